@@ -65,3 +65,7 @@ func base(xdg, windows, inHome string) string {
 	}
 	return filepath.Join(dir, "bridle")
 }
+
+// Session returns the folder of what one session keeps outside the journal, such
+// as its /tmp. It need not exist.
+func (d Dirs) Session(id string) string { return filepath.Join(d.Cache, "sessions", id) }

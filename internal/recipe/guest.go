@@ -221,7 +221,7 @@ func (g *Guest) settleTools() error {
 	return nil
 }
 
-func (b *builder) addInstructions() error {
+func (b *builder) addDefaultGuests() error {
 	const name = "instructions"
 	r := &b.recipe
 	if !r.Context.Instructions || r.Context.Isolated || slices.ContainsFunc(r.Guests, func(g Guest) bool { return g.Builtin == name }) {

@@ -213,7 +213,7 @@ func (b *builder) finish() error {
 	if err := b.finishRetrieval(); err != nil {
 		return err
 	}
-	return b.addInstructions()
+	return b.addDefaultGuests()
 }
 
 func (b *builder) warn(format string, args ...any) {
