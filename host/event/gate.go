@@ -189,6 +189,24 @@ type ToolResult struct {
 	Digest     string `json:"digest,omitempty"`
 	IsError    bool   `json:"is_error,omitempty"`
 	DurationMS int64  `json:"duration_ms,omitempty"`
+	// File is what the call let its caller know of a file that it read or changed.
+	File *FileSeen `json:"file,omitempty"`
+}
+
+// FileSeen says which lines of a file a caller has seen. The write tool replaces
+// only a file of which its caller has seen every line, as the file now is.
+type FileSeen struct {
+	Path string `json:"path"`
+	// SHA256 is the digest of the whole file, as the call left it.
+	SHA256 string `json:"sha256"`
+	// Lines leave out those that were cut, and those that a hook changed.
+	Lines []LineRange `json:"lines,omitempty"`
+}
+
+// LineRange is the lines from First to Last, which count from 1.
+type LineRange struct {
+	First int `json:"first"`
+	Last  int `json:"last"`
 }
 
 // Status says whether a call ran.
