@@ -162,6 +162,9 @@ func (r *run) close(ctx context.Context) (event.ToolResult, error) {
 	default:
 		r.result.Content = out.Text
 	}
+	if r.result.Status == event.Ran && r.plan.Seen != nil {
+		r.result.File = r.plan.Seen(r.result.Content)
+	}
 	stored := r.result
 	if r.call.Op != nil && !stored.IsError {
 		stored.Content, stored.Digest = "", fmt.Sprintf("%x", sha256.Sum256([]byte(stored.Content)))

@@ -19,6 +19,9 @@ type Plan struct {
 	Effects []abi.Effect
 	// Run does it. A failure is a result. It returns soon after ctx ends.
 	Run func(ctx context.Context) abi.ToolResult
+	// Seen, if set, says what the caller knows of a file after Run. It gets the
+	// result's text exactly as the caller will, after every hook and mask.
+	Seen func(content string) *event.FileSeen
 }
 
 // TextPlan is the plan of a call that has no effects to judge. Its result is the
