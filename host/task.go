@@ -94,7 +94,8 @@ func (s *Session) delegate(ctx context.Context, a *agent.Agent, task string) (_ 
 	if err := child.open(ctx, opening...); err != nil {
 		return "", err
 	}
+	defer func() { err = errors.Join(err, child.Close()) }() // after a panic too
 	child.toolbox.inherit(&s.toolbox, call.Gate.Tools)
 	result, err := child.Run(ctx, task)
-	return result.Text, errors.Join(err, child.Close())
+	return result.Text, err
 }

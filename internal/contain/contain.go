@@ -1,5 +1,6 @@
 // Package contain calls an application's code, so that neither a panic nor a
-// disregard for its context can take the turn with it.
+// disregard for its context can take the turn with it. It also keeps a panic in
+// Bridle's own tools from ending the process.
 package contain
 
 import (

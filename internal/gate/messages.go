@@ -63,3 +63,7 @@ func withheld(status event.Status, by event.Finding) string {
 	}
 	return "Not run, and the reason is withheld: " + by.String()
 }
+
+func crashed(fault error) string {
+	return "The call failed on " + fault.Error() + ". It may have done some of its work. Check that, go another way, and tell the user."
+}

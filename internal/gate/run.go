@@ -11,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/contain"
 )
 
 const (
@@ -142,7 +143,14 @@ func (g *Gate) admit(ctx context.Context, call Call) (*run, error) {
 // execute is the one place where a tool runs.
 func (r *run) execute(ctx context.Context) {
 	began := time.Now()
-	result := r.plan.Run(enter(ctx, r.Gate, r.call))
+	var result abi.ToolResult
+	fault := contain.Catch(func() error {
+		result = r.plan.Run(enter(ctx, r.Gate, r.call))
+		return nil
+	})
+	if fault != nil {
+		result = abi.ToolResult{Content: crashed(fault), IsError: true}
+	}
 	r.result.Content, r.result.IsError = result.Content, result.IsError
 	r.result.DurationMS = time.Since(began).Milliseconds()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/contain"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/schema"
 )
@@ -88,7 +89,12 @@ func newTool[Args any](spec abi.ToolSpec, traits Traits, compiled func() *schema
 		if err := json.Unmarshal(raw, &args); err != nil {
 			return Plan{}, err
 		}
-		return plan(rules, args)
+		var made Plan
+		err := contain.Catch(func() (err error) {
+			made, err = plan(rules, args)
+			return err
+		})
+		return made, err
 	}}
 }
 

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/contain"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/suggest"
 )
@@ -95,7 +97,9 @@ func (t *trial) validate(context.Context) error {
 		}
 		t.refuse(fmt.Sprintf("%s %.80q%s; the tools are %s",
 			NoSuchTool, t.call.Tool, suggest.Hint(t.call.Tool, names), strings.Join(names, ", ")))
-	} else if err := t.adopt(t.call.Args); err != nil {
+	} else if err := t.adopt(t.call.Args); errors.As(err, new(*contain.Fault)) {
+		t.refuse(fmt.Sprintf("%s cannot take this call: %v; go another way, and tell the user", t.call.Tool, err))
+	} else if err != nil {
 		t.refuse(fmt.Sprintf("bad arguments for %s: %v", t.call.Tool, err))
 	} else if err := t.Budget(); err != nil {
 		t.refuse(err.Error())

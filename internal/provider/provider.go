@@ -11,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/contain"
 	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/hook"
@@ -175,7 +176,12 @@ func (p *Pipeline) ask(ctx context.Context) []*reply {
 		}
 		replies = append(replies, r)
 		shown := p.seen().ids(r.Name)
-		asking.Go(func() { r.items, r.err = own.Provide(ctx, request.Query, shown) })
+		asking.Go(func() {
+			r.err = contain.Catch(func() (err error) {
+				r.items, err = own.Provide(ctx, request.Query, shown)
+				return err
+			})
+		})
 	}
 	asking.Wait()
 	p.last = now

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/bridle/bridle/internal/contain"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/workspace"
@@ -109,7 +110,7 @@ func (x *index) with(ctx context.Context, f func() error) error {
 			err = x.obey()
 		}
 		if err == nil {
-			err = f()
+			err = contain.Catch(f) // indexing also runs in the background, where no gate would catch a panic
 		}
 		return err
 	}
