@@ -46,6 +46,8 @@ type Session struct {
 	close context.CancelCauseFunc
 	// busy counts the calls that Close must wait for.
 	busy sync.WaitGroup
+	// closed is made by the first call of Close, and closed when that returns.
+	closed chan struct{}
 	// turn is held by the running turn. Follow-ups queue for it in order.
 	turn chan struct{}
 	// leaving says that Handover has been called.
@@ -102,19 +104,28 @@ func (s *Session) enter(ctx context.Context) (_ context.Context, leave func(), _
 }
 
 // Close cancels whatever is running, waits for it, and lets go of the session,
-// which can then be resumed. To call it again does nothing more.
+// which can then be resumed. A further call only waits for the first.
 func (s *Session) Close() error {
 	s.mu.Lock()
-	closed := s.life.Err() != nil
+	first := s.closed == nil
+	if first {
+		s.closed = make(chan struct{})
+	}
 	s.close(ErrClosed)
 	s.mu.Unlock()
-	if s.busy.Wait(); closed {
+	if !first {
+		<-s.closed
 		return nil
 	}
-	s.host.mu.Lock()
-	delete(s.host.sessions, s)
-	s.host.mu.Unlock()
+	defer close(s.closed)
+	// The host knows the session to the last, so that it closes the journal only afterwards.
+	defer func() {
+		s.host.mu.Lock()
+		defer s.host.mu.Unlock()
+		delete(s.host.sessions, s)
+	}()
 
+	s.busy.Wait()
 	s.closeSearcher()
 	ctx, _ := s.reach(s.life)
 	return errors.Join(s.toolbox.close(), s.farewell(ctx, abi.Hook{Event: abi.SessionEnd}), s.log.Close())
