@@ -104,6 +104,29 @@ func TestSteerAndCancel(t *testing.T) {
 	})
 }
 
+func TestATurnBehindACompactionStaysQueuedAndIsCancelledAtOnce(t *testing.T) {
+	onBoth(t, func(t *testing.T, start starter) {
+		summary, summarising, release := held(t, ht.Say("a summary"))
+		long := ht.Say(strings.Repeat("many words ", 2000))
+		s := start(ht.Setup{Replies: replies{long, long, long, summary, ht.Say("afterwards")}}, "").NewSession("{}")
+		for _, prompt := range []string{"a", "b", "c"} {
+			s.Run(prompt)
+		}
+		var compacting sync.WaitGroup
+		compacting.Go(func() { s.Try(s.At("POST /commands"), `{"command":"/compact"}`) })
+		<-summarising
+		cancelled, next := s.Start("never sent"), s.Start("d")
+		// By this answer, the holder has seen the turns.
+		s.Must(200, s.At("POST /commands"), `{"command":"/help"}`)
+		s.Must(202, s.At("POST /turns/"+cancelled+"/cancel"), "")
+		ht.Contains(t, s.Must(200, s.At("GET /turns/"+cancelled), ""), `"reason":"cancelled"`)
+		release()
+		compacting.Wait()
+		ht.Contains(t, s.Wait(next, event.Completed).Text, "afterwards")
+		ht.Contains(t, s.Journal(), "a summary")
+	})
+}
+
 func TestACancelAtAnyMomentEndsTheTurn(t *testing.T) {
 	model := modeltest.StartFunc(t, func(int, []byte) modeltest.Reply { return modeltest.Reply{Hang: true} })
 	s := onSQLite(t)(ht.Setup{Model: model}, "").NewSession("{}")

@@ -32,6 +32,9 @@ type holder struct {
 	draining       <-chan struct{}
 	// turn is nil between turns.
 	turn atomic.Pointer[turn]
+	// compacting counts the /compact commands that are being answered. Turns stay
+	// queued meanwhile, where cancelling one needs no holder. Only serve uses it.
+	compacting int
 }
 
 // turn is a claimed turn.
@@ -52,7 +55,7 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 	defer stop(host.ErrHandover)
 	var (
 		answering       int
-		answered        = make(chan struct{})
+		answered        = make(chan store.Message)
 		drain           = h.draining
 		linger          time.Duration
 		prompted, ended <-chan struct{}
@@ -74,10 +77,13 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 			}
 			for _, m := range inbox {
 				answering++
+				if compacts(m) {
+					h.compacting++
+				}
 				go func() {
 					h.answer(work, t, m)
 					select {
-					case answered <- struct{}{}:
+					case answered <- m:
 					case <-work.Done():
 					}
 				}()
@@ -101,8 +107,11 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 		case <-woken:
 		case <-retry:
 		case <-overdue:
-		case <-answered:
+		case m := <-answered:
 			answering--
+			if compacts(m) {
+				h.compacting--
+			}
 		case <-idle:
 			linger = 0
 		case <-prompted:
@@ -143,7 +152,7 @@ func (h *holder) look(ctx context.Context, draining bool) (taken []store.Message
 		} else if stored.Cancelled {
 			t.cancel(errCancelled)
 		}
-	} else if !draining {
+	} else if !draining && h.compacting == 0 {
 		if next, prompt, err := h.Store.Claim(ctx, h.id); err == nil {
 			h.start(ctx, next, prompt)
 		} else if !errors.Is(err, store.ErrNotFound) {

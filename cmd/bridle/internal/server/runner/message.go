@@ -48,8 +48,7 @@ func (h *holder) steer(ctx context.Context, t *turn, text string) error {
 }
 
 func (h *holder) command(ctx context.Context, t *turn, line string) store.Reply {
-	words := strings.Fields(line)
-	name, args := strings.ToLower(strings.TrimPrefix(words[0], "/")), strings.Join(words[1:], " ")
+	name, args := splitCommand(line)
 	forbid := func(why string) store.Reply { return store.Reply{Refusal: store.Forbidden, Text: why} }
 	switch {
 	case name == "new":
@@ -74,6 +73,16 @@ func (h *holder) command(ctx context.Context, t *turn, line string) store.Reply 
 		return store.Reply{Text: strings.Join(usages, "\n")}
 	}
 	return store.Reply{Refusal: store.Invalid, Text: fmt.Sprintf("there is no command /%.80s; /help lists them", name)}
+}
+
+func splitCommand(line string) (name, args string) {
+	name, args, _ = strings.Cut(strings.Join(strings.Fields(line), " "), " ")
+	return strings.ToLower(strings.TrimPrefix(name, "/")), args
+}
+
+func compacts(m store.Message) bool {
+	name, _ := splitCommand(m.Command)
+	return name == "compact"
 }
 
 func replyTo(result host.CommandResult, err error) store.Reply {
