@@ -11,14 +11,22 @@ import (
 
 // query is [sqlrow.All] in the engine's dialect, with its retries.
 func query[T any](ctx context.Context, s *Store, fields func(*T) []any, statement string, args ...any) (found []T, err error) {
-	err = s.engine.retry(ctx, func() (err error) {
+	err = s.reading(ctx, func() (err error) {
 		found, err = sqlrow.All(ctx, s.db, fields, s.engine.dialect(statement), args...)
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("read the journal %s: %w", s.name, advise(err))
+		return nil, err
 	}
 	return found, nil
+}
+
+// reading runs a query with the engine's retries, and explains its failure.
+func (s *Store) reading(ctx context.Context, try func() error) error {
+	if err := s.engine.retry(ctx, try); err != nil {
+		return fmt.Errorf("read the journal %s: %w", s.name, advise(err))
+	}
+	return nil
 }
 
 // storable reports whether both stores can keep some names as text.

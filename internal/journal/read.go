@@ -9,10 +9,12 @@ import (
 	"math"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/sqlrow"
 )
 
-// page is how many events are read at once.
-const page = 256
+// A page of events is in memory for as long as its reader takes over it. It ends
+// with its last event by number, or with the one that fills its bytes.
+const page, pageBytes = 256, 128 << 10
 
 // Read gives a session's events to yield in order, until that fails. It checks
 // the hash chain as it goes, and stops with [ErrDamaged] where the chain breaks.
@@ -42,15 +44,18 @@ func (s *Store) span(ctx context.Context, id string, after, through int64, yield
 	damaged := func(seq int64, what string) error {
 		return fmt.Errorf("%w: event %d of session %s %s; restore the journal from a backup, or start a new session", ErrDamaged, seq, id, what)
 	}
-	for next := max(after, 1); next <= through; {
-		records, err := query(ctx, s, func(r *record) []any { return []any{&r.seq, &r.time, &r.kind, &r.data, &r.hash} },
-			`SELECT seq, time, type, data, hash FROM bridle_events WHERE session = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`,
-			id, next, min(next+page-1, through))
+	for next, wanted := max(after, 1), page; next <= through; {
+		records, size, err := s.readPage(ctx, id, next, min(next+int64(wanted)-1, through))
 		if err != nil {
 			return last, err
 		} else if len(records) == 0 {
+			if _, err := s.Session(ctx, id); err != nil { // it may have been erased meanwhile
+				return last, err
+			}
 			return last, damaged(next, "is missing")
 		}
+		// Postgres sends all that is asked for, so ask for about as many as will fit.
+		wanted = min(1+len(records)*pageBytes/(1+size), page)
 		for _, r := range records {
 			switch {
 			case r.seq != next:
@@ -71,6 +76,23 @@ func (s *Store) span(ctx context.Context, id string, after, through int64, yield
 		}
 	}
 	return last, nil
+}
+
+// readPage returns the events with numbers from first to last, or as many as
+// fill a page, and the size of their data.
+func (s *Store) readPage(ctx context.Context, id string, first, last int64) (records []record, size int, err error) {
+	statement := s.engine.dialect(`SELECT seq, time, type, data, hash FROM bridle_events WHERE session = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq`)
+	fields := func(r *record) []any { return []any{&r.seq, &r.time, &r.kind, &r.data, &r.hash} }
+	full := func(r record) bool {
+		size += len(r.data)
+		return size >= pageBytes
+	}
+	err = s.reading(ctx, func() (err error) {
+		size = 0
+		records, err = sqlrow.Until(ctx, s.db, fields, full, statement, id, first, last)
+		return err
+	})
+	return records, size, err
 }
 
 // Start returns a session's first event.

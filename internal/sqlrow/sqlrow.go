@@ -15,7 +15,12 @@ type Querier interface {
 
 // All returns a value for each row; fields says where its columns go. It keeps no
 // connection afterwards, so a slow reader holds up nobody.
-func All[T any](ctx context.Context, from Querier, fields func(*T) []any, statement string, args ...any) (found []T, _ error) {
+func All[T any](ctx context.Context, from Querier, fields func(*T) []any, statement string, args ...any) ([]T, error) {
+	return Until(ctx, from, fields, func(T) bool { return false }, statement, args...)
+}
+
+// Until is [All] that stops after the first row of which enough says so.
+func Until[T any](ctx context.Context, from Querier, fields func(*T) []any, enough func(T) bool, statement string, args ...any) (found []T, _ error) {
 	rows, err := from.QueryContext(ctx, statement, args...)
 	if err != nil {
 		return nil, err
@@ -27,6 +32,9 @@ func All[T any](ctx context.Context, from Querier, fields func(*T) []any, statem
 			return nil, err
 		}
 		found = append(found, value)
+		if enough(value) {
+			break
+		}
 	}
 	return found, rows.Err()
 }

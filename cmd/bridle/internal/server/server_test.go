@@ -41,8 +41,9 @@ var cacheDir, _ = os.UserCacheDir()
 // site is a server, with the operator's client.
 type site struct {
 	servertest.Client
-	world *ht.World
-	store *store.Store
+	world   *ht.World
+	store   *store.Store
+	catalog *catalog.Catalog
 	// stop drains the server.
 	stop func()
 
@@ -93,6 +94,7 @@ func (s *site) start() *site {
 	config.Homes = cmp.Or(config.Homes, s.homes)
 	offered, err := catalog.Open(ctx, config, s.world.Options)
 	s.check(err)
+	s.catalog = offered
 	if db := s.world.Options.Database; db != nil {
 		s.store, err = store.OnPostgres(ctx, db)
 	} else {

@@ -3,10 +3,16 @@ package server_test
 import (
 	"bufio"
 	"io"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/server/api"
+	"github.com/bridle/bridle/cmd/bridle/internal/server/runner"
 	ht "github.com/bridle/bridle/internal/hosttest"
 )
 
@@ -29,4 +35,60 @@ func TestAQuietStreamIsKeptAliveUntilItsTokenIsRevoked(t *testing.T) {
 	site.check(site.store.Revoke(t.Context(), strings.Split(s.Token, "_")[1]))
 	_, err = io.Copy(io.Discard, lines) // it returns only if the server ends the stream
 	site.check(err)
+}
+
+// stalledClient takes what a connection's buffers would, and then nothing until the test lets it go.
+type stalledClient struct {
+	http.ResponseWriter
+	room    int
+	stalled func()
+	gone    <-chan struct{}
+}
+
+func (c *stalledClient) Write(data []byte) (int, error) {
+	c.room -= len(data)
+	if c.room >= 0 {
+		return len(data), nil
+	}
+	c.stalled()
+	<-c.gone
+	return 0, io.ErrClosedPipe
+}
+
+func liveHeap() int64 {
+	runtime.GC()
+	runtime.GC() // which empties the pools
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestStreamsThatReadNothingTakeLittleMemory(t *testing.T) {
+	const streams, most = 100, 40 << 20
+	onBoth(t, func(t *testing.T, start starter) {
+		site := start(ht.Setup{}, "")
+		s := site.NewSession("{}")
+		for range 30 {
+			s.Must(200, s.At("POST /commands"), `{"command":"/feedback `+strings.Repeat("x", 60_000)+`"}`)
+		}
+		handler := api.New(&runner.Runner{Store: site.store, Catalog: site.catalog, Log: slog.Default()}, s.Token)
+
+		before, gone := liveHeap(), make(chan struct{})
+		var stalled, serving sync.WaitGroup
+		stalled.Add(streams)
+		for range streams {
+			request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/v1/sessions/"+s.ID+"/events", nil)
+			request.Header.Set("Authorization", "Bearer "+s.Token)
+			client := &stalledClient{ResponseWriter: httptest.NewRecorder(), room: 200_000, stalled: sync.OnceFunc(stalled.Done), gone: gone}
+			serving.Go(func() { handler.ServeHTTP(client, request) })
+		}
+		stalled.Wait()
+		taken := liveHeap() - before
+		close(gone)
+		serving.Wait()
+		t.Logf("%d streams take %d MiB", streams, taken>>20)
+		if taken > most {
+			t.Errorf("that is more than %d MiB", most>>20)
+		}
+	})
 }

@@ -81,7 +81,7 @@ func (p *patient) Write(data []byte) (int, error) {
 	return n, err
 }
 
-// stream reads the journal at its reader's pace, so nothing is kept for it and nothing waits for it.
+// stream reads the journal at its reader's pace, so one page of events is kept for it and nothing waits for it.
 type stream struct {
 	*API
 	session string
@@ -148,10 +148,14 @@ func (s *stream) catchUp(ctx context.Context, waits bool) (err error) {
 
 func (s *stream) send(e event.Event) error {
 	line, err := e.MarshalJSON()
-	if err == nil {
-		s.after = e.Seq
-		_, err = fmt.Fprintf(s.out, "id: %d\ndata: %s\n\n", e.Seq, line)
+	if err != nil {
+		return err
 	}
+	s.after = e.Seq
+	// Formatting would copy the line, which may be long. The last write reports the failure of any.
+	fmt.Fprintf(s.out, "id: %d\ndata: ", e.Seq)
+	_, _ = s.out.Write(line)
+	_, err = s.out.WriteString("\n\n")
 	return err
 }
 
