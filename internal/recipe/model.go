@@ -16,6 +16,13 @@ const (
 	endpointEnv     = "OPENAI_BASE_URL"
 )
 
+// ModelPlaces holds the "FILE:LINE" of each of the model's keys that a file set.
+type ModelPlaces struct {
+	BaseURL, APIKeyEnv, Headers string
+	// Name is the place of the name Named. A flag or a command may choose another.
+	Name, Named string
+}
+
 // Ready returns nil if the model can be asked, or else how to set it up.
 func (m Model) Ready() error {
 	switch {
@@ -34,9 +41,9 @@ func (m Model) Ready() error {
 	case m.APIKeyEnv == defaultKeyEnv && m.BaseURL == defaultEndpoint:
 		return fmt.Errorf("model %q needs a key; set %s, or set %s to another server", m.Name, defaultKeyEnv, endpointEnv)
 	case m.APIKeyEnv != "":
-		return fmt.Errorf("model %q needs a key; set %s, which the recipe's api_key_env names", m.Name, m.APIKeyEnv)
+		return fmt.Errorf("model %q needs a key; set %s, which api_key_env names at %s", m.Name, m.APIKeyEnv, m.Places.APIKeyEnv)
 	case m.BaseURL == defaultEndpoint:
-		return fmt.Errorf("model %q needs a key; beside base_url in the recipe, add api_key_env = %q", m.Name, defaultKeyEnv)
+		return fmt.Errorf("model %q needs a key; beside base_url at %s, add api_key_env = %q", m.Name, m.Places.BaseURL, defaultKeyEnv)
 	}
 	// A recipe's base_url was checked on loading, so a fault is the variable's.
 	if err := checkEndpoint(m.BaseURL); err != nil {
@@ -95,6 +102,7 @@ func (b *builder) modelName(name string) merge {
 			return at.Errorf("%q is empty; name a model, or leave the key out", at.Path())
 		}
 		b.recipe.Model.Name, b.recipe.Model.Script = name, nil
+		b.recipe.Model.Places.Name, b.recipe.Model.Places.Named = at.String(), name
 		return nil
 	}
 }
@@ -119,7 +127,9 @@ func (b *builder) baseURL(text string) merge {
 		// A lower layer's key, headers and fields were meant for that layer's server.
 		if m := &b.recipe.Model; endpoint != m.BaseURL {
 			m.BaseURL, m.APIKeyEnv, m.Headers, m.Body = endpoint, "", nil, nil
+			m.Places.APIKeyEnv, m.Places.Headers = "", ""
 		}
+		b.recipe.Model.Places.BaseURL = at.String()
 		return nil
 	}
 }
@@ -127,6 +137,7 @@ func (b *builder) baseURL(text string) merge {
 func (b *builder) apiKeyEnv(name string) merge {
 	return func(at tomlfile.Place) error {
 		b.recipe.Model.APIKeyEnv = name
+		b.recipe.Model.Places.APIKeyEnv = at.String()
 		return checkEnv(at, name)
 	}
 }

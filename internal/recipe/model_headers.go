@@ -39,6 +39,7 @@ func (b *builder) modelHeaders(table map[string]string) merge {
 			headers[canonical] = table[name]
 		}
 		b.recipe.Model.Headers = headers
+		b.recipe.Model.Places.Headers = at.String()
 		return nil
 	}
 }

@@ -113,6 +113,7 @@ type Model struct {
 	Body            map[string]json.RawMessage
 	Headers         Headers
 	ResolvedHeaders ResolvedHeaders
+	Places          ModelPlaces
 
 	// forbidden is set if a policy does not permit BaseURL.
 	forbidden error
