@@ -26,9 +26,9 @@ test-faults:
 test-fleet:
 	go test -tags fleet -count=1 -parallel 5 ./cmd/bridle/internal/fleet -seed $(SEED)
 
-# One turn against a real model: that of OPENAI_BASE_URL, or a local one.
+# Four small tasks for a real model: that of OPENAI_BASE_URL, or a local one.
 test-live:
-	go test -tags live -count=1 -timeout 40m -v ./test/live
+	go test -tags live -count=1 -timeout 2h -v ./test/live
 
 # Needs the tools that .ci/install lists.
 lint:

@@ -6,7 +6,6 @@ package live
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,69 +21,109 @@ import (
 	"github.com/bridle/bridle/host/event"
 )
 
-const (
-	prompt   = `Read the file at the path "notes.txt" and tell me the door code.`
-	doorCode = "7341"
+// task is a small job, with a check of what came of it.
+type task struct {
+	name, prompt string
+	files        map[string]string
+	check        func(t *testing.T, workspace string, o outcome)
+}
 
-	// localSettings suit a small model on one core.
-	localSettings = `
-context_window = 8192
-max_output_tokens = 200
-stall_timeout = "10m"
-`
-	// limits keep a real model from changing anything, or running up a bill.
-	limits = `
-[permissions]
-preset = "read-only"
+// outcome is what a turn's journal says.
+type outcome struct {
+	answer string
+	// results holds what each tool's calls gave, if they ran.
+	results map[string]string
+}
 
-[budget]
-steps = 5
-`
-)
+var tasks = []task{
+	{
+		name:   "read",
+		prompt: "What is the door code in notes.txt?",
+		files:  map[string]string{"notes.txt": "The door code is 7341.\n"},
+		check: func(t *testing.T, _ string, o outcome) {
+			wantPart(t, "the answer", o.answer, "7341")
+		},
+	},
+	{
+		name:   "create",
+		prompt: "Create the file greeting.txt with the text: hello world",
+		check: func(t *testing.T, workspace string, _ outcome) {
+			data, err := os.ReadFile(filepath.Join(workspace, "greeting.txt"))
+			if strings.TrimSpace(string(data)) != "hello world" {
+				t.Errorf("the file holds %q (%v)", data, err)
+			}
+		},
+	},
+	{
+		name:   "run",
+		prompt: "Run the command `sh total.sh` and tell me what it prints.",
+		files:  map[string]string{"total.sh": "echo $((4127 * 389))\n"},
+		check: func(t *testing.T, _ string, o outcome) {
+			wantPart(t, "the command's output", o.results["shell"], "1605403")
+			wantPart(t, "the answer", strings.ReplaceAll(o.answer, ",", ""), "1605403")
+		},
+	},
+	{
+		name:   "fix",
+		prompt: "The function add in calc.py has a bug. Read the file and fix it.",
+		files:  map[string]string{"calc.py": "def add(a, b):\n    return a - b\n"},
+		check: func(t *testing.T, workspace string, _ outcome) {
+			cmd := exec.CommandContext(t.Context(), "python3", "-c", "from calc import add; assert (add(2, 3), add(-4, 11)) == (5, 7)")
+			cmd.Dir = workspace
+			if out, err := cmd.CombinedOutput(); err != nil {
+				t.Errorf("add does not add: %v\n%s", err, out)
+			}
+		},
+	},
+}
 
-// TestTurn asks for a fact that only a tool call can find.
-func TestTurn(t *testing.T) {
+// TestTasks gives each task to a new session with no recipe, unless the API needs one.
+func TestTasks(t *testing.T) {
 	ctx := beforeDeadline(t)
-	home, workspace := t.TempDir(), t.TempDir()
 	binary := filepath.Join(t.TempDir(), "bridle.exe")
 	if out, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "../../cmd/bridle").CombinedOutput(); err != nil {
 		t.Fatalf("building bridle: %v\n%s", err, out)
 	}
-
-	recipe, name := limits, os.Getenv("BRIDLE_LIVE_MODEL")
+	name := os.Getenv("BRIDLE_LIVE_MODEL")
 	if os.Getenv("OPENAI_BASE_URL") == "" {
-		recipe, name = localSettings+limits, "SmolLM2-1.7B-Instruct"
+		name = "SmolLM3-3B"
 		t.Setenv("OPENAI_BASE_URL", serve(ctx, t))
 		t.Setenv("OPENAI_API_KEY", "")
 	} else if name == "" {
 		t.Fatal("set BRIDLE_LIVE_MODEL to the name of a model at OPENAI_BASE_URL")
 	}
-	t.Setenv("BRIDLE_HOME", home)
-	api := cmp.Or(os.Getenv("BRIDLE_LIVE_API"), "chat")
-	t.Logf("api: %s", api)
-	write(t, filepath.Join(home, "harness.toml"), fmt.Sprintf("[model]\napi = %q\n%s", api, recipe))
-	write(t, filepath.Join(workspace, "notes.txt"), "The door code is "+doorCode+".\n")
 
-	bridle := func(args ...string) []byte {
-		cmd := exec.CommandContext(ctx, binary, args...)
-		cmd.Dir, cmd.Stderr = workspace, t.Output()
-		out, err := cmd.Output()
-		if err != nil {
-			t.Errorf("bridle %s: %v", args[0], err)
-		}
-		return out
+	for _, task := range tasks {
+		t.Run(task.name, func(t *testing.T) {
+			home, workspace := t.TempDir(), t.TempDir()
+			t.Setenv("BRIDLE_HOME", home)
+			if api := os.Getenv("BRIDLE_LIVE_API"); api != "" {
+				write(t, filepath.Join(home, "harness.toml"), fmt.Sprintf("model.api = %q\n", api))
+			}
+			for file, text := range task.files {
+				write(t, filepath.Join(workspace, file), text)
+			}
+			bridle := func(args ...string) []byte {
+				cmd := exec.CommandContext(ctx, binary, args...)
+				cmd.Dir, cmd.Stderr = workspace, t.Output()
+				out, err := cmd.Output()
+				if err != nil {
+					t.Errorf("bridle %s: %v", args[0], err)
+				}
+				return out
+			}
+			// The budget keeps a model that goes round in circles from running up a bill.
+			journal := bridle("run", "--model", name, "--budget", "steps=10", "--json", task.prompt)
+			task.check(t, workspace, readJournal(t, journal))
+			t.Logf("replay: %s", bridle("replay", "last", "--verify"))
+		})
 	}
-	checkJournal(t, bridle("run", "--model", name, "--json", prompt))
-	t.Logf("replay: %s", bridle("replay", "last", "--verify"))
 }
 
-// checkJournal logs what the model did, and wants its answer to have come
-// through the gate.
-func checkJournal(t *testing.T, lines []byte) {
+// readJournal logs what the model did.
+func readJournal(t *testing.T, lines []byte) outcome {
 	t.Helper()
-	var answer string
-	var found bool
-	passed := map[string]bool{}
+	o := outcome{results: map[string]string{}}
 	for line := range bytes.Lines(lines) {
 		var e event.Event
 		if err := json.Unmarshal(line, &e); err != nil {
@@ -92,29 +131,29 @@ func checkJournal(t *testing.T, lines []byte) {
 		}
 		switch data := e.Data.(type) {
 		case event.AssistantMessage:
-			answer = data.Text
+			o.answer = data.Text
 			t.Logf("model: %q (%s; %d tokens in, %d of them cached, %d out)",
-				data.Text, data.FinishReason, data.Usage.Input, data.Usage.Cached, data.Usage.Output)
-			for _, call := range data.Calls {
-				t.Logf("call: %s %s", call.Tool, call.Arguments)
-			}
+				data.Text+data.CallText, data.FinishReason, data.Usage.Input, data.Usage.Cached, data.Usage.Output)
 		case event.GateDecision:
-			passed[data.ID] = data.Runs()
 			t.Logf("gate: %s %s %v", data.Verdict, data.Tool, data.Findings)
 		case event.ToolResult:
-			if data.Caller == "" {
-				found = found || passed[data.ID] && strings.Contains(data.Content, doorCode)
-				t.Logf("result: %s %q", data.Status, data.Content)
+			if data.Caller == "" && data.Status == event.Ran {
+				o.results[data.Tool] += data.Content
 			}
-		case event.TurnEnd:
-			t.Logf("turn: %s after %d ms %s", data.Reason, data.DurationMS, data.Detail)
+			t.Logf("result: %s %q", data.Status, data.Content)
+		case event.RequestRetry:
+			t.Logf("retry: %s", data.Error)
+		case event.Notice:
+			t.Logf("notice: %s", data.Text)
 		}
 	}
-	if !found {
-		t.Error("no call passed the gate and found the door code")
-	}
-	if !strings.Contains(answer, doorCode) {
-		t.Errorf("the answer %q lacks the door code", answer)
+	return o
+}
+
+func wantPart(t *testing.T, what, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Errorf("%s lacks %q: %q", what, part, text)
 	}
 }
 
@@ -128,7 +167,7 @@ func serve(ctx context.Context, t *testing.T) string {
 	port := free.Addr().(*net.TCPAddr).Port
 	free.Close()
 
-	t.Log("starting llama.cpp; the first run downloads it, and 3.4 GB of weights")
+	t.Log("starting llama.cpp; the first run downloads it, and 6.2 GB of weights")
 	var log bytes.Buffer
 	cmd := exec.CommandContext(ctx, "sh", "serve.sh", fmt.Sprint(port))
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &log, &log, time.Second

@@ -1,12 +1,13 @@
 #!/bin/sh
-# Serves SmolLM2-1.7B-Instruct with llama.cpp at http://127.0.0.1:PORT/v1.
+# Serves SmolLM3-3B with llama.cpp at http://127.0.0.1:PORT/v1,
+# under the model's own chat template.
 # The first run installs llama.cpp from conda-forge and downloads the model.
 set -eu
 
 port=${1:?usage: serve.sh PORT}
 here=$(dirname "$0")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/bridle-live
-name=SmolLM2-1.7B-Instruct
+name=SmolLM3-3B
 
 if [ ! -e "$cache/env/installed" ]; then
 	if ! command -v micromamba >/dev/null; then
@@ -25,5 +26,5 @@ if [ ! -e "$cache/$name.gguf" ]; then
 fi
 
 exec nice "$cache/env/bin/llama-server" --host 127.0.0.1 --port "$port" \
-	--model "$cache/$name.gguf" --alias "$name" --jinja --chat-template-file "$here/smollm2.jinja" \
-	--ctx-size 8192 --parallel 1 --temp 0 --threads "${BRIDLE_LIVE_THREADS:-1}"
+	--model "$cache/$name.gguf" --alias "$name" --jinja \
+	--ctx-size 8192 --parallel 1 --temp 0 --threads "${BRIDLE_LIVE_THREADS:--1}"
