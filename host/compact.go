@@ -6,7 +6,6 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/compact"
 	"github.com/bridle/bridle/internal/contain"
-	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
@@ -63,16 +62,11 @@ func (s *Session) askForSummary(ctx context.Context, ask event.SummaryRequest, t
 	if err := s.log.Sync(event.RequestStart{Digest: request.Digest(), Bytes: request.Len(), Summary: &ask}); err != nil {
 		return reply, err
 	}
-	reply, err = s.model.client.Generate(ctx, request, model.Watcher{
-		Retry: func(retry event.RequestRetry) error { return s.log.Sync(retry) },
-	})
+	reply, err = s.send(ctx, outgoing{Request: request, summary: &ask, tokens: func() int { return tokens }, journal: s.log.Sync})
 	if err != nil {
 		return reply, err
 	}
-	if reply.Usage.Input <= 0 {
-		reply.Usage.Input, reply.Usage.Estimated = tokens, true
-	}
-	return reply, s.log.Append(event.SummaryReply{Usage: s.usage(reply)})
+	return reply, s.log.Append(event.SummaryReply{Usage: reply.Usage})
 }
 
 // strategies returns those of the recipe's components. Of two, the later counts.

@@ -1,10 +1,12 @@
 package host
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/bridle/bridle/internal/model"
@@ -14,13 +16,16 @@ import (
 // endpoint is the recipe's model, ready to ask.
 type endpoint struct {
 	recipe.Model
-	client model.Model
+	client  model.Model
+	origins model.Origins
 	// newTokenField says which name of the output limit the server is thought to want.
 	newTokenField atomic.Bool
+	// miscounts says that the user has heard that the server counts too few tokens.
+	miscounts atomic.Bool
 }
 
 func newEndpoint(settings recipe.Model, client *http.Client) (e *endpoint, err error) {
-	e = &endpoint{Model: settings}
+	e = &endpoint{Model: settings, origins: originsOf(settings)}
 	if script := settings.Script; script != nil {
 		e.client, err = model.ParseScript(script.Name, script.Data)
 		return e, err
@@ -28,9 +33,37 @@ func newEndpoint(settings recipe.Model, client *http.Client) (e *endpoint, err e
 	e.newTokenField.Store(model.TokenField(settings.BaseURL) == model.NewTokenField)
 	e.client = model.New(model.Config{
 		BaseURL: settings.BaseURL, APIKey: settings.APIKey, Header: settings.ResolvedHeaders.Values, Secrets: settings.ResolvedHeaders.Secrets,
-		Client: client, StallTimeout: settings.StallTimeout, Retries: settings.Retries,
+		Client: client, StallTimeout: settings.StallTimeout, Retries: settings.Retries, Origins: e.origins,
 	})
 	return e, nil
+}
+
+// originsOf says which variable or file gave each of a model's settings.
+func originsOf(m recipe.Model) model.Origins {
+	at := m.Places
+	o := model.Origins{Address: "OPENAI_BASE_URL", Recipe: `harness.toml ("bridle init" makes one)`, Name: at.Named, NamePlace: at.Name}
+	if at.BaseURL != "" {
+		o.Address = "base_url at " + at.BaseURL
+	}
+	place := cmp.Or(at.Name, at.BaseURL, at.APIKeyEnv, at.Headers)
+	if colon := strings.LastIndex(place, ":"); colon > 0 {
+		o.Recipe = place[:colon]
+	}
+	_, ownHeader := m.Headers["Authorization"]
+	switch {
+	case ownHeader, m.APIKeyEnv == "" && len(m.Headers) > 0:
+		o.KeyAdvice = "check the key in the headers at " + at.Headers
+		if variables := m.Headers.Variables(); len(variables) > 0 {
+			o.KeyAdvice += ", which read " + strings.Join(variables, ", ")
+		}
+	case m.APIKeyEnv != "":
+		o.KeyAdvice = "check the key in " + m.APIKeyEnv
+	case at.BaseURL != "":
+		o.KeyAdvice = "send a key: name its variable in api_key_env, beside " + o.Address
+	default:
+		o.KeyAdvice = "send a key: set OPENAI_API_KEY"
+	}
+	return o
 }
 
 // params spells the settings as the API does, beside the recipe's extra fields.

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/model"
+	"github.com/bridle/bridle/internal/model/textcall"
 	"github.com/bridle/bridle/internal/surface"
 )
 
@@ -25,21 +25,29 @@ func (t *turn) generate(ctx context.Context) (reply event.AssistantMessage, err 
 	if err := t.log.Flush(event.RequestStart{Digest: request.Digest(), Bytes: request.Len()}); err != nil {
 		return reply, err
 	}
-	reply, err = t.model.client.Generate(ctx, request, model.Watcher{
-		Text:  t.opts.OnText,
-		Retry: func(retry event.RequestRetry) error { return t.log.Flush(retry) },
+	var stream textcall.Stream
+	reply, err = t.send(ctx, outgoing{
+		Request: request, tokens: t.state.Tokens, journal: t.log.Flush,
+		text:    func(delta string) { t.show(stream.Next(delta)) },
+		restart: func() { stream = textcall.Stream{} },
 	})
 	if err != nil {
 		return reply, err
 	}
+	reply = t.withTextCalls(reply)
+	t.show(stream.Rest(reply.Text))
 	t.uniqueIDs(reply.Calls)
-	notices := t.notices(request, reply)
-	reply.Usage = t.usage(reply)
-	if err := t.log.Append(append([]event.Data{reply}, notices...)...); err != nil {
+	if err := t.log.Append(reply); err != nil {
 		return reply, err
 	}
 	_, err = t.hooks.Fire(ctx, abi.Hook{Event: abi.GenerateEnd, Text: reply.Text, Reason: reply.FinishReason})
 	return reply, err
+}
+
+func (t *turn) show(text string) {
+	if t.opts.OnText != nil && text != "" {
+		t.opts.OnText(text)
+	}
 }
 
 // uniqueIDs replaces the IDs that a server left out or has used before.
@@ -51,11 +59,63 @@ func (t *turn) uniqueIDs(calls []event.Call) {
 	}
 }
 
+// outgoing is a request for a reply or for a summary, whose start is in the journal.
+type outgoing struct {
+	surface.Request
+	summary *event.SummaryRequest
+	// tokens counts the request, for a server that does not.
+	tokens  func() int
+	journal func(...event.Data) error
+	// text gets the reply as it streams, and restart voids that. Both may be nil.
+	text    func(delta string)
+	restart func()
+}
+
+// send returns the model's reply with its price. It journals all that was spent
+// on the way, and fails with [model.ErrOverflow] if the server cut the prompt.
+func (s *Session) send(ctx context.Context, out outgoing) (event.AssistantMessage, error) {
+	reply, err := s.model.client.Generate(ctx, out.Request, model.Watcher{
+		Text: out.text,
+		Lost: func(partial event.AssistantMessage) error {
+			return out.journal(event.RequestLoss{Usage: s.usage(partial, out.tokens)})
+		},
+		Retry: func(retry event.RequestRetry) error {
+			if err := s.budget.Call(); err != nil { // What was lost may have spent the rest.
+				return err
+			}
+			if out.restart != nil {
+				out.restart()
+			}
+			return out.journal(retry)
+		},
+	})
+	if err != nil {
+		return reply, err
+	}
+	read, reading := reply.Usage.Input, s.state.Reading(reply.Usage, out.summary)
+	reply.Usage = s.usage(reply, out.tokens)
+	if reading.Window > 0 {
+		window := event.SurfaceWindow{Tokens: min(reading.Window, s.state.Window()), Cut: true}
+		if err := out.journal(event.RequestLoss{Usage: reply.Usage}, window); err != nil {
+			return event.AssistantMessage{}, err
+		}
+		return event.AssistantMessage{}, marked{fmt.Errorf("the model at %s read only %d tokens of about %d; raise the server's context size, "+
+			"and set context_window under %s to match", s.model.BaseURL, read, out.tokens(), s.model.origins.Table()), model.ErrOverflow}
+	}
+	if reading.Short && !s.model.miscounts.Swap(true) {
+		err = s.log.Append(event.Notice{Source: "model", Text: fmt.Sprintf(
+			"the server counted %d tokens of about %d, so it does not count them all, or has cut the prompt", read, out.tokens())})
+	}
+	reasoning, text := textcall.CutReasoning(reply.Text)
+	reply.Reasoning, reply.Text = reply.Reasoning+reasoning, text
+	return reply, err
+}
+
 // usage counts what the server did not, and prices the reply.
-func (s *Session) usage(reply event.AssistantMessage) event.Usage {
+func (s *Session) usage(reply event.AssistantMessage, sent func() int) event.Usage {
 	u := reply.Usage
 	if u.Input <= 0 {
-		u.Input, u.Estimated = s.state.Tokens(), true
+		u.Input, u.Estimated = sent(), true
 	}
 	if u.Output <= 0 {
 		u.Output, u.Estimated = surface.Count(reply), true
@@ -65,29 +125,4 @@ func (s *Session) usage(reply event.AssistantMessage) event.Usage {
 		u.CostUSD = (float64(u.Input-u.Cached)*p.Input + float64(u.Cached)*p.Cached + float64(u.Output)*p.Output) / 1e6
 	}
 	return u
-}
-
-// notices tells the user what is amiss with a reply.
-func (t *turn) notices(request surface.Request, reply event.AssistantMessage) (notices []event.Data) {
-	add := func(text string) { notices = append(notices, event.Notice{Source: "model", Text: text}) }
-	switch reply.FinishReason {
-	case model.CutOff:
-		add("the output token limit cut the reply off; raise [model] max_output_tokens, or the server's own limit")
-	case "content_filter":
-		add("the provider's content filter cut the reply off")
-	default:
-		if len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) == "" {
-			add("the reply has no text and no call; ask again, or check that the server can parse this model's tool calls")
-		}
-	}
-	// Text has some four bytes to a token, so most replies pass without a count.
-	const slack = 2000
-	if read := reply.Usage.Input; !t.warnedCut && read > 0 && request.Len() > 8*read+4*slack {
-		if sent := t.state.Tokens(); sent > 2*read+slack {
-			t.warnedCut = true
-			add(fmt.Sprintf("the server read %d tokens of about %d, so it has probably cut the prompt to fit its context size; "+
-				"raise that size on the server, and set [model] context_window to match", read, sent))
-		}
-	}
-	return notices
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/prompt"
@@ -29,6 +30,9 @@ type header struct {
 // journal assembles the header, and journals it if it has changed.
 func (h *header) journal(ctx context.Context) (err error) {
 	next := h.session.modelHeader()
+	if h.session.state.CallStyle(next) == fold.TextCalls {
+		next.Encoding = surface.TextCallEncoding
+	}
 	if next.Sections, err = h.system.Assemble(ctx); err != nil {
 		return err
 	}

@@ -22,8 +22,6 @@ type turn struct {
 
 	// earlier is the input that was queued when the turn began.
 	earlier []event.Data
-	// warnedCut says that the user has heard that the server cuts prompts.
-	warnedCut bool
 }
 
 // run takes the turn on from where the journal has it, and returns nil once the
@@ -36,7 +34,7 @@ func (t *turn) run(ctx context.Context, prompt string) (err error) {
 			err = t.log.Append(append(t.earlier, event.UserMessage{Text: prompt})...)
 		}
 	case at.Answered:
-		done, err = t.mayEnd(ctx, at.Answer)
+		done, err = t.conclude(ctx)
 	}
 	for !done && err == nil {
 		done, err = t.step(ctx)
@@ -62,9 +60,11 @@ func (t *turn) step(ctx context.Context) (done bool, err error) {
 	case err != nil:
 		return false, t.mend(ctx, err)
 	case len(reply.Calls) == 0:
-		return t.mayEnd(ctx, reply.Text)
+		return t.conclude(ctx)
+	case reply.FinishReason == model.Filtered:
+		return false, errFiltered
 	case reply.FinishReason == model.CutOff:
-		return false, t.log.Append(notStarted(reply.Calls)...)
+		return false, t.log.Append(append(notStarted(reply.Calls), event.Notice{Source: "model", Text: t.cutOff().Error()})...)
 	}
 	calls := make([]gate.Call, len(reply.Calls))
 	for i, call := range reply.Calls {
@@ -106,7 +106,7 @@ func notStarted(calls []event.Call) (results []event.Data) {
 	for _, call := range calls {
 		results = append(results, event.ToolResult{
 			ID: call.ID, Tool: call.Tool, Status: event.NotStarted, IsError: true,
-			Content: "Not run: the output token limit cut your reply off. Make the call again, in smaller parts.",
+			Content: callCutOff,
 		})
 	}
 	return results

@@ -247,7 +247,7 @@ func TestModelErrors(t *testing.T) {
 	s := w.Run(strings.Repeat("many different words ", 3000))
 	ht.Contains(t, w.Sent(), `"max_completion_tokens":99`)
 	ht.Contains(t, ht.All[event.RequestRetry](w, s)[0].Error, "slow down")
-	ht.Contains(t, ht.All[event.Notice](w, s)[0].Text, "cut the prompt")
+	ht.Contains(t, ht.All[event.Notice](w, s)[0].Text, "counted 500 tokens")
 
 	result, err := s.Run(t.Context(), "again")
 	if result.Reason != event.Failed || err == nil {

@@ -28,7 +28,7 @@ type Result struct {
 	Duration time.Duration
 }
 
-// unfinished is the error of a turn that a hook would not let end.
+// unfinished is the error of a turn with no whole answer, or that a hook would not let end.
 type unfinished struct{ error }
 
 // Run runs one turn, and returns once its end is on the disk. The error is nil

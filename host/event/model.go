@@ -40,6 +40,15 @@ type RequestRetry struct {
 	Attempt int    `json:"attempt"`
 	Error   string `json:"error"`
 	WaitMS  int64  `json:"wait_ms"`
+	// Reconnect says that the server had closed a kept connection, and that the
+	// request goes again on a new one. That uses up none of the retries.
+	Reconnect bool `json:"reconnect,omitempty"`
+}
+
+// RequestLoss says what was used by an attempt that gave no reply: its stream
+// failed, or the server had cut its prompt. The text that it streamed is void.
+type RequestLoss struct {
+	Usage Usage `json:"usage"`
 }
 
 // AssistantMessage is one whole reply of the model.
@@ -51,8 +60,12 @@ type AssistantMessage struct {
 	Extra     json.RawMessage `json:"extra,omitempty"`
 	Items     []ReplyItem     `json:"items,omitempty"`
 	Calls     []Call          `json:"calls,omitempty"`
+	// CallText is set if the model wrote its calls as text. It is that text, which
+	// followed Text.
+	CallText string `json:"call_text,omitempty"`
 	// FinishReason is the server's, such as "stop" or "tool_calls". It is "length" if
-	// the token limit cut the reply off, and then none of its calls runs.
+	// the token limit cut the reply off, and "content_filter" if a filter did. Then none
+	// of its calls runs.
 	FinishReason string `json:"finish_reason"`
 	Usage        Usage  `json:"usage"`
 	Scripted     bool   `json:"scripted,omitempty"`

@@ -13,6 +13,7 @@ func init() {
 	register[RequestHeader]()
 	register[RequestStart]()
 	register[RequestRetry]()
+	register[RequestLoss]()
 	register[AssistantMessage]()
 	register[ToolCall]()
 	register[GateDecision]()
@@ -71,6 +72,9 @@ func (RequestStart) Type() string { return "request/start" }
 
 // Type is "request/retry".
 func (RequestRetry) Type() string { return "request/retry" }
+
+// Type is "request/loss".
+func (RequestLoss) Type() string { return "request/loss" }
 
 // Type is "assistant/message".
 func (AssistantMessage) Type() string { return "assistant/message" }

@@ -29,10 +29,13 @@ const (
 	Compacted Cause = "compact"
 )
 
-// SurfaceWindow says that the server refused a request of this many tokens. That
-// is the window until the header names another model, endpoint or window.
+// SurfaceWindow says that the server refused a request of this many tokens, or cut
+// one down to them. That is the window until the header names another model,
+// endpoint or window.
 type SurfaceWindow struct {
 	Tokens int `json:"tokens"`
+	// Cut says that the server gave no error, and answered from what it kept.
+	Cut bool `json:"cut,omitempty"`
 }
 
 // SummaryRequest describes a request for a summary, in a [RequestStart].

@@ -28,7 +28,8 @@ const (
 	Blocked Reason = "blocked"
 	// OutOfBudget: a budget ran out.
 	OutOfBudget Reason = "budget"
-	// Unfinished: a hook kept refusing the end of the turn.
+	// Unfinished: the model's answer was cut off or could not be used, or a hook
+	// kept refusing the end of the turn.
 	Unfinished Reason = "unfinished"
 	// Cancelled: the turn's context ended.
 	Cancelled Reason = "cancelled"

@@ -8,6 +8,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/model"
+	"github.com/bridle/bridle/internal/model/textcall"
 	"github.com/bridle/bridle/internal/surface"
 	"github.com/bridle/bridle/internal/tokens"
 )
@@ -22,11 +23,14 @@ Keep what still matters of any earlier summary. Leave out standing instructions,
 // request as too long, the window is smaller than was thought: it plans again.
 func (k *Keeper) askModel(ctx context.Context, p *plan, why trigger) (string, error) {
 	const attempts = 4
-	room := p.Window - max(k.reserve(p.Window), p.Window/8)
+	room := k.summaryRoom(p.Window)
 	for attempt, plain := 1, false; ; attempt++ {
 		request, size := p.request(room, plain)
 		reply, err := k.Ask(ctx, request, size)
 		_, overBudget := errors.AsType[*budget.Error](err)
+		// A call that came as text is not run, and is no summary either.
+		found := textcall.Find(reply.Text, k.State.Header().Tools)
+		calls := len(reply.Calls) > 0 || len(found.Calls) > 0 && found.Err == nil
 		switch {
 		case overBudget:
 			return "", err
@@ -34,12 +38,15 @@ func (k *Keeper) askModel(ctx context.Context, p *plan, why trigger) (string, er
 			if err := k.refused(max(size, p.Header+p.Header/4)); err != nil {
 				return "", err
 			}
-			*p, room = k.plan(why), size/2 // The true window is unknown, and halving finds it soon.
+			*p = k.plan(why)
+			room = min(size/2, k.summaryRoom(p.Window)) // The true window may be unknown, and halving finds it soon.
 		case err != nil:
 			return "", reject("the request for a summary failed: %w", err)
-		case len(reply.Calls) > 0 && request.TranscriptBytes == 0 && attempt < attempts:
+		case calls && request.TranscriptBytes == 0 && attempt < attempts:
 			plain = true // Some servers ignore tool_choice.
-		case len(reply.Calls) > 0:
+		case reply.FinishReason == model.Filtered:
+			return "", reject("the provider's content filter cut the summary off")
+		case calls:
 			return "", reject("the model called a tool instead of writing a summary")
 		case reply.FinishReason == model.CutOff:
 			return "", reject("the output token limit cut the summary off; raise [model] max_output_tokens, or the server's own limit")
@@ -48,6 +55,9 @@ func (k *Keeper) askModel(ctx context.Context, p *plan, why trigger) (string, er
 		}
 	}
 }
+
+// summaryRoom returns how many tokens a request for a summary may hold.
+func (k *Keeper) summaryRoom(window int) int { return window - max(k.reserve(window), window/8) }
 
 // request returns a request for a summary that fits in room tokens, and its size.
 // It holds the old messages as they were sent if it can, and if plain is false.

@@ -23,13 +23,35 @@ type calls struct {
 	open    []OpenCall
 	seen    map[string]bool
 	touched []string
+	// model is the one that is being asked, and styles how each has made its calls.
+	model  modelAt
+	styles map[modelAt]CallStyle
 }
+
+type modelAt struct{ name, endpoint string }
+
+// CallStyle is how a model makes its calls.
+type CallStyle int
+
+// The styles. A model's style only ever moves down this list.
+const (
+	NoCalls CallStyle = iota
+	TextCalls
+	StructuredCalls
+)
 
 func (c *calls) apply(e event.Event) {
 	switch data := e.Data.(type) {
+	case event.RequestHeader:
+		c.model = modelAt{data.Model, data.Endpoint}
 	case event.AssistantMessage:
 		if c.seen == nil {
-			c.seen = map[string]bool{}
+			c.seen, c.styles = map[string]bool{}, map[modelAt]CallStyle{}
+		}
+		if data.CallText != "" {
+			c.styles[c.model] = max(c.styles[c.model], TextCalls)
+		} else if len(data.Calls) > 0 {
+			c.styles[c.model] = StructuredCalls
 		}
 		for _, call := range data.Calls {
 			c.seen[call.ID] = true
@@ -71,6 +93,11 @@ func (s *State) OpenCalls() []OpenCall {
 
 // HasCall reports whether the model has made a call with this ID.
 func (s *State) HasCall(id string) bool { return locked(s, func() bool { return s.calls.seen[id] }) }
+
+// CallStyle returns how a header's model has made its calls in this session.
+func (s *State) CallStyle(h event.RequestHeader) CallStyle {
+	return locked(s, func() CallStyle { return s.calls.styles[modelAt{h.Model, h.Endpoint}] })
+}
 
 // Touched returns the workspace's folders in which calls have read or written
 // a file, in order of first touch.

@@ -28,7 +28,7 @@ type StepUsage struct {
 	Usage     event.Usage `json:"usage"`
 }
 
-// TurnUsage is what a turn's steps, summaries and sub-agents used.
+// TurnUsage is what a turn's steps, summaries, failed requests and sub-agents used.
 type TurnUsage struct {
 	Turn  int         `json:"turn"`
 	Usage event.Usage `json:"usage"`

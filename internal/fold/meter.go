@@ -95,6 +95,8 @@ func Cost(data event.Data) (cost event.AgentSpend) {
 		cost.Steps, cost.Usage = 1, data.Usage
 	case event.SummaryReply:
 		cost.Usage = data.Usage
+	case event.RequestLoss:
+		cost.Usage = data.Usage
 	case event.AgentSpend:
 		cost = data
 	case event.ToolCall:

@@ -10,6 +10,10 @@ import (
 // end of a turn. The hook's name follows.
 const SendBackPrefix = "hook:"
 
+// UnusableID is the ID of the context with which Bridle sends back a reply that is
+// neither an answer nor a call.
+const UnusableID = "unusable-reply"
+
 // Progress is how far a turn has come: enough for another process to carry on.
 type Progress struct {
 	// ID is the caller's name for the turn, if it has one.
@@ -20,6 +24,10 @@ type Progress struct {
 	// has been told nothing since.
 	Answer   string
 	Answered bool
+	// Finish is the answer's finish reason.
+	Finish string
+	// Unusable counts the replies that were sent back since the last with calls.
+	Unusable int
 	// SendBacks counts how often a hook has refused the turn's end.
 	SendBacks int
 }
@@ -47,10 +55,16 @@ func (t *turns) apply(e event.Event, spent Spent) {
 		if p.Answered && strings.HasPrefix(data.Source, SendBackPrefix) && data.Queued == 0 {
 			p.SendBacks++
 		}
+		if p.Answered && data.ID == UnusableID {
+			p.Unusable++
+		}
 		p.Answered = false
 	case event.AssistantMessage:
-		if p.Answered = len(data.Calls) == 0; p.Answered {
-			p.Answer = data.Text
+		p.Answered = len(data.Calls) == 0
+		if p.Answered {
+			p.Answer, p.Finish = data.Text, data.FinishReason
+		} else {
+			p.Unusable = 0
 		}
 	case event.TurnEnd:
 		if p.ID == "" {

@@ -71,8 +71,8 @@ func (a *assembler) add(d delta) {
 			a.addToCall(piece)
 		}
 	}
-	// Nothing takes back CutOff, which keeps a cut-off call from running.
-	if d.finish != "" && d.finish != a.finish && a.finish != CutOff {
+	// Nothing takes back CutOff or Filtered, which keep a cut-off call from running.
+	if d.finish != "" && d.finish != a.finish && !Incomplete(a.finish) {
 		a.finish = d.finish
 		a.size += len(d.finish)
 	}

@@ -60,18 +60,23 @@ func (chat) open(ctx context.Context, c *openai.Client) (stream, error) {
 func (chat) feed(reply *assembler, data []byte) (string, *failure) {
 	var c chunk
 	err := json.Unmarshal(data, &c)
+	d := c.delta(reply.size == 0)
+	reply.add(delta{usage: d.usage}) // A chunk that fails may report it too.
 	switch {
 	case present(c.Error) != nil || c.Object == "error":
 		return "", refusedInStream(data)
 	case err != nil:
 		return "", unreadable(data)
 	}
-	d := c.delta(reply.size == 0)
-	switch d.finish {
-	case "error", "abort", "network_error", "insufficient_system_resource":
+	// Gemini writes such as "content_filter: RECITATION".
+	reason, _, _ := strings.Cut(d.finish, ":")
+	switch reason {
+	case "error", "abort", "network_error", "insufficient_system_resource", "malformed_function_call", "function_call_filter":
 		return "", brokeOff("finish_reason " + d.finish)
-	case "max_tokens", "max_output_tokens", "model_length":
+	case "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded":
 		d.finish = CutOff
+	case Filtered, "content_filtered", "guardrail_intervened", "refusal", "safety", "sensitive", "recitation", "blocklist", "prohibited_content", "spii":
+		d.finish = Filtered
 	}
 	reply.add(d)
 	return d.text, nil

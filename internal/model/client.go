@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -36,6 +35,8 @@ type Config struct {
 	StallTimeout time.Duration
 	// Retries is how often a failure that may pass is retried.
 	Retries int
+	// Origins let an error say what to fix.
+	Origins Origins
 }
 
 // New returns a model that streams from a server, through the API that each
@@ -48,6 +49,7 @@ func New(cfg Config) Model {
 		header:  cfg.Header,
 		stall:   cmp.Or(cfg.StallTimeout, defaultStallTimeout),
 		retries: cfg.Retries,
+		origins: cfg.Origins,
 	}
 	c.secrets = append([]string{c.key}, cfg.Secrets...)
 	if cfg.Client != nil {
@@ -78,6 +80,7 @@ type client struct {
 	http         http.Client
 	stall        time.Duration
 	retries      int
+	origins      Origins
 	// reached is set once the server has answered anything at all.
 	reached atomic.Bool
 }
@@ -87,15 +90,32 @@ func (c *client) Generate(ctx context.Context, req surface.Request, w Watcher) (
 	if err != nil {
 		return event.AssistantMessage{}, err
 	}
-	for attempt := 1; ; attempt++ {
-		reply, f := c.attempt(ctx, base, req, w)
+	for attempt, reconnected := 1, false; ; {
+		var reply assembler
+		f := c.attempt(ctx, base, req, w, &reply)
+		// A cancelled request is not held up by a count of its tokens.
+		paid := reply.usage != event.Usage{} || reply.size > 0 && ctx.Err() == nil
+		if w.Lost != nil && paid && (f != nil || ctx.Err() != nil) {
+			if err := w.Lost(reply.message()); err != nil {
+				return event.AssistantMessage{}, err
+			}
+		}
 		if ctx.Err() != nil {
 			return event.AssistantMessage{}, context.Cause(ctx)
 		}
 		if f == nil {
-			return reply, nil
+			return reply.message(), nil
 		}
 		f.locate(base, req.API(), c.secrets)
+		f.advice = c.origins.fill(f.advice, req.Model())
+		if f.dropped && !reconnected {
+			// llama.cpp closes a connection that it has just promised to keep.
+			reconnected = true
+			if err := w.retry(event.RequestRetry{Attempt: attempt, Error: f.Error(), Reconnect: true}); err != nil {
+				return event.AssistantMessage{}, err
+			}
+			continue
+		}
 		retries := c.retries
 		if f.unreachable && !c.reached.Load() {
 			// This is far more often a wrong address than a server that restarts.
@@ -104,6 +124,8 @@ func (c *client) Generate(ctx context.Context, req surface.Request, w Watcher) (
 		if err := awaitRetry(ctx, f, attempt, retries, w); err != nil {
 			return event.AssistantMessage{}, err
 		}
+		attempt++
+		reconnected = false
 	}
 }
 
@@ -112,10 +134,10 @@ func (c *client) check() (*url.URL, error) {
 	base, err := url.Parse(c.baseURL)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
 		// A URL can hold a password, and in a broken one there is no telling where.
-		return nil, errors.New("the model's address is not an HTTP URL: set base_url or OPENAI_BASE_URL to one like http://127.0.0.1:8080/v1")
+		return nil, fmt.Errorf("the model's address is not an HTTP URL: set %s to one like http://127.0.0.1:8080/v1", c.origins.Address)
 	}
 	if strings.ContainsFunc(c.key, unicode.IsControl) {
-		return nil, fmt.Errorf("the API key for %s holds a line break or another control character: copy it again", display(base))
+		return nil, fmt.Errorf("the API key for %s holds a line break or another control character: %s", display(base), c.origins.KeyAdvice)
 	}
 	base.Path = cmp.Or(base.Path, "/") // JoinPath would leave an empty one relative.
 	return base, nil
@@ -142,8 +164,8 @@ func apiOf(req surface.Request) api {
 	return chat{}
 }
 
-// attempt sends the request once.
-func (c *client) attempt(ctx context.Context, base *url.URL, req surface.Request, w Watcher) (event.AssistantMessage, *failure) {
+// attempt sends the request once, and adds what comes to reply.
+func (c *client) attempt(ctx context.Context, base *url.URL, req surface.Request, w Watcher, reply *assembler) *failure {
 	ctx, clock := startStallClock(ctx, c.stall)
 	defer clock.stop()
 
@@ -153,27 +175,28 @@ func (c *client) attempt(ctx context.Context, base *url.URL, req surface.Request
 	cfg.BaseURL, cfg.HTTPClient = display(base), x
 	stream, err := api.open(ctx, openai.NewClientWithConfig(cfg))
 	if err != nil {
-		return event.AssistantMessage{}, asFailure(ctx, err)
+		f := asFailure(ctx, err)
+		f.dropped = x.dropped
+		return f
 	}
 	defer stream.Close()
 
-	var reply assembler
 	for {
 		chunk, err := stream.RecvRaw()
 		if err != nil {
 			// After a finish reason, it does not matter how the stream ends.
 			if reply.finished() {
-				return reply.message(), nil
+				return nil
 			}
-			return event.AssistantMessage{}, asFailure(ctx, err)
+			return asFailure(ctx, err)
 		}
 		size, usage, finished := reply.size, reply.usage, reply.finished()
-		text, f := api.feed(&reply, chunk)
+		text, f := api.feed(reply, chunk)
 		if f == nil && (reply.size > maxReplyBytes || len(reply.calls) > maxCalls) {
 			f = tooLarge()
 		}
 		if f != nil {
-			return event.AssistantMessage{}, f
+			return f
 		}
 		if text != "" || reply.size != size || reply.finished() != finished || reply.finished() && reply.usage != usage {
 			clock.pause() // A slow watcher is not the server's fault.

@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/bridle/bridle/host/event"
@@ -21,6 +22,8 @@ import (
 )
 
 const testKey = "key-for-tests"
+
+var testOrigins = Origins{Address: "base_url at a.toml:2", KeyAdvice: "check the key in MY_KEY", Recipe: "a.toml", Name: "test", NamePlace: "a.toml:3"}
 
 // request folds a conversation in which the user and the model take turns.
 func request(t *testing.T, messages ...string) surface.Request {
@@ -53,6 +56,7 @@ func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f
 // inMemory returns a model that has a function in place of a network.
 func inMemory(cfg Config, answer transport) Model {
 	cfg.BaseURL, cfg.APIKey, cfg.Client = "http://model.test/v1", testKey, &http.Client{Transport: answer}
+	cfg.Origins = testOrigins
 	return New(cfg)
 }
 
@@ -148,18 +152,30 @@ func TestStepsShareAConnection(t *testing.T) {
 
 func TestAConnectionThatTheServerDropsIsReplaced(t *testing.T) {
 	var used sync.Map
+	var dropped atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, again := used.LoadOrStore(r.RemoteAddr, true); again {
+			dropped.Add(1)
 			panic(http.ErrAbortHandler)
 		}
 		_, _ = io.WriteString(w, events(hi, stop, done))
 	}))
 	defer server.Close()
 	m := New(Config{BaseURL: server.URL})
+	told := 0
 	for range 3 {
-		if _, err := m.Generate(t.Context(), request(t), Watcher{}); err != nil {
+		_, err := m.Generate(t.Context(), request(t), Watcher{Retry: func(r event.RequestRetry) error {
+			if r.Reconnect {
+				told++
+			}
+			return nil
+		}})
+		if err != nil {
 			t.Fatal(err)
 		}
+	}
+	if told == 0 || told < int(dropped.Load()) {
+		t.Errorf("%d requests were dropped, and the watcher was told of %d", dropped.Load(), told)
 	}
 }
 
@@ -178,9 +194,9 @@ var failures = map[string]failureCase{
 	"terminal controls":   {reply: modeltest.Reply{Status: 500, Body: "a\x1b[2J\nb"}, retried: true, want: "a [2J b"},
 	"a list":              {reply: modeltest.Reply{Status: 400, Body: `[{"error":{"message":"bad schema"}}]`}, want: ": bad schema"},
 	"a detail":            {reply: modeltest.Reply{Status: 422, Body: `{"detail":"bad role"}`}, want: ": bad role"},
-	"wrong key":           {reply: modeltest.Reply{Status: 401, Body: `{"error":{"message":"Bad key ` + testKey + `"}}`}, want: "Bad key [key]; check the key in OPENAI_API_KEY"},
-	"forbidden":           {reply: modeltest.Reply{Status: 403}, want: "may use this model"},
-	"wrong model":         {reply: modeltest.Reply{Status: 404, Body: `{"error":"model 'x' not found"}`}, want: "check the model's name"},
+	"wrong key":           {reply: modeltest.Reply{Status: 401, Body: `{"error":{"message":"Bad key ` + testKey + `"}}`}, want: "Bad key [key]; check the key in MY_KEY"},
+	"forbidden":           {reply: modeltest.Reply{Status: 403}, want: "in MY_KEY; it needs the right to use this model"},
+	"wrong model":         {reply: modeltest.Reply{Status: 404, Body: `{"error":"model 'x' not found"}`}, want: "check the model's name at a.toml:3, and that base_url at a.toml:2"},
 	"no quota":            {reply: modeltest.Reply{Status: 429, Body: `{"error":{"message":"No.","code":"insufficient_quota"}}`}, want: "no quota"},
 	"model has no tools":  {reply: modeltest.Reply{Status: 400, Body: `{"error":{"message":"x does not support tools"}}`}, want: "needs tool calls"},
 	"tools are off":       {reply: modeltest.Reply{Status: 500, Body: `{"error":{"message":"tools param requires --jinja flag"}}`}, want: "needs tool calls"},
@@ -224,7 +240,7 @@ func checkFailures(t *testing.T, api string, failures map[string]failureCase) {
 	for name, test := range failures {
 		t.Run(name, func(t *testing.T) {
 			server := modeltest.Start(t, test.reply)
-			_, err := New(Config{BaseURL: server.URL, APIKey: testKey, Retries: 5}).Generate(t.Context(), requestFor(t, api), Watcher{
+			_, err := New(Config{BaseURL: server.URL, APIKey: testKey, Retries: 5, Origins: testOrigins}).Generate(t.Context(), requestFor(t, api), Watcher{
 				Retry: func(r event.RequestRetry) error { return errors.Join(errRetried, errors.New(r.Error)) },
 			})
 			wantError(t, err, server.URL, test.want)

@@ -28,6 +28,8 @@ type exchange struct {
 	url    *url.URL
 	req    surface.Request
 	clock  *stallClock
+	// dropped says that a connection used before was closed with no answer.
+	dropped bool
 }
 
 func (x *exchange) Do(r *http.Request) (*http.Response, error) {
@@ -38,11 +40,8 @@ func (x *exchange) Do(r *http.Request) (*http.Response, error) {
 	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(x.req.Body()), nil }
 
 	resp, reused, err := x.send(r)
-	if err != nil && reused && r.Context().Err() == nil {
-		// llama.cpp closes a connection that it has just promised to keep.
-		resp, _, err = x.send(r)
-	}
 	if err != nil {
+		x.dropped = reused && r.Context().Err() == nil
 		return nil, err
 	}
 	x.client.reached.Store(true)
@@ -75,7 +74,7 @@ func (x *exchange) refusal(resp *http.Response) *failure {
 		return &failure{
 			what:   "redirected the request",
 			said:   display(to),
-			advice: "if you trust that address, put it in base_url, without /" + apiOf(x.req).path(),
+			advice: "if you trust that address, put it in {address}, without /" + apiOf(x.req).path(),
 		}
 	}
 	x.clock.allow(errorWait)

@@ -21,7 +21,9 @@ import (
 // failure is why an attempt gave no reply. It reads
 // "the model at ENDPOINT WHAT: SAID; ADVICE".
 type failure struct {
-	endpoint, what, advice string
+	endpoint, what string
+	// advice may hold names in braces, for [Origins.fill].
+	advice string
 	// said is the server's own words, or the network's.
 	said string
 	// cause is what errors.Is finds.
@@ -31,6 +33,8 @@ type failure struct {
 	passes bool
 	// unreachable says that no connection was made.
 	unreachable bool
+	// dropped says that a connection used before was closed with no answer.
+	dropped bool
 	// misaddressed says that the base URL may have the wrong path.
 	misaddressed bool
 	// wait is the server's Retry-After, if waitGiven.
@@ -69,11 +73,11 @@ func (f *failure) locate(base *url.URL, api string, secrets []string) {
 	}
 	switch path := strings.TrimRight(base.Path, "/"); {
 	case strings.HasSuffix(path, "/chat/completions"):
-		f.advice = "take /chat/completions off the end of base_url"
+		f.advice = "take /chat/completions off the end of {address}"
 	case path == "":
-		f.advice = fmt.Sprintf("base_url usually ends in /v1: try %s/v1", f.endpoint)
+		f.advice = fmt.Sprintf("{address} usually ends in /v1: try %s/v1", f.endpoint)
 	case api == surface.Responses:
-		f.advice += `; if the server has no Responses API, set api = "chat" under [model]`
+		f.advice += `; if the server has no Responses API, set api = "chat" under {table}`
 	}
 }
 
@@ -112,16 +116,16 @@ func asFailure(ctx context.Context, err error) *failure {
 		f.what, f.said = "ended its answer before the reply was finished", ""
 	case untrusted:
 		f.what, f.passes = "is not trusted", false
-		f.advice = "check base_url, or add the server's certificate authority to this machine"
+		f.advice = "check {address}, or add the server's certificate authority to this machine"
 	case errors.Is(err, http.ErrSchemeMismatch):
 		f.what, f.said, f.passes = "does not speak HTTPS", "", false
-		f.advice = "if that is as it should be, start base_url with http://"
+		f.advice = "if that is as it should be, start {address} with http://"
 	case op != nil && op.Op == "proxyconnect":
 		f.what, f.unreachable = "cannot be reached", true
 		f.advice = "check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
 	case op != nil && op.Op == "dial":
 		f.what, f.said, f.unreachable = "cannot be reached", cmp.Or(op.Err, err).Error(), true
-		f.advice = "check that the server is running, and that base_url or OPENAI_BASE_URL is right"
+		f.advice = "check that the server is running, and that {address} is right"
 	}
 	return f
 }
@@ -140,6 +144,6 @@ func tooLarge() *failure {
 	return &failure{
 		what: fmt.Sprintf("sent a reply that is too large, or never ends (the limits are %d MiB, %d calls and a stream of %d MiB)",
 			maxReplyBytes>>20, maxCalls, maxStreamBytes>>20),
-		advice: "set max_output_tokens under [model]",
+		advice: "set max_output_tokens under {table}",
 	}
 }

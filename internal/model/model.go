@@ -19,13 +19,13 @@ type Model interface {
 	// Generate returns one whole reply, or an error and nothing else. Usage is
 	// what the server reported, and zero if it reported none. A call's ID is the
 	// server's, and may be empty or repeat. A reply that the token limit cut off
-	// has the finish reason [CutOff].
+	// has the finish reason [CutOff], and one that a filter did [Filtered].
 	//
 	// When ctx ends, the error is its cause.
 	Generate(ctx context.Context, req surface.Request, w Watcher) (event.AssistantMessage, error)
 }
 
-// Watcher hears of a request's progress, on the goroutine that made it. Either
+// Watcher hears of a request's progress, on the goroutine that made it. Any
 // function may be nil.
 type Watcher struct {
 	// Text gets each piece of the reply's text as it arrives.
@@ -33,10 +33,21 @@ type Watcher struct {
 	// Retry is called before the wait for another attempt. The text so far is
 	// then void. An error ends the request, and Generate returns it.
 	Retry func(event.RequestRetry) error
+	// Lost gets what had come of a reply when its attempt failed, since that is paid
+	// for too. It is called before Retry, and its error too ends the request.
+	Lost func(partial event.AssistantMessage) error
 }
 
-// CutOff is the finish reason of a reply that reached the token limit.
-const CutOff = "length"
+// The finish reasons of a reply that is not whole.
+const (
+	// CutOff says that it reached the token limit.
+	CutOff = "length"
+	// Filtered says that the provider's content filter stopped it.
+	Filtered = "content_filter"
+)
+
+// Incomplete reports whether a finish reason is one of those.
+func Incomplete(finish string) bool { return finish == CutOff || finish == Filtered }
 
 // OpenAI's newer models want one name for the output limit of a chat completion;
 // most servers know only the other.
@@ -58,4 +69,11 @@ func (w Watcher) text(delta string) {
 	if w.Text != nil && delta != "" {
 		w.Text(delta)
 	}
+}
+
+func (w Watcher) retry(retry event.RequestRetry) error {
+	if w.Retry == nil {
+		return nil
+	}
+	return w.Retry(retry)
 }

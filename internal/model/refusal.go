@@ -70,7 +70,7 @@ func notAReply(body []byte) *failure {
 	f := classify(http.StatusOK, body)
 	f.what = "answered with something other than a reply"
 	if f.advice == "" {
-		f.advice, f.misaddressed = "check that base_url is the address of an OpenAI-compatible API", true
+		f.advice, f.misaddressed = "check that {address} is the address of an OpenAI-compatible API", true
 	}
 	return f
 }
@@ -82,35 +82,35 @@ func classify(status int, body []byte) *failure {
 	namesLimit := mentions(text, "max_tokens", "max_completion_tokens")
 	switch {
 	case status == http.StatusUnauthorized:
-		f.advice = "check the key in OPENAI_API_KEY, or, with a base_url in the recipe, in the variable that api_key_env names"
+		f.advice = "{key}"
 	case status == http.StatusPaymentRequired || mentions(text, quotaPhrases...):
-		f.advice = "the account has no quota or credit left: add some, or use another key"
+		f.advice = "the account has no quota or credit left: add some, or {key}"
 	case status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
 		f.passes = true
 	case status == http.StatusRequestEntityTooLarge || mentions(text, overflowPhrases...):
 		f.cause = ErrOverflow
-		f.advice = "set context_window under [model] to the server's, or start a new session"
+		f.advice = "set context_window under {table} to the server's, or start a new session"
 	case namesLimit && mentions(text, unknownFieldPhrases...):
 		f.cause = ErrTokenField
 	case mentions(text, noToolsPhrases...):
 		f.advice = "Bridle needs tool calls: choose a model that can make them, and turn them on in its server"
 	case mentions(text, "only supported in v1/responses", "use /v1/responses"):
-		f.advice = `set api = "responses" under [model]`
+		f.advice = `set api = "responses" under {table}`
 	case mentions(text, "encrypted content is not supported"):
-		f.advice = "this model does not reason: set body = { include = [] } under [model]"
+		f.advice = "this model does not reason: set body = { include = [] } under {table}"
 	case mentions(text, "invalid_encrypted_content"):
 		f.advice = "the session's reasoning was encrypted for another account: go back to that key, or start a new session"
 	case status >= http.StatusInternalServerError:
 		f.passes = true
 	case status == http.StatusForbidden:
-		f.advice = "check that the key is right, and may use this model"
+		f.advice = "{key}; it needs the right to use this model"
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
-		f.advice = "check the model's name, and that base_url is the API's address, which usually ends in /v1"
+		f.advice = "check {name}, and that {address} is the API's address, which usually ends in /v1"
 		f.misaddressed = !mentions(text, "model")
 	case namesLimit || mentions(text, "max_output_tokens"):
-		f.advice = "check max_output_tokens under [model]"
+		f.advice = "check max_output_tokens under {table}"
 	case mentions(text, "invalid model", "unknown model", "not a valid model", "model_not_found"):
-		f.advice = "check the model's name"
+		f.advice = "check {name}"
 	}
 	return f
 }

@@ -86,6 +86,8 @@ func (r *responses) feed(reply *assembler, data []byte) (string, *failure) {
 		e.Type, e.Error = openai.ResponseStreamEventCompleted, nil
 		err = json.Unmarshal(data, &e.Response)
 	}
+	used := e.Response.Usage // A response that fails may report it too.
+	reply.add(delta{usage: boundUsage(used.Input, used.Details.Cached, used.Output)})
 	switch {
 	case present(e.Response.Error) != nil:
 		// The rest repeats the request, whose words must not pass for the server's.
@@ -146,7 +148,7 @@ func (r *responses) end(whole response, streamed string) (delta, *failure) {
 	if len(output) < len(r.done) {
 		output = r.done
 	}
-	d := delta{usage: boundUsage(whole.Usage.Input, whole.Usage.Details.Cached, whole.Usage.Output)}
+	var d delta
 	cut := whole.Status == "incomplete"
 	var texts []string
 	for i, item := range output {
@@ -161,8 +163,8 @@ func (r *responses) end(whole response, streamed string) (delta, *failure) {
 		d.text = rest
 	}
 	switch {
-	case whole.Incomplete.Reason == "content_filter":
-		d.finish, d.calls = "content_filter", nil
+	case whole.Incomplete.Reason == Filtered:
+		d.finish, d.calls = Filtered, nil
 	case cut:
 		d.finish = CutOff
 	case len(d.calls) < r.opened:
@@ -172,7 +174,7 @@ func (r *responses) end(whole response, streamed string) (delta, *failure) {
 	default:
 		d.finish = "stop"
 	}
-	if !cut && d.finish != "content_filter" && (len(texts) > 0 || streamed == "") {
+	if !cut && d.finish != Filtered && (len(texts) > 0 || streamed == "") {
 		d.items = carried(output)
 	}
 	return d, nil

@@ -31,11 +31,9 @@ func awaitRetry(ctx context.Context, f *failure, attempt, retries int, w Watcher
 	case attempt > retries:
 		return fmt.Errorf("after %d attempts, %w", attempt, f)
 	}
-	if w.Retry != nil {
-		f.advice = "" // There is nothing for anyone to do yet.
-		if err := w.Retry(event.RequestRetry{Attempt: attempt, Error: f.Error(), WaitMS: wait.Milliseconds()}); err != nil {
-			return err
-		}
+	f.advice = "" // There is nothing for anyone to do yet.
+	if err := w.retry(event.RequestRetry{Attempt: attempt, Error: f.Error(), WaitMS: wait.Milliseconds()}); err != nil {
+		return err
 	}
 	select {
 	case <-time.After(wait):

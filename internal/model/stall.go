@@ -33,7 +33,7 @@ func startStallClock(ctx context.Context, timeout time.Duration) (context.Contex
 	c.timer = time.AfterFunc(timeout, func() {
 		cancel(&failure{
 			what:   fmt.Sprintf("stalled: no progress for at least %s", timeout),
-			advice: "if the model is just slow, raise stall_timeout under [model]",
+			advice: "if the model is just slow, raise stall_timeout under {table}",
 			passes: true,
 		})
 	})

@@ -55,10 +55,24 @@ func (e *embedder) Do(r *http.Request) (*http.Response, error) {
 	if resp.StatusCode != http.StatusOK {
 		// The body could quote the key or the text, so only the status is told.
 		resp.Body.Close()
-		return nil, fmt.Errorf("the server answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		return nil, fmt.Errorf("the server answered %d %s%s", resp.StatusCode, http.StatusText(resp.StatusCode), e.advice(resp.StatusCode))
 	}
 	resp.Body = http.MaxBytesReader(nil, resp.Body, maxAnswer)
 	return resp, nil
+}
+
+// advice names the setting to fix after an error status, if it points to one.
+func (e *embedder) advice(status int) string {
+	keyRefused := status == http.StatusUnauthorized || status == http.StatusForbidden
+	switch {
+	case keyRefused && e.APIKeyEnv != "":
+		return "; check the key in " + e.APIKeyEnv
+	case keyRefused:
+		return "; name the key's variable in api_key_env under [retrieval.embeddings]"
+	case status == http.StatusNotFound:
+		return "; check model and base_url under [retrieval.embeddings]"
+	}
+	return ""
 }
 
 // embed returns a vector for each text, all of one length.

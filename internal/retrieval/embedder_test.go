@@ -34,3 +34,12 @@ func TestAnAnswerOverTheLimitIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestARefusedKeyIsNamed(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	defer server.Close()
+	_, err := newEmbedder(recipe.Embeddings{Model: "e", BaseURL: server.URL, APIKey: "k1", APIKeyEnv: "MY_KEY"}, nil).embed(t.Context(), []string{"a"})
+	if err == nil || !strings.Contains(err.Error(), "check the key in MY_KEY") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -16,6 +16,11 @@ import (
 // write JSON themselves: a library may change its escapes or its order of keys.
 const Encoding = 1
 
+// TextCallEncoding is [Encoding] for a model that writes its calls as text. Its
+// template may show no structured call, so such calls go back as they were written.
+// With no call to answer, their results go as the user's messages.
+const TextCallEncoding = 2
+
 // tail closes the list of messages, and the request.
 const tail = "]}"
 
@@ -32,10 +37,26 @@ func encodeHead(h event.RequestHeader) []byte {
 
 // appendMessage adds one entry to the open list of messages.
 func appendMessage(b []byte, entry Entry, h event.RequestHeader) []byte {
+	if entry.textCall && h.Encoding == TextCallEncoding {
+		entry.Data = asText(entry.Data)
+	}
 	if h.API == Responses {
 		return appendResponsesItems(b, entry, h)
 	}
 	return appendChatMessage(b, entry, h)
+}
+
+// asText turns a reply with calls, or a result, into a plain message. A result gets
+// the tags that the templates of Hermes and Qwen give it.
+func asText(message event.Data) event.Data {
+	switch m := message.(type) {
+	case event.AssistantMessage:
+		m.Text, m.Calls = m.Text+m.CallText, nil
+		return m
+	case event.ToolResult:
+		return event.UserMessage{Text: "<tool_response>\n" + cmp.Or(m.Content, noOutput) + "\n</tool_response>"}
+	}
+	return message
 }
 
 // Some servers refuse a message with no content.

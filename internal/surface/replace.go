@@ -40,7 +40,7 @@ func (s *Surface) replace(seq int64, r event.SurfaceReplace) {
 	for n, i := range at {
 		if result, ok := s.entries[i].Data.(event.ToolResult); ok {
 			result.Content = r.Contents[n]
-			s.entries[i] = Entry{Seq: s.entries[i].Seq, Data: result, Cause: r.Cause}
+			s.entries[i] = Entry{Seq: s.entries[i].Seq, Data: result, Cause: r.Cause, textCall: s.entries[i].textCall}
 		}
 	}
 }

@@ -23,13 +23,9 @@ func (s *Surface) SummaryRequest(ask event.SummaryRequest) (Request, error) {
 	if ask.Messages < 0 || ask.Messages > len(s.entries) {
 		return Request{}, fmt.Errorf("a summary of %d messages was asked for, and there are %d", ask.Messages, len(s.entries))
 	}
-	header, entries, prompt := s.header, s.entries[:ask.Messages], ask.Prompt
-	if ask.TranscriptBytes > 0 {
-		prompt = frame(event.ContextMessage{Source: "transcript", Text: Transcript(entries, ask.TranscriptBytes)}) + "\n\n" + prompt
-		header.Sections, header.Tools, entries = nil, nil, nil
-	}
-	r := Request{api: header.API, body: encodeHead(header), tail: tail, replies: s.replies, summary: true}
-	for _, entry := range append(slices.Clip(entries), Entry{Data: event.UserMessage{Text: prompt}}) {
+	header, entries := s.summaryParts(ask)
+	r := Request{api: header.API, model: header.Model, body: encodeHead(header), tail: tail, replies: s.replies, summary: true}
+	for _, entry := range entries {
 		r.body = appendMessage(r.body, entry, header)
 	}
 	if len(header.Tools) > 0 {
@@ -37,6 +33,16 @@ func (s *Surface) SummaryRequest(ask event.SummaryRequest) (Request, error) {
 	}
 	r.digest = fmt.Sprintf("%x", sha256.Sum256(append(r.body, r.tail...)))
 	return r, nil
+}
+
+// summaryParts returns what a request for a summary holds.
+func (s *Surface) summaryParts(ask event.SummaryRequest) (event.RequestHeader, []Entry) {
+	header, entries, prompt := s.header, s.entries[:ask.Messages], ask.Prompt
+	if ask.TranscriptBytes > 0 {
+		prompt = frame(event.ContextMessage{Source: "transcript", Text: Transcript(entries, ask.TranscriptBytes)}) + "\n\n" + prompt
+		header.Sections, header.Tools, entries = nil, nil, nil
+	}
+	return header, append(slices.Clip(entries), Entry{Data: event.UserMessage{Text: prompt}})
 }
 
 // Transcript writes messages as a text of at most limit bytes. The longest lose

@@ -20,10 +20,16 @@ type Surface struct {
 	header  event.RequestHeader
 	entries []Entry
 	replies int
+	// textCalls says that the latest reply's calls came as text.
+	textCalls bool
 	// generation counts the replaces that have taken effect.
 	generation int
 	// refused is the size of a request that the server found too long, or 0.
 	refused int
+	// refusedByCut says that the server cut a request down to that size.
+	refusedByCut bool
+	// longest is the most tokens that the server has read of one request.
+	longest int
 	gauge   gauge
 	// carried is the sum of the entries' [carriedBytes].
 	carried int
@@ -47,6 +53,8 @@ type Entry struct {
 	Tokens int
 	// origin is where an assistant message came from.
 	origin origin
+	// textCall marks a reply whose calls came as text, and their results.
+	textCall bool
 }
 
 // origin is the one place to which a reply's reasoning may go back.
@@ -65,13 +73,13 @@ func (s *Surface) Apply(e event.Event) {
 	switch data := e.Data.(type) {
 	case event.RequestHeader:
 		if data.Model != s.header.Model || data.Endpoint != s.header.Endpoint || data.Window != s.header.Window {
-			s.refused = 0
+			s.refused, s.refusedByCut, s.longest = 0, false, 0
 		}
 		s.header, s.body, s.gauge = data, nil, gauge{}
 	case event.RequestStart:
 		s.gauge.sentBytes = data.Bytes - s.carried
 	case event.SurfaceWindow:
-		s.refused = data.Tokens
+		s.refused, s.refusedByCut = data.Tokens, data.Cut
 	case event.SurfaceReplace:
 		s.replace(e.Seq, data)
 	case event.UserMessage, event.ContextMessage:
@@ -79,11 +87,15 @@ func (s *Surface) Apply(e event.Event) {
 	case event.AssistantMessage:
 		s.replies++
 		s.gauge.read(data.Usage, len(s.entries))
-		s.entries = append(s.entries, Entry{Seq: e.Seq, Data: data, origin: originOf(s.header)})
+		s.textCalls = data.CallText != ""
+		if !data.Usage.Estimated {
+			s.longest = max(s.longest, data.Usage.Input)
+		}
+		s.entries = append(s.entries, Entry{Seq: e.Seq, Data: data, origin: originOf(s.header), textCall: s.textCalls})
 		s.carried += carriedBytes(data)
 	case event.ToolResult:
 		if data.Caller == "" {
-			s.entries = append(s.entries, Entry{Seq: e.Seq, Data: data})
+			s.entries = append(s.entries, Entry{Seq: e.Seq, Data: data, textCall: s.textCalls})
 		}
 	}
 }
@@ -125,12 +137,12 @@ func (s *Surface) Request() (Request, error) {
 		return Request{}, err
 	}
 	whole.Write([]byte(tail))
-	return Request{api: s.header.API, body: s.body, tail: tail, digest: hex.EncodeToString(whole.Sum(nil)), replies: s.replies}, nil
+	return Request{api: s.header.API, model: s.header.Model, body: s.body, tail: tail, digest: hex.EncodeToString(whole.Sum(nil)), replies: s.replies}, nil
 }
 
 func (s *Surface) checkEncoding() error {
-	if s.header.Encoding != Encoding {
-		return fmt.Errorf("the request has encoding %d, and this version of Bridle knows only %d: upgrade Bridle", s.header.Encoding, Encoding)
+	if s.header.Encoding != Encoding && s.header.Encoding != TextCallEncoding {
+		return fmt.Errorf("the request has encoding %d, and this version of Bridle knows none past %d: upgrade Bridle", s.header.Encoding, TextCallEncoding)
 	}
 	if api := s.header.API; api != "" && api != Responses {
 		return fmt.Errorf("the request is for the API %q, which this version of Bridle does not know: upgrade Bridle", api)
@@ -141,6 +153,7 @@ func (s *Surface) checkEncoding() error {
 // Request is the body of one request to the model. It never changes.
 type Request struct {
 	api     string
+	model   string
 	body    []byte
 	tail    string
 	digest  string
@@ -150,6 +163,9 @@ type Request struct {
 
 // API returns the API that the body is written for, as a header names it.
 func (r Request) API() string { return r.api }
+
+// Model returns the name of the model that is asked.
+func (r Request) Model() string { return r.model }
 
 // Body returns a new reader of the whole body.
 func (r Request) Body() io.Reader {

@@ -6,6 +6,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/internal/model"
 )
 
 // prompted notes that the editor has shown a message of the user's.
@@ -15,11 +16,17 @@ func (t *thread) prompted() {
 	t.adjoins, t.finish = false, ""
 }
 
-// cutOff reports whether the token limit ended the latest reply.
-func (t *thread) cutOff() bool {
+// stopReason says why a turn is unfinished, as far as the protocol can.
+func (t *thread) stopReason() sdk.StopReason {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.finish == "length"
+	switch t.finish {
+	case model.CutOff:
+		return sdk.StopReasonMaxTokens
+	case model.Filtered:
+		return sdk.StopReasonRefusal
+	}
+	return sdk.StopReasonEndTurn
 }
 
 // text streams a piece of the model's reply.

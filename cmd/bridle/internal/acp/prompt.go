@@ -53,9 +53,7 @@ func (s *session) answer(ctx context.Context, typed, attached string) (_ sdk.Sto
 	case result.Reason == event.OutOfBudget:
 		return sdk.StopReasonMaxTurnRequests, nil
 	case result.Reason == event.Unfinished:
-		return sdk.StopReasonEndTurn, nil
-	case s.thread.cutOff():
-		return sdk.StopReasonMaxTokens, err
+		return s.thread.stopReason(), nil
 	}
 	return sdk.StopReasonEndTurn, err
 }

@@ -167,7 +167,7 @@ func (t *thread) converse(data event.Data) {
 		}
 		t.endMessage()
 		t.streamed = false
-	case event.RequestRetry:
+	case event.RequestRetry, event.SurfaceWindow:
 		// The protocol cannot take text back.
 		if t.streamed {
 			t.aside("the reply broke off here, and starts again")

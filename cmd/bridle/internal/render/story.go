@@ -102,6 +102,9 @@ func (s *Story) remark(data event.Data) []Row {
 			return s.label()
 		}
 	case event.RequestRetry:
+		if d.Reconnect {
+			return nil
+		}
 		return one(MarkWarning, Warn, "retry %d in %s: %s", d.Attempt, Duration(time.Duration(d.WaitMS)*time.Millisecond), d.Error)
 	case event.RequestStart:
 		if d.Summary != nil {
@@ -110,6 +113,9 @@ func (s *Story) remark(data event.Data) []Row {
 	case event.SurfaceReplace:
 		return replaced(d)
 	case event.SurfaceWindow:
+		if d.Cut {
+			return one(MarkWarning, Warn, "the server cut the prompt, so its reply is dropped and %s are now the window; raise the server's context size", Count(d.Tokens, "token"))
+		}
 		return one(MarkWarning, Warn, "the server refused about %s, which is now the window; set [model] context_window to its size", Count(d.Tokens, "token"))
 	case event.Notice:
 		return one(MarkWarning, Warn, "%s: %s", d.Source, d.Text)
@@ -157,6 +163,12 @@ func record(data event.Data) []Row {
 		if !d.Scripted {
 			return one(MarkInfo, Quiet, "model %s at %s · %s", d.Model, d.Endpoint, Count(len(d.Tools), "tool"))
 		}
+	case event.RequestRetry:
+		if d.Reconnect {
+			return one(MarkInfo, Quiet, "sent again on a new connection: %s", d.Error)
+		}
+	case event.RequestLoss:
+		return one(MarkInfo, Quiet, "a request that gave no reply used %s", Count(d.Usage.Input+d.Usage.Output, "token"))
 	case event.AssistantMessage:
 		return Rows(MarkSpeech, Plain, d.Text)
 	case event.TurnEnd:

@@ -71,7 +71,7 @@ func (s *session) replied(at time.Time, reply event.AssistantMessage) {
 }
 
 func (s *session) endRequest(at time.Time, usage event.Usage) {
-	op, ctx := s.request, context.Background()
+	op := s.request
 	if op == nil {
 		return
 	}
@@ -79,12 +79,23 @@ func (s *session) endRequest(at time.Time, usage event.Usage) {
 		attribute.Int("gen_ai.usage.input_tokens", usage.Input), attribute.Int("gen_ai.usage.output_tokens", usage.Output),
 		attribute.Int("gen_ai.usage.cache_read.input_tokens", usage.Cached), attribute.Bool("bridle.usage.estimated", usage.Estimated),
 	)
+	if usage.CostUSD > 0 {
+		op.SetAttributes(attribute.Float64("bridle.usage.cost_usd", usage.CostUSD))
+	}
+	s.spend(usage)
+	op.finish(at, "")
+	s.request = nil
+}
+
+// spend adds what one attempt of the open request used to the metrics.
+func (s *session) spend(usage event.Usage) {
+	op, ctx := s.request, context.Background()
+	if op == nil {
+		return
+	}
 	s.tokens.Record(ctx, float64(usage.Input), op.with(attribute.String("gen_ai.token.type", "input")))
 	s.tokens.Record(ctx, float64(usage.Output), op.with(attribute.String("gen_ai.token.type", "output")))
 	if usage.CostUSD > 0 {
-		op.SetAttributes(attribute.Float64("bridle.usage.cost_usd", usage.CostUSD))
 		s.cost.Add(ctx, usage.CostUSD, op.with())
 	}
-	op.finish(at, "")
-	s.request = nil
 }

@@ -72,6 +72,8 @@ func (s *session) apply(e event.Event) {
 		if s.request != nil {
 			s.request.SetAttributes(attribute.Int("bridle.request.retries", data.Attempt))
 		}
+	case event.RequestLoss:
+		s.spend(data.Usage)
 	case event.AssistantMessage:
 		s.replied(e.Time, data)
 	case event.SummaryReply:

@@ -139,7 +139,7 @@ func (t *transcript) tell(e event.Event, own bool) {
 				t.say(d.Text)
 			}
 			t.hush()
-		case event.RequestRetry, event.TurnEnd:
+		case event.RequestRetry, event.RequestLoss, event.TurnEnd:
 			t.hush()
 		}
 	}

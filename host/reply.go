@@ -1,0 +1,107 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/fold"
+	"github.com/bridle/bridle/internal/model"
+	"github.com/bridle/bridle/internal/model/textcall"
+)
+
+// This file decides what a reply with no structured calls is: calls that came as
+// text, an answer, or a failure.
+
+// maxUnusable is how many unusable replies in a row are sent back.
+const maxUnusable = 2
+
+const (
+	callCutOff = "Not run: the output token limit cut your reply off. Make the call again, in smaller parts."
+	orQuote    = " If you only meant to show it, put it in a code block."
+)
+
+var errFiltered = unfinished{errors.New("the provider's content filter cut the reply off")}
+
+func (t *turn) cutOff() error {
+	return unfinished{fmt.Errorf("the output token limit cut the reply off; raise max_output_tokens under %s, or the server's own limit",
+		t.model.origins.Table())}
+}
+
+// withTextCalls moves the calls that end a reply's text to its Calls, if they are to run.
+func (t *turn) withTextCalls(reply event.AssistantMessage) event.AssistantMessage {
+	if len(reply.Calls) > 0 || model.Incomplete(reply.FinishReason) || t.state.CallStyle(t.state.Header()) == fold.StructuredCalls {
+		return reply
+	}
+	found := t.findCalls(reply.Text)
+	if len(found.Calls) == 0 || found.Err != nil {
+		return reply
+	}
+	for _, call := range found.Calls {
+		reply.Calls = append(reply.Calls, call.Call)
+	}
+	reply.Text, reply.CallText = reply.Text[:found.Start], reply.Text[found.Start:]
+	reply.Items = nil // They hold the text as it came, and no calls.
+	return reply
+}
+
+// findCalls returns the calls in a reply's text, unless the model may only be
+// repeating them from a result or from context.
+func (t *turn) findCalls(text string) textcall.Found {
+	found := textcall.Find(text, t.state.Header().Tools)
+	if len(found.Calls) == 0 {
+		return found
+	}
+	for _, entry := range t.state.Entries() {
+		var read string
+		switch m := entry.Data.(type) {
+		case event.ToolResult:
+			read = m.Content
+		case event.ContextMessage:
+			// Bridle's own words, and summaries, may quote the model's calls.
+			if m.Source != "bridle" {
+				read = m.Text
+			}
+		}
+		if found.CopiedFrom(read) {
+			return textcall.Found{}
+		}
+	}
+	return found
+}
+
+// conclude acts on the latest reply, which has no calls, and reports whether it
+// ends the turn. It goes by the journal alone, so another process can take it up.
+func (t *turn) conclude(ctx context.Context) (done bool, err error) {
+	at := t.state.Progress()
+	found := t.findCalls(at.Answer)
+	var fault, advice string
+	switch {
+	case at.Finish == model.Filtered:
+		return false, errFiltered
+	case at.Finish == model.CutOff && len(found.Calls) == 0:
+		return false, t.cutOff()
+	case at.Finish == model.CutOff:
+		fault, advice = t.cutOff().Error(), callCutOff
+	case strings.TrimSpace(at.Answer) == "":
+		fault, advice = "the reply has no text and no call", "Your reply was empty. Make a tool call, or give your answer."
+	case len(found.Calls) == 0:
+		return t.mayEnd(ctx, at.Answer)
+	case t.state.CallStyle(t.state.Header()) == fold.StructuredCalls:
+		fault = "the reply has a tool call as text, which did not run"
+		advice = "Your tool call came as text, and did not run. Make it as you made the earlier ones." + orQuote
+	default:
+		fault = "the reply has a tool call that cannot be read"
+		advice = fmt.Sprintf("Your tool call did not run: %v. Write it again, correctly.", found.Err) + orQuote
+	}
+	if at.Unusable >= maxUnusable {
+		return false, unfinished{fmt.Errorf("after %d tries, %s; check that the server can parse this model's tool calls, or choose another model",
+			at.Unusable+1, fault)}
+	}
+	return false, t.log.Append(
+		event.Notice{Source: "model", Text: fault + "; asking again"},
+		event.ContextMessage{Source: "bridle", ID: fold.UnusableID, Text: advice},
+	)
+}

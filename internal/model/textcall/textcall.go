@@ -1,0 +1,83 @@
+// Package textcall reads what a server has left in a reply's text because it does
+// not know the model's markup: tool calls, and reasoning.
+//
+// Start at [Find]. Whether the calls may run is for the caller to decide.
+package textcall
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
+)
+
+// Call is a call, with the text that it was read from.
+type Call struct {
+	event.Call
+	// body is that text, without any <tool_call> tags.
+	body string
+}
+
+// Found is the calls in a text. The zero value says that it has none.
+type Found struct {
+	// Start is where they begin. They run to the end of the text.
+	Start int
+	Calls []Call
+	// Err says why the calls cannot be taken, in words for the model. Then the
+	// last of Calls may have no tool.
+	Err error
+}
+
+var errTextFollows = errors.New("other text follows it, and calls must be the end of a reply")
+
+// Find returns the calls with which a reply ends. It passes over what is quoted:
+// code, block quotes, and markup in the middle of a sentence.
+func Find(text string, tools []abi.ToolSpec) Found {
+	if call, ok := readBare(text, tools); ok {
+		return Found{Calls: []Call{call}}
+	}
+	for at := 0; ; {
+		start := nextOpener(text, at)
+		if start < 0 {
+			return Found{}
+		}
+		calls, rest, err := readCalls(text[start:], tools)
+		switch {
+		case rest != "" && !startsLine(text, start):
+			at = len(text) - len(rest)
+		case rest != "" && err == nil:
+			return Found{Start: start, Calls: calls, Err: errTextFollows}
+		default:
+			return Found{Start: start, Calls: calls, Err: err}
+		}
+	}
+}
+
+// readCalls reads the calls with which text begins, and returns what follows them.
+func readCalls(text string, tools []abi.ToolSpec) (all []Call, rest string, err error) {
+	for rest = text; hasOpener(rest) && err == nil; {
+		var calls []Call
+		calls, rest, err = readMarkup(rest, tools)
+		all = append(all, calls...)
+		rest = trimStart(rest)
+	}
+	for _, call := range all {
+		if err == nil {
+			err = checkOffered(call.Tool, tools)
+		}
+	}
+	return all, rest, err
+}
+
+func hasOpener(text string) bool {
+	return strings.HasPrefix(text, openCall) || strings.HasPrefix(text, openFunction)
+}
+
+// startsLine reports whether only spaces come before text[i] on its line.
+func startsLine(text string, i int) bool {
+	before := strings.TrimRight(text[:i], " ")
+	return before == "" || strings.HasSuffix(before, "\n")
+}
+
+func trimStart(text string) string { return strings.TrimLeft(text, " \t\r\n") }
