@@ -220,6 +220,9 @@ func (h *holder) hear(e event.Event) {
 		h.Counts.Steps.Add(1)
 		h.Counts.InputTokens.Add(int64(data.Usage.Input))
 		h.Counts.OutputTokens.Add(int64(data.Usage.Output))
+	case event.RequestLoss:
+		h.Counts.InputTokens.Add(int64(data.Usage.Input))
+		h.Counts.OutputTokens.Add(int64(data.Usage.Output))
 	}
 	if t := h.turn.Load(); prompted && t != nil && e.Session == h.id {
 		t.markPrompted()
