@@ -2,9 +2,11 @@ package host
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/erase"
 )
 
 // SessionInfo describes a stored session.
@@ -30,7 +32,7 @@ type SessionQuery struct {
 	Tenant string
 	// Principal, if set, leaves out the sessions of others.
 	Principal string
-	// After is the ID of the last session of the page before.
+	// After is the ID of the last session of the page before, which must not have been erased.
 	After string
 	// Limit is the size of the page, by default 100.
 	Limit int
@@ -63,4 +65,24 @@ func (h *Host) SessionInfo(ctx context.Context, session string) (SessionInfo, er
 // meanwhile; events that are stored after the call began are left out.
 func (h *Host) Events(ctx context.Context, session string, after int64, yield func(event.Event) error) error {
 	return h.store.ReadAfter(ctx, session, after, yield)
+}
+
+// DeleteSessions erases stored sessions for good, whichever tenant's they are. Each
+// goes with its sub-agents' sessions, its ratings, its /tmp, an isolated memory,
+// and the memories that it proposed and nobody has reviewed. Its forks stay.
+//
+// It goes on past a session that fails, such as with [ErrHeld] because it is open or
+// with [ErrNotFound], and joins the errors.
+//
+// On SQLite it then rewrites the journal's file, so that no trace of the text
+// stays. Writes wait for that, so erase many sessions in one call. Postgres keeps
+// the bytes of deleted rows until it uses their space again.
+func (h *Host) DeleteSessions(ctx context.Context, ids ...string) error {
+	eraser := erase.Eraser{Journal: h.store, Memory: h.memory, Dirs: h.places}
+	var errs []error
+	for _, id := range ids {
+		_, err := eraser.Session(ctx, id, time.Time{})
+		errs = append(errs, err)
+	}
+	return errors.Join(append(errs, eraser.Scrub(ctx))...)
 }

@@ -104,6 +104,11 @@ func (p pg) retry(ctx context.Context, try func() error) error {
 	return postgres.Retry(ctx, p.term/2, try)
 }
 
+func (p pg) scrub(ctx context.Context) error {
+	return postgres.Scrub(ctx, p.db, "bridle_sessions", "bridle_events", "bridle_ratings")
+}
+
+func (pg) markErased() error                            { return nil }
 func (p pg) begin(ctx context.Context) (*sql.Tx, error) { return postgres.Begin(ctx, p.db) }
 func (pg) dialect(statement string) string              { return statement }
 func (pg) exact(text string) any                        { return append([]byte{}, text...) }

@@ -51,8 +51,9 @@ func (s *Store) PutRating(ctx context.Context, r Rating) (_ Rating, err error) {
 	statement := `UPDATE bridle_ratings SET score = $4, note = $5, updated = $6, version = version + 1
 		WHERE session = $1 AND message = $2 AND version = $3 AND NOT deleted RETURNING version`
 	if r.Version == 0 {
-		statement = `INSERT INTO bridle_ratings AS r VALUES ($1, $2, $4, $5, $3 + 1, $6, FALSE) ON CONFLICT (session, message) DO UPDATE
-			SET score = $4, note = $5, updated = $6, version = r.version + 1, deleted = FALSE WHERE r.deleted RETURNING version`
+		// The session may have been erased since the check above.
+		statement = `INSERT INTO bridle_ratings AS r SELECT id, $2, $4, $5, $3 + 1, $6, FALSE FROM bridle_sessions WHERE id = $1
+			ON CONFLICT (session, message) DO UPDATE SET score = $4, note = $5, updated = $6, version = r.version + 1, deleted = FALSE WHERE r.deleted RETURNING version`
 	}
 	r.Version, err = s.changeRating(ctx, r, statement, r.Score, s.engine.exact(r.Note), r.Updated.UnixMicro())
 	return r, err

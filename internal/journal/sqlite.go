@@ -54,6 +54,7 @@ CREATE TABLE ratings (
 // local is the engine of one machine. A file lock holds a session.
 type local struct {
 	dir                     string
+	file                    sqlite.File
 	db                      *sql.DB
 	create, advance, insert *sql.Stmt
 	// unwritable says why the store can only be read, if that is so.
@@ -93,15 +94,15 @@ func OpenArchive(ctx context.Context, dir string) (*Store, error) {
 		db.Close()
 		return nil, failure
 	}
-	return newStore(path, db, &local{db: db, unwritable: failure}), nil
+	return newStore(path, db, &local{file: sqlite.File{Path: path}, db: db, unwritable: failure}), nil
 }
 
 func (s *local) open(ctx context.Context, path string) (err error) {
 	if err := os.MkdirAll(filepath.Join(s.dir, "locks"), 0o700); err != nil {
 		return err
 	}
-	file := sqlite.File{Path: path, Migrations: sqliteMigrations, WAL: true, Pragmas: []string{"cache_size(-512)"}}
-	if s.db, err = file.Open(ctx); err != nil {
+	s.file = sqlite.File{Path: path, Migrations: sqliteMigrations, WAL: true, Pragmas: []string{"cache_size(-512)", "secure_delete(ON)"}}
+	if s.db, err = s.file.Open(ctx); err != nil {
 		return err
 	}
 	return s.prepare(ctx)
@@ -129,7 +130,7 @@ func (s *local) hold(id string) (hold, error) {
 }
 
 func (s *local) commit(group []*batch) error {
-	tx, err := s.db.Begin()
+	tx, err := s.begin(context.Background())
 	if err != nil {
 		return err
 	}
@@ -168,14 +169,20 @@ func (s *local) append(tx *sql.Tx, b *batch) error {
 	return nil
 }
 
-func (s *local) begin(ctx context.Context) (*sql.Tx, error) {
+func (s *local) begin(ctx context.Context) (tx *sql.Tx, err error) {
 	if s.unwritable != nil {
 		return nil, s.unwritable
 	}
-	return s.db.BeginTx(ctx, nil)
+	err = s.file.Outwait(func() (err error) {
+		tx, err = s.db.BeginTx(ctx, nil)
+		return err
+	})
+	return tx, err
 }
 
-func (*local) retry(_ context.Context, try func() error) error { return try() }
-func (*local) dialect(statement string) string                 { return strings.ReplaceAll(statement, "bridle_", "") }
-func (*local) exact(text string) any                           { return text }
-func (s *local) close() error                                  { return s.db.Close() }
+func (s *local) retry(_ context.Context, try func() error) error { return s.file.Outwait(try) }
+func (s *local) markErased() error                               { return s.file.MarkErased() }
+func (s *local) scrub(ctx context.Context) error                 { return s.file.Scrub(ctx) }
+func (*local) dialect(statement string) string                   { return strings.ReplaceAll(statement, "bridle_", "") }
+func (*local) exact(text string) any                             { return text }
+func (s *local) close() error                                    { return s.db.Close() }

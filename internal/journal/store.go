@@ -1,6 +1,6 @@
 // Package journal stores each session's events: append-only, densely numbered,
-// chained by hashes, and held by one process at a time. The store is SQLite or
-// Postgres.
+// chained by hashes, and held by one process at a time. A session is erased whole
+// or not at all. The store is SQLite or Postgres.
 //
 // Start at [Store], which [Open] or [OpenPostgres] returns, and which reads any
 // session. [Store.Create] and [Store.Resume] return a [Log], the right to append
@@ -46,7 +46,10 @@ type engine interface {
 	// begin and append store batches in a transaction of the caller's.
 	begin(ctx context.Context) (*sql.Tx, error)
 	append(tx *sql.Tx, b *batch) error
-	// retry runs a statement, and again if the connection was lost.
+	// markErased, in a transaction that erases, makes a scrub due.
+	markErased() error
+	scrub(ctx context.Context) error
+	// retry runs a statement, and again if the connection was lost or a scrub held it up.
 	retry(ctx context.Context, try func() error) error
 	// dialect translates a statement.
 	dialect(statement string) string

@@ -34,6 +34,7 @@ func (p Postgres) Begin(ctx context.Context, write bool) (tx *sql.Tx, err error)
 	return tx, err
 }
 
-// Scrub does nothing. Postgres reuses the space of old rows in its own time, and
-// no statement reaches its log or its backups.
-func (Postgres) Scrub(context.Context) error { return nil }
+// Scrub implements [Database], as far as [postgres.Scrub] can.
+func (p Postgres) Scrub(ctx context.Context) error {
+	return postgres.Scrub(ctx, p.db, "bridle_memory_records", "bridle_memory_postings", "bridle_memory_audit")
+}

@@ -12,8 +12,8 @@ import (
 // step never changes. Any number of processes may call it at once, and one that
 // finds nothing to do needs no right to change tables.
 func Migrate(ctx context.Context, db *sql.DB, part string, steps []string) error {
-	var exists bool
-	if err := db.QueryRowContext(ctx, `SELECT to_regclass('bridle_versions') IS NOT NULL`).Scan(&exists); err != nil {
+	exists, err := HasTable(ctx, db, "bridle_versions")
+	if err != nil {
 		return err
 	}
 	if exists {
@@ -44,6 +44,12 @@ func Migrate(ctx context.Context, db *sql.DB, part string, steps []string) error
 		return err
 	}
 	return tx.Commit()
+}
+
+// HasTable reports whether a table exists.
+func HasTable(ctx context.Context, db *sql.DB, name string) (exists bool, err error) {
+	err = db.QueryRowContext(ctx, `SELECT to_regclass($1) IS NOT NULL`, name).Scan(&exists)
+	return exists, err
 }
 
 const selectVersion = `SELECT version FROM bridle_versions WHERE part = $1`

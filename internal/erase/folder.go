@@ -1,0 +1,50 @@
+package erase
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bridle/bridle/internal/dirs"
+)
+
+// Folder removes a session's folder from this machine, if it has one. It follows no link.
+func Folder(places dirs.Dirs, id string) error {
+	path := places.Session(id)
+	if filepath.Base(path) != id {
+		return fmt.Errorf("%q cannot be a session's ID", id)
+	}
+	err := os.RemoveAll(path)
+	if errors.Is(err, fs.ErrPermission) { // such as Go's module cache, whose folders are read-only
+		if above, opening := os.OpenRoot(filepath.Dir(path)); opening == nil {
+			makeWritable(above, id)
+			above.Close()
+		}
+		err = os.RemoveAll(path)
+	}
+	if err != nil {
+		return fmt.Errorf("remove the folder of session %s: %w", id, err)
+	}
+	return nil
+}
+
+// makeWritable opens a folder, and those under it, to their owner. What it cannot
+// change, the removal reports.
+func makeWritable(parent *os.Root, name string) {
+	info, err := parent.Lstat(name)
+	if err != nil || !info.IsDir() {
+		return
+	}
+	_ = parent.Chmod(name, 0o700)
+	root, err := parent.OpenRoot(name)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	entries, _ := fs.ReadDir(root.FS(), ".")
+	for _, entry := range entries {
+		makeWritable(root, entry.Name())
+	}
+}
