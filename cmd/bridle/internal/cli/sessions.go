@@ -20,7 +20,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "list the sessions of every workspace")
 	jsonFlag(cmd, &asJSON, "one JSON object for each session")
-	cmd.AddCommand(a.forkCommand(), a.exportCommand(), a.importCommand())
+	cmd.AddCommand(a.forkCommand(), a.exportCommand(), a.importCommand(), a.deleteCommand(), a.pruneCommand())
 	return cmd
 }
 

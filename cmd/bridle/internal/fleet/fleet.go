@@ -7,7 +7,8 @@
 // them. So jobs are not unique, and one too many does no harm.
 //
 // Start at [Front], the servers' side, and [Worker.Run]. relay.go carries wake-ups
-// between processes, and takeover.go finds the sessions of lost workers.
+// between processes, takeover.go finds the sessions of lost workers, and delete.go
+// clears up after erased ones.
 package fleet
 
 import (
@@ -23,6 +24,7 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
+	"github.com/bridle/bridle/internal/dirs"
 )
 
 const (
@@ -84,8 +86,16 @@ func Front(ctx context.Context, db Database, tables *store.Store, log *slog.Logg
 	if err != nil {
 		return nil, fmt.Errorf("set River up: %w", err)
 	}
-	tables.Dispatcher = dispatcher{jobs}
-	return startRelay(db, &tables.Hub, toServers, log), nil
+	places, err := dirs.User()
+	if err != nil {
+		return nil, err
+	}
+	tables.Dispatcher, tables.OnDelete = dispatcher{jobs}, deleteRows
+	stopRelay, stopClearing := startRelay(db, &tables.Hub, toServers, log), startClearing(db.Pool, places, log)
+	return func() {
+		stopRelay()
+		stopClearing()
+	}, nil
 }
 
 // quiet leaves out what River says when all is well.

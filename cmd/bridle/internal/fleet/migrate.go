@@ -12,7 +12,8 @@ import (
 	"github.com/bridle/bridle/internal/postgres"
 )
 
-// migrations make the fleet's own table: a row for each lease that ran out during a turn.
+// migrations make the fleet's own tables: a row for each lease that ran out during
+// a turn, and one for each session that has been erased.
 var migrations = []string{
 	`
 CREATE TABLE bridle_takeovers (
@@ -23,6 +24,12 @@ CREATE TABLE bridle_takeovers (
 	expired TIMESTAMPTZ NOT NULL,
 	PRIMARY KEY (session, turn, epoch)
 );`,
+	`
+CREATE TABLE bridle_erased (
+	session TEXT COLLATE "C" PRIMARY KEY,
+	time    TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX bridle_erased_by_time ON bridle_erased (time);`,
 }
 
 // migrate may run in any number of processes at once.

@@ -64,6 +64,7 @@ func (w *Worker) Run(ctx context.Context, ready func()) error {
 	}
 	r.Store.Dispatcher = dispatcher{w.jobs}
 	defer startRelay(w.Database, &r.Store.Hub, toWorkers, r.Log)()
+	defer startClearing(w.Database.Pool, r.Catalog.Eraser.Dirs, r.Log)()
 	if err := w.jobs.Start(ctx); err != nil {
 		return fmt.Errorf("start River: %w", err)
 	}

@@ -110,7 +110,7 @@ func TestWhatIsAnothersDoesNotExist(t *testing.T) {
 					continue
 				}
 				body := bodies[filepath.Base(route)]
-				if strings.HasPrefix(route, "DELETE /v1/sessions") {
+				if strings.HasPrefix(route, "DELETE /v1/sessions/{id}/ratings") {
 					route += "?version=1"
 				}
 				theirs := strings.NewReplacer("{id}", s.ID, "{turn}", turn, "{approval}", approval, "{question}", approval, "{message}", "1", "{memory}", memory)

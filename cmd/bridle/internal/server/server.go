@@ -48,7 +48,11 @@ func Web(handler http.Handler, log *slog.Logger) *http.Server {
 // drains, and closes the listener.
 func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 	const farewell = 2 * time.Second
-	r := &runner.Runner{Store: s.Store, Catalog: s.Catalog, Log: s.Log, Lingering: runner.MostLingering}
+	eraser := s.Catalog.Eraser
+	eraser.Server = s.Store
+	scrubber, stop := runner.StartScrubber(eraser, s.Log, s.Catalog.Limits.Drain)
+	defer stop()
+	r := &runner.Runner{Store: s.Store, Catalog: s.Catalog, Log: s.Log, Lingering: runner.MostLingering, Scrubber: scrubber}
 	local := runner.NewLocal(r)
 	if s.Store.Dispatcher == nil {
 		s.Store.Dispatcher = local

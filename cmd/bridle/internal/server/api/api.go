@@ -42,7 +42,7 @@ type API struct {
 }
 
 // New returns the API. Of the runner it uses only the store, the catalog, the
-// log, the counts and Create.
+// log, the counts, Create and Delete.
 func New(r *runner.Runner, operatorToken string) *API {
 	a := &API{store: r.Store, catalog: r.Catalog, runner: r, log: r.Log, token: operatorToken, mux: http.NewServeMux(), closed: make(chan struct{})}
 	a.close = sync.OnceFunc(func() { close(a.closed) })

@@ -14,6 +14,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
+	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
 )
 
@@ -61,7 +62,9 @@ func (a *API) events(ctx context.Context, s store.Session, in *eventQuery) (*hum
 		c.SetStatus(http.StatusOK)
 		to := &patient{ResponseWriter: c.BodyWriter().(http.ResponseWriter)}
 		st := &stream{API: a, session: s.ID, after: after, out: bufio.NewWriter(to), control: http.NewResponseController(to.ResponseWriter)}
-		if err := st.run(ctx, in.Follow); err != nil && ctx.Err() == nil && !to.failed && !errors.As(err, new(huma.StatusError)) {
+		err := st.run(ctx, in.Follow)
+		erased := errors.Is(err, host.ErrNotFound)
+		if err != nil && !erased && ctx.Err() == nil && !to.failed && !errors.As(err, new(huma.StatusError)) {
 			a.log.Error("a stream failed", "session", s.ID, "error", err)
 			panic(http.ErrAbortHandler) // a clean end would pass for the end of the events
 		}

@@ -41,6 +41,8 @@ func (a *API) problem(err error) error {
 		return err
 	case errors.Is(err, catalog.ErrNotOffered), errors.Is(err, host.ErrNotFound):
 		return huma.Error404NotFound(err.Error())
+	case errors.Is(err, store.ErrNotFound): // it was erased during the request
+		return huma.Error404NotFound(noSession)
 	case errors.Is(err, host.ErrConflict):
 		return huma.Error409Conflict(err.Error())
 	case errors.Is(err, host.ErrRecipe), errors.Is(err, memory.ErrInvalid):

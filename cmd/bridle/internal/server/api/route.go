@@ -32,6 +32,8 @@ func route[I, O any](a *API, where, id string, status int, summary string, handl
 	})
 }
 
+const noSession = "there is no such session; GET /v1/sessions lists yours"
+
 // InSession is the part of a request that names a session.
 type InSession struct {
 	ID string `path:"id" doc:"The session"`
@@ -44,7 +46,7 @@ func within[I interface{ session() string }, O any](a *API, handle func(context.
 	return func(ctx context.Context, in *I) (*O, error) {
 		s, err := a.store.Owned(ctx, callerOf(ctx).Owner, (*in).session())
 		if err != nil {
-			return nil, missing(err, "there is no such session; GET /v1/sessions lists yours")
+			return nil, missing(err, noSession)
 		}
 		return handle(ctx, s, in)
 	}

@@ -3,13 +3,17 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
+	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
 )
 
@@ -21,6 +25,7 @@ func (a *API) sessionRoutes() {
 		within(a, func(ctx context.Context, s store.Session, _ *InSession) (*response[Session], error) {
 			return respond(a.describe(ctx, s))
 		}))
+	route(a, "DELETE /v1/sessions/{id}", "delete-session", http.StatusNoContent, "Erase a session for good, unless it has pending turns", within(a, a.deleteSession))
 }
 
 // Catalog is what a caller can pick from.
@@ -117,11 +122,30 @@ func (a *API) listSessions(ctx context.Context, in *Paging) (*response[Page[Sess
 	if err != nil {
 		return nil, missing(err, badCursor)
 	}
-	sessions := make([]Session, len(stored))
-	for i, s := range stored {
-		if sessions[i], err = a.describe(ctx, s); err != nil {
+	found := page(*in, stored, store.Session.Cursor).Body
+	sessions := []Session{}
+	for _, s := range found.Items {
+		described, err := a.describe(ctx, s)
+		if errors.Is(err, host.ErrNotFound) { // it is being erased
+			continue
+		} else if err != nil {
 			return nil, err
 		}
+		sessions = append(sessions, described)
 	}
-	return page(*in, sessions, func(s Session) string { return s.ID }), nil
+	return respond(Page[Session]{Items: sessions, Next: found.Next}, nil)
+}
+
+func (a *API) deleteSession(ctx context.Context, s store.Session, _ *InSession) (*nothing, error) {
+	if err := a.takesWork(); err != nil {
+		return nil, err
+	}
+	err := a.runner.Delete(ctx, s)
+	switch {
+	case errors.Is(err, store.ErrPending):
+		return nil, huma.Error409Conflict("the session has running or queued turns; POST its /cancel, wait for them to end, and send this again")
+	case errors.Is(err, host.ErrHeld):
+		return nil, later(http.StatusConflict, "the session is still in use, so nothing was erased; send this again shortly")
+	}
+	return nil, err
 }

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host"
+	"github.com/bridle/bridle/internal/dirs"
+	"github.com/bridle/bridle/internal/erase"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -27,7 +29,9 @@ var ErrNotOffered = errors.New("there is no")
 type Catalog struct {
 	Config
 	// Own is the host of the server's own recipe. Like any other, it reads every journal.
-	Own      *host.Host
+	Own *host.Host
+	// Eraser has the hosts' journal, memory and folders.
+	Eraser   erase.Eraser
 	Warnings []string
 
 	own workspace.Workspace
@@ -64,14 +68,27 @@ func Open(ctx context.Context, config Config, opts host.Options) (_ *Catalog, er
 		}
 	}
 	c.Own = c.hosts[""]
+	places, err := dirs.User()
+	if opts.DataDir != "" {
+		places, err = dirs.Under(opts.DataDir)
+	}
+	if err == nil {
+		c.Eraser, err = erase.Open(ctx, places, opts.Database)
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
 	return c, nil
 }
 
 func (c *Catalog) offers() []Offer { return append(slices.Collect(maps.Values(c.Tenants)), c.Operator) }
 
-// Close closes the hosts.
+// Close closes the hosts and the eraser.
 func (c *Catalog) Close() error {
 	var errs []error
+	if c.Eraser.Journal != nil {
+		errs = append(errs, c.Eraser.Close())
+	}
 	for _, h := range c.hosts {
 		errs = append(errs, h.Close())
 	}

@@ -80,6 +80,9 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 				if compacts(m) {
 					h.compacting++
 				}
+				if m.Close {
+					linger = 0
+				}
 				go func() {
 					h.answer(work, t, m)
 					select {

@@ -28,7 +28,7 @@ func (h *holder) answer(ctx context.Context, t *turn, m store.Message) {
 	var reply store.Reply
 	if m.Command != "" {
 		reply = h.command(ctx, t, m.Command)
-	} else {
+	} else if !m.Close {
 		reply = replyTo(host.CommandResult{}, h.steer(ctx, t, m.Steer))
 	}
 	if err := h.Store.Reply(context.WithoutCancel(ctx), h.id, m.ID, reply); err != nil {

@@ -31,6 +31,8 @@ type Runner struct {
 	Lingering int64
 	// Opening, if set, has room for as many sessions as may be opened at once.
 	Opening chan struct{}
+	// Scrubber is needed only by [Runner.Delete].
+	Scrubber *Scrubber
 
 	Counts Counts
 }
@@ -61,7 +63,9 @@ func (r *Runner) Run(ctx context.Context, id string) (err error) {
 	woken, stop := r.Store.Hub.Watch(store.Topic{Kind: store.Work, Session: id})
 	defer stop()
 	settings, err := r.Store.Session(ctx, id)
-	if err != nil {
+	if errors.Is(err, store.ErrNotFound) { // it has been deleted
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if settings.Pending == 0 {

@@ -15,12 +15,14 @@ var (
 	ErrNoReply  = errors.New("the message was taken, but has no reply yet")
 )
 
-// Message is a steer or a command for the holder of a session. It is acted on
-// at most once.
+// Message is a steer, a command or a request to close, for the holder of a
+// session. It is acted on at most once.
 type Message struct {
 	ID      string `json:"-"`
 	Steer   string `json:"steer,omitempty"`
 	Command string `json:"command,omitempty"`
+	// Close asks the holder to let go as soon as it has nothing to do.
+	Close bool `json:"close,omitempty"`
 }
 
 // Reply is the holder's answer to a message.
@@ -49,7 +51,8 @@ func (s *Store) Send(ctx context.Context, session string, m Message, timeout tim
 	defer stop()
 	m.ID = newID()
 	err := s.assign(ctx, session, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO bridle_server_messages VALUES ($1, $2, $3, '', $4)`, session, m.ID, encode(m), sqlrow.Now().Add(timeout).UnixMicro())
+		_, err := one(ctx, tx, sqlrow.Only[int], `INSERT INTO bridle_server_messages SELECT id, $2, $3, '', $4 FROM bridle_server_sessions WHERE id = $1 RETURNING 1`,
+			session, m.ID, encode(m), sqlrow.Now().Add(timeout).UnixMicro())
 		return err
 	})
 	if err != nil {
@@ -61,12 +64,13 @@ func (s *Store) Send(ctx context.Context, session string, m Message, timeout tim
 		select {
 		case <-replied:
 			// After a failure, the row is read again below.
-			done, _ = one(waiting, s.reads, sqlrow.Only[bool], `SELECT reply <> '' FROM bridle_server_messages WHERE session = $1 AND id = $2`, session, m.ID)
+			done, _ = one(waiting, s.reads, sqlrow.Only[bool],
+				`SELECT NOT EXISTS (SELECT 1 FROM bridle_server_messages WHERE session = $1 AND id = $2 AND reply = '')`, session, m.ID)
 		case <-waiting.Done():
 		}
 	}
 
-	defer s.scrub()
+	defer s.emptyLogSoon()
 	var taken bool
 	reply, err := returning(ctx, s, func(r **Reply) []any { return []any{decoded(r), &taken} },
 		`DELETE FROM bridle_server_messages WHERE session = $1 AND id = $2 RETURNING reply, message = ''`, session, m.ID)

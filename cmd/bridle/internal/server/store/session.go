@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"math"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/bridle/bridle/internal/sqlrow"
@@ -43,12 +46,18 @@ func (s *Store) Owned(ctx context.Context, owner Owner, id string) (Session, err
 	return one(ctx, s.reads, (*Session).fields, selectSessions+`WHERE id = $1 AND tenant = $2 AND principal = $3`, id, owner.Tenant, owner.Principal)
 }
 
-// Sessions lists an owner's sessions, the newest first, from behind the one
-// called after, if that is given.
-func (s *Store) Sessions(ctx context.Context, owner Owner, after string, limit int) ([]Session, error) {
-	before := int64(math.MaxInt64)
-	if after != "" {
-		last, err := s.Owned(ctx, owner, after)
+// Cursor is the session's place in [Store.Sessions], which outlasts its deletion.
+func (s Session) Cursor() string { return fmt.Sprintf("%s.%d", s.ID, s.Created.UnixMicro()) }
+
+// Sessions lists an owner's sessions, the newest first, from behind a cursor or a
+// session's ID, if that is given.
+func (s *Store) Sessions(ctx context.Context, owner Owner, cursor string, limit int) ([]Session, error) {
+	after, created, _ := strings.Cut(cursor, ".")
+	before, err := strconv.ParseInt(created, 10, 64)
+	if cursor == "" {
+		before = math.MaxInt64
+	} else if err != nil {
+		last, err := s.Owned(ctx, owner, cursor)
 		if err != nil {
 			return nil, err
 		}

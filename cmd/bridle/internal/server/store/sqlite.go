@@ -15,16 +15,19 @@ import (
 
 // file is what only a store on SQLite has.
 type file struct {
-	path    string
+	sqlite.File
 	serving *flock.Flock
-	// scrubbing says that the log is about to be emptied.
-	scrubbing atomic.Bool
-	group     group
+	// emptying says that the log is about to be emptied.
+	emptying atomic.Bool
+	group    group
 }
+
+// FileIn returns the path of the store that [OnSQLite] keeps in a folder.
+func FileIn(dir string) string { return filepath.Join(dir, "server.db") }
 
 // OnSQLite opens the store in a folder, which it makes if need be.
 func OnSQLite(ctx context.Context, dir string) (*Store, error) {
-	path := filepath.Join(dir, "server.db")
+	path := FileIn(dir)
 	db := sqlite.File{Path: path, Migrations: migrations, WAL: true, Pragmas: []string{"secure_delete(ON)"}}
 	writes, err := db.Open(ctx)
 	if err != nil {
@@ -38,7 +41,7 @@ func OnSQLite(ctx context.Context, dir string) (*Store, error) {
 	writes.SetMaxOpenConns(1)
 	reads.SetMaxOpenConns(readers)
 	reads.SetMaxIdleConns(readers)
-	return &Store{reads: reads, writes: writes, file: &file{path: path, serving: flock.New(path + ".serving")}}, nil
+	return &Store{reads: reads, writes: writes, file: &file{File: db, serving: flock.New(path + ".serving")}}, nil
 }
 
 // Reserve makes this process the one server of a SQLite store, whose wake-ups
@@ -49,17 +52,17 @@ func (s *Store) Reserve() error {
 	}
 	held, err := s.file.serving.TryLock()
 	if err == nil && !held {
-		return fmt.Errorf("another server is using %s; stop it, or give this one a BRIDLE_HOME of its own", s.file.path)
+		return fmt.Errorf("another server is using %s; stop it, or give this one a BRIDLE_HOME of its own", s.file.Path)
 	}
-	s.scrub() // the last one may have died before it could
+	s.emptyLogSoon() // the last one may have died before it could
 	return err
 }
 
-// scrub soon empties SQLite's log, which still holds text that has been erased.
-func (s *Store) scrub() {
-	if s.file != nil && s.file.scrubbing.CompareAndSwap(false, true) {
+// emptyLogSoon empties SQLite's log, which still holds text that has been erased.
+func (s *Store) emptyLogSoon() {
+	if s.file != nil && s.file.emptying.CompareAndSwap(false, true) {
 		time.AfterFunc(time.Second, func() {
-			s.file.scrubbing.Store(false)
+			s.file.emptying.Store(false)
 			_, _ = s.writes.Exec(`PRAGMA wal_checkpoint(TRUNCATE)`) // closing the store does it too
 		})
 	}

@@ -3,8 +3,8 @@
 // the holder of a session. The HTTP layer and the runner meet only here: one
 // writes a row, and the store wakes the other.
 //
-// A fleet differs from one process in two places: the [Dispatcher], and the
-// [Hub]'s relay.
+// A fleet differs from one process in three places: the [Dispatcher], the
+// [Hub]'s relay, and [Store.OnDelete].
 package store
 
 import (
@@ -32,6 +32,8 @@ type Dispatcher interface {
 type Store struct {
 	Dispatcher Dispatcher
 	Hub        Hub
+	// OnDelete, if set, is called in the transaction that deletes a session.
+	OnDelete func(ctx context.Context, tx *sql.Tx, session string) error
 
 	// SQLite has one connection that writes, and others that read.
 	reads, writes *sql.DB

@@ -150,13 +150,13 @@ func (s *Store) Claim(ctx context.Context, session string) (t Turn, prompt strin
 
 // Erase removes a turn's prompt, which the journal now has as the hooks left it.
 func (s *Store) Erase(ctx context.Context, session, id string) error {
-	defer s.scrub()
+	defer s.emptyLogSoon()
 	return s.exec(ctx, `UPDATE bridle_server_turns SET prompt = '' WHERE session = $1 AND id = $2`, session, id)
 }
 
 // End ends a turn, or with no ID all of a session's that are pending.
 func (s *Store) End(ctx context.Context, session, id string, outcome Outcome) error {
-	defer s.scrub()
+	defer s.emptyLogSoon()
 	defer s.Hub.Wake(Topic{Results, session})
 	return s.transact(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		return endTurns(ctx, tx, session, id, `state <> 'ended'`, outcome)
@@ -166,7 +166,7 @@ func (s *Store) End(ctx context.Context, session, id string, outcome Outcome) er
 // Cancel stops a turn, or with no ID all of a session's that are pending.
 // One that is queued ends here, and never reaches the journal.
 func (s *Store) Cancel(ctx context.Context, session, id string) error {
-	defer s.scrub()
+	defer s.emptyLogSoon()
 	defer s.Hub.Wake(Topic{Results, session})
 	return s.assign(ctx, session, func(ctx context.Context, tx *sql.Tx) error {
 		err := endTurns(ctx, tx, session, id, `state = 'queued'`, Outcome{Reason: event.Cancelled, Detail: "cancelled before it began"})

@@ -95,7 +95,7 @@ func (s *Store) Answered(ctx context.Context, session, id string) (bool, error) 
 
 // Withdraw ends a wait, and returns its answer, or nil if there is none.
 func (s *Store) Withdraw(ctx context.Context, session, id string) (answer *Answer, err error) {
-	defer s.scrub()
+	defer s.emptyLogSoon()
 	err = s.insist(ctx, func() (err error) {
 		answer, err = returning(ctx, s, func(a **Answer) []any { return []any{decoded(a)} },
 			`DELETE FROM bridle_server_waits WHERE session = $1 AND id = $2 RETURNING answer`, session, id)
@@ -112,7 +112,7 @@ func (s *Store) Sweep(ctx context.Context, session string) error {
 	if err != nil || !left {
 		return err
 	}
-	defer s.scrub()
+	defer s.emptyLogSoon()
 	if err = s.exec(ctx, `DELETE FROM bridle_server_waits WHERE session = $1`, session); err == nil {
 		err = s.exec(ctx, `DELETE FROM bridle_server_messages WHERE session = $1 AND expires <= $2`, session, sqlrow.Now().UnixMicro())
 	}
