@@ -17,12 +17,9 @@ const (
 // matchAssignment finds a real-looking value that the = or : at text[at] gives
 // to a secret-like name.
 func matchAssignment(text string, at int) (finding, bool) {
-	nameEnd := at
-	for nameEnd > max(0, at-40) && followsName(text[nameEnd-1]) {
-		nameEnd--
-	}
-	name := text[spanBack(text, nameEnd, base64URL, 64):nameEnd]
-	if kindOfName(name) == "" {
+	nameStart, nameEnd := assignedName(text, at)
+	name := text[nameStart:nameEnd]
+	if kindOfName(name) == "" || isQualified(text, nameStart, at) {
 		return finding{}, false
 	}
 
@@ -62,6 +59,38 @@ func matchAssignment(text string, at int) (finding, bool) {
 	return finding{start, span(text, end, chars, len(text)), kind}, true
 }
 
+// assignedName returns the bounds of the name that the = or : at text[at] gives a value to.
+func assignedName(text string, at int) (start, end int) {
+	end = at
+	for end > max(0, at-40) && followsName(text[end-1]) {
+		end--
+	}
+	start = spanBack(text, end, base64URL, 64)
+	switch text[start:end] {
+	case "str", "string", "String", "value", "Value":
+		// The name stands before the type, or in the field before this one. A line number may come between.
+		end = start
+		for end > max(0, start-60) && !letter.has(text[end-1]) {
+			end--
+		}
+		start = spanBack(text, end, base64URL, 64)
+	}
+	return start, end
+}
+
+// isQualified reports whether a name is only part of a longer one, as in
+// arn:aws:secretsmanager:…:secret:name, "AWS::IAM::AccessKey" and "@scope/password".
+func isQualified(text string, nameStart, at int) bool {
+	if text[at] != ':' {
+		return false
+	}
+	before := byteAt(text, nameStart-1)
+	if quote.has(text[at-1]) {
+		return before == ':' || before == '/'
+	}
+	return before == ':' && alnum.has(byteAt(text, at+1))
+}
+
 func followsName(b byte) bool { return b == ' ' || b == '\t' || b == '\\' || b == ']' || quote.has(b) }
 
 // assignedKind returns the kind of secret that value is under name, or "".
@@ -79,12 +108,15 @@ func assignedKind(name, value string, how style) string {
 	var secret bool
 	switch {
 	case kind == "password" && how == environment:
-		secret = !isStockPassword(value) && has != upper|underscore
+		secret = !isStockPassword(value) && !isAboutPassword(value) && has != upper|underscore
 	case kind == "password" && how == quoted:
-		secret = !isStockPassword(value) && mixed || isRandom(value)
+		secret = !isStockPassword(value) && !isAboutPassword(value) && mixed || isRandom(value)
 	case kind == "key":
 		// Most things named KEY are not secret.
 		secret, kind = how == environment && len(value) >= 16 && isRandom(value), "secret"
+	case kind == "auth":
+		// Docker keeps a login under this name. Others name a method with it.
+		secret, kind = len(value) >= 16 && isRandom(value), "token"
 	case how == environment:
 		secret = mixed || isRandom(value)
 	default:
@@ -102,14 +134,18 @@ var endings = []struct {
 	kind  string
 	words []string
 }{
-	{"", []string{"pagetoken", "nexttoken", "continuationtoken", "publickey", "publishablekey", "gpgkey", "bypass"}},
+	{"", []string{
+		"pagetoken", "nexttoken", "continuationtoken", "requesttoken", "idempotencytoken", "locktoken", "changetoken",
+		"updatetoken", "synctoken", "publickey", "publishablekey", "gpgkey", "bypass",
+	}},
 	{"password", []string{"password", "passwd", "passphrase", "_pass", "_pwd"}},
-	{"token", []string{"token", "_auth"}},
+	{"token", []string{"token", "_auth", "_pat"}},
 	{"secret", []string{
 		"secret", "credential", "credentials", "apikey", "accesskey", "secretkey", "privatekey", "accountkey",
 		"signingkey", "encryptionkey", "masterkey", "secretkeybase", "clientkeydata",
 	}},
 	{"key", []string{"_key"}},
+	{"auth", []string{"auth"}},
 }
 
 // endingPairs rules out most names by their last two letters.
@@ -124,7 +160,14 @@ var endingPairs = func() (pairs [1 << 10]bool) {
 
 func pairKey(name string) int { return int(name[len(name)-2]&31)<<5 | int(name[len(name)-1]&31) }
 
+// variants tell apart several secrets of one name, as in API_KEY_PROD.
+var variants = []string{"PROD", "PRODUCTION", "LIVE", "STAGING", "DEV", "OLD", "NEW", "1", "2", "3"}
+
 func kindOfName(name string) string {
+	last := spanBack(name, len(name), upper|digit, 10)
+	if byteAt(name, last-1) == '_' && slices.Contains(variants, name[last:]) {
+		name = name[:last-1]
+	}
 	if len(name) < 4 || !endingPairs[pairKey(name)] {
 		return ""
 	}
@@ -166,18 +209,33 @@ func isPlaceholder(value string) bool {
 	return slices.ContainsFunc(placeholders, func(word string) bool { return strings.Contains(value, word) })
 }
 
-// isStockPassword knows the words that documentation uses for a password.
+// isStockPassword knows the words that documentation and tests use for a password.
 func isStockPassword(value string) bool {
+	value = strings.TrimRight(strings.ToLower(value), "0123456789_-")
+	if rest, ok := strings.CutPrefix(value, "test"); ok && rest != "" {
+		value = strings.TrimLeft(rest, "_-")
+	}
 	return slices.Contains([]string{
 		"pass", "passwd", "password", "mypassword", "secret", "mysecret", "token", "test", "postgres", "root", "admin", "guest",
-	}, strings.ToLower(value))
+	}, value)
 }
 
-// isReference reports whether value points at a secret: a URL, a path, a
-// field or a call.
+// isAboutPassword knows what code keeps under a password's name in place of one:
+// a label, a selector, the name of an action, a rule of validation.
+func isAboutPassword(value string) bool {
+	label, isLabel := strings.CutSuffix(value, ":")
+	return isLabel && classesIn(label)&^letter == 0 ||
+		classesIn(value)&digit == 0 && strings.Contains(strings.ToLower(value), "password") ||
+		strings.HasPrefix(value, "required|") || strings.HasPrefix(value, "nullable|") ||
+		strings.HasPrefix(value, "^(") || strings.HasPrefix(value, "^[")
+}
+
+// isReference reports whether value points at something: a URL, a path, a
+// field, a call, or an address on a blockchain.
 func isReference(value string) bool {
 	switch {
 	case strings.Contains(value, "://"), strings.Contains(value, "::"), strings.HasPrefix(value, "arn:"),
+		strings.HasPrefix(value, "urn:"), strings.HasPrefix(value, "0x") && len(value) == 42,
 		strings.HasSuffix(value, "("), strings.HasSuffix(value, "()"):
 		return true
 	case strings.IndexByte("/~", value[0]) >= 0, strings.Contains(value, "."):
@@ -187,10 +245,16 @@ func isReference(value string) bool {
 }
 
 // isRandom tells generated text from names by how often it changes between
-// letters and digits, or from lower case to upper.
+// letters and digits, or from lower case to upper. A name in camelCase has few capitals.
 func isRandom(value string) bool {
-	digits, humps := changes(value)
-	return digits >= 3 && (digits+humps)*5 >= len(value) || len(value) >= 16 && humps*5 >= len(value)
+	digits, humps, capitals := changes(value)
+	if digits >= 5 && len(value) >= 40 && classesIn(value)&symbol != 0 {
+		return true // punctuation takes the place of some changes, as in Django's keys
+	}
+	if digits >= 3 {
+		return (digits+humps)*5 >= len(value)
+	}
+	return len(value) >= 16 && humps*5 >= len(value) && (digits > 0 || capitals*3 > len(value))
 }
 
 // isWords reports whether value is a name such as spinner-double-bounce-2.
@@ -203,8 +267,11 @@ func isWords(value string) bool {
 	return !isRandom(value)
 }
 
-func changes(value string) (digits, humps int) {
+func changes(value string) (digits, humps, capitals int) {
 	for i := 1; i < len(value); i++ {
+		if upper.has(value[i]) {
+			capitals++
+		}
 		switch a, b := classes[value[i-1]], classes[value[i]]; {
 		case (a|b)&digit != 0 && (a|b)&letter != 0:
 			digits++
@@ -212,5 +279,5 @@ func changes(value string) (digits, humps int) {
 			humps++
 		}
 	}
-	return digits, humps
+	return digits, humps, capitals
 }

@@ -2,14 +2,10 @@ package secrets
 
 import (
 	"cmp"
-	"math/bits"
 	"regexp"
 	"slices"
 	"strings"
 )
-
-// A secret is replaced by markerOpen, its kind and "]".
-const markerOpen = "[REDACTED:"
 
 // finding is a secret at text[start:end].
 type finding struct {
@@ -26,10 +22,11 @@ type detector struct {
 
 type scanner struct {
 	patterns, allow []*regexp.Regexp
-	detectors       []detector
-	// Bit n of first[a] & second[b] says that detector n's trigger may begin
-	// with the bytes a, b. At most positions in a text, no bit is set.
-	first, second [256]uint64
+	// detectors are listed under the first byte of their trigger.
+	detectors [256][]detector
+	// begins[a][b] says that some trigger may begin with the bytes a, b. That
+	// rules out most positions in a text.
+	begins [256][256]bool
 }
 
 func newScanner(patterns, allow []*regexp.Regexp) *scanner {
@@ -41,32 +38,38 @@ func newScanner(patterns, allow []*regexp.Regexp) *scanner {
 	}
 	s.add("eyJ", matchJWT)
 	s.add("://", matchURLPassword)
-	s.add("Bearer ", matchAuthorization)
-	s.add("Basic ", matchAuthorization)
+	s.add("-u ", matchCurlUser)
+	for _, scheme := range []string{"Bearer ", "bearer ", "Basic "} {
+		s.add(scheme, matchAuthorization)
+	}
+	for _, ending := range []string{"password ", "token ", "Token ", "key ", "secret ", "PASSWORD ", "TOKEN ", "KEY ", "SECRET "} {
+		s.add(ending, matchNextWord)
+	}
+	s.add(`",`, matchNextArgument)
+	s.add(`',`, matchNextArgument)
+	s.add("</", matchElement)
 	s.add("=", matchAssignment)
 	s.add(":", matchAssignment)
 	return s
 }
 
 func (s *scanner) add(trigger string, match func(string, int) (finding, bool)) {
-	if len(s.detectors) == 64 {
-		panic("the prefilter has room for 64 detectors")
+	first := trigger[0]
+	s.detectors[first] = append(s.detectors[first], detector{trigger, match})
+	if len(trigger) > 1 {
+		s.begins[first][trigger[1]] = true
+		return
 	}
-	bit := uint64(1) << len(s.detectors)
-	s.detectors = append(s.detectors, detector{trigger, match})
-	s.first[trigger[0]] |= bit
-	for b := range s.second {
-		if len(trigger) == 1 || trigger[1] == byte(b) {
-			s.second[b] |= bit
-		}
+	for second := range s.begins[first] {
+		s.begins[first][second] = true
 	}
 }
 
-// redact replaces each secret by a marker. A marker gives its neighbours a new
-// boundary, so it goes on until it finds nothing: that makes it idempotent.
-func (s *scanner) redact(text string) string {
+// redact replaces each secret that is not known by a marker. A marker gives its neighbours
+// a new boundary, so it goes on until it finds nothing: that makes it idempotent.
+func (s *scanner) redact(text string, known func(kind, secret string) bool) string {
 	for {
-		found := s.find(text)
+		found := slices.DeleteFunc(s.find(text), func(f finding) bool { return known(f.kind, text[f.start:f.end]) })
 		if len(found) == 0 {
 			return text
 		}
@@ -105,7 +108,7 @@ func (s *scanner) find(text string) []finding {
 func (s *scanner) detect(text string) []finding {
 	var found []finding
 	for at := 0; at+1 < len(text); at++ {
-		if s.first[text[at]]&s.second[text[at+1]] == 0 {
+		if !s.begins[text[at]][text[at+1]] {
 			continue
 		}
 		if f, ok := s.matchAt(text, at); ok {
@@ -114,15 +117,15 @@ func (s *scanner) detect(text string) []finding {
 				f.kind = inner.kind
 			}
 			found = append(found, f)
-			at = f.end - 1
+			at = max(at, f.end-1)
 		}
 	}
 	return found
 }
 
 func (s *scanner) matchAt(text string, at int) (finding, bool) {
-	for set := s.first[text[at]] & s.second[byteAt(text, at+1)]; set != 0; set &= set - 1 {
-		if d := &s.detectors[bits.TrailingZeros64(set)]; strings.HasPrefix(text[at:], d.trigger) {
+	for _, d := range s.detectors[text[at]] {
+		if strings.HasPrefix(text[at:], d.trigger) {
 			if f, ok := d.match(text, at); ok {
 				return f, true
 			}
@@ -150,29 +153,4 @@ func (s *scanner) findPatterns(text string) []finding {
 
 func (s *scanner) allowed(secret string) bool {
 	return slices.ContainsFunc(s.allow, func(pattern *regexp.Regexp) bool { return pattern.MatchString(secret) })
-}
-
-// nextMarker returns the bounds of the first marker, or else the text's end twice.
-func nextMarker(text string) (start, end int) {
-	for {
-		i := strings.Index(text[end:], markerOpen)
-		if i < 0 {
-			return len(text), len(text)
-		}
-		start = end + i
-		kind := start + len(markerOpen)
-		if end = span(text, kind, lower|dash, 24); end > kind && byteAt(text, end) == ']' {
-			return start, end + 1
-		}
-	}
-}
-
-func countMarkers(text string) int {
-	for n := 0; ; n++ {
-		start, end := nextMarker(text)
-		if start == end {
-			return n
-		}
-		text = text[end:]
-	}
 }

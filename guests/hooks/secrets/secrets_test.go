@@ -2,7 +2,6 @@ package secrets_test
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/guests/hooks/secrets"
 	"github.com/bridle/bridle/guests/sdk"
+	"github.com/bridle/bridle/guests/sdk/sdktest"
 	"github.com/bridle/bridle/internal/testenv"
 )
 
@@ -56,7 +56,11 @@ func load(t testing.TB, config sdk.Config) sdk.Guest {
 }
 
 func redact(guest sdk.Guest, text string) string {
-	decision, _ := guest.Decide(nil, abi.Hook{Event: abi.PreToolResult, Text: text})
+	return redactIn(new(sdktest.Stub).Host(), guest, text)
+}
+
+func redactIn(session sdk.Host, guest sdk.Guest, text string) string {
+	decision, _ := guest.Decide(session, abi.Hook{Event: abi.PreToolResult, Text: text})
 	if decision.Action == abi.ActionContinue {
 		return text
 	}
@@ -93,6 +97,31 @@ func TestValuesAreRedactedByTheirSurroundings(t *testing.T) {
 		{"https://h/x?access_token=%s&page=2", random(alnum, 30), "token"},
 		{"MAPS_KEY=%s", random(alnum, 24), "secret"},
 		{"Authorization: Bearer %s\n", random(alnum, 40) + "==", "token"},
+		{"Authorization: token %s\n", random(hex, 40), "token"},
+		{"authorization: bearer %s\n", random(hex, 40), "token"},
+		{"X-Api-Key: %s\n", random(hex, 32), "secret"},
+		{"machine h login me password %s\n", "hunter2hunter2", "password"},
+		{"machine h\n  login me\n  password %s\n", "hunter2hunter2", "password"},
+		{"deploy --password %s --now", "hunter2hunter2", "password"},
+		{"deploy --api-key '%s'", random(hex, 32), "secret"},
+		{"curl -s -u me:%s https://h", "hunter2hunter2", "password"},
+		{"ENV API_TOKEN %s\n", random(hex, 32), "token"},
+		{"url = https://%s@git.internal/app.git", random(hex, 40), "token"},
+		{"//registry.internal/:_authToken=%s\n", random(hex, 36), "token"},
+		{`{"auths":{"h":{"auth": "%s"}}}`, base64.StdEncoding.EncodeToString([]byte("me:" + random(alnum, 21))), "token"},
+		{"<password>%s</password>", "hunter2hunter2", "password"},
+		{`<add key="ApiKey" value="%s" />`, random(hex, 32), "secret"},
+		{"Server=db;User Id=sa;Password=%s;Encrypt=true", random(alnum, 20), "password"},
+		{"11\t- name: DB_PASSWORD\n12\t  value: %s\n", "hunter2hunter2", "password"},
+		{"config.yml:12:password: %s\n", "hunter2hunter2", "password"},
+		{"define('DB_PASSWORD', '%s');", "hunter2hunter2", "password"},
+		{`os.getenv("API_KEY", "%s")`, random(hex, 32), "secret"},
+		{`api_key: str = "%s"`, random(hex, 32), "secret"},
+		{`const TOKEN: &str = "%s";`, random(hex, 32), "token"},
+		{`var token string = "%s"`, random(hex, 32), "token"},
+		{"API_KEY_PROD=%s\n", random(hex, 32), "secret"},
+		{"AZURE_PAT=%s\n", random(alnum, 52), "token"},
+		{"SECRET_KEY = '%s'", "django-insecure-" + random(hex+"!@#^&*(-_=+)", 50), "secret"},
 	} {
 		want := fmt.Sprintf(c.around, "[REDACTED:"+c.kind+"]")
 		if got := redact(guest, fmt.Sprintf(c.around, c.secret)); got != want {
@@ -138,6 +167,13 @@ var ordinary = []string{
 	"postgres://user:password@localhost/db", "https://example.com:8080/a@b", "mysql://%s:%s@tcp", "http://u:${PW}@h",
 	".sk-spinner-double-bounce-2 {}", "task-0123456789abcdef01234567", "AKIAIOSFODNN7" + "EXAMPLE", "ghp_" + strings.Repeat("x", 36),
 	`"next_page_token": "` + random(alnum, 30) + `"`, "commit " + random(hex, 40), "Bearer authentication-scheme",
+	"onresumptiontoken: onLastEventIdUpdate\n", "arn:aws:secretsmanager:us-west-2:123456789012:secret:MySecret1-a1b2c3",
+	`"AWS::IAM::AccessKey": "` + random(hex, 16) + `"`, `"IdempotencyToken": "` + random(hex, 32) + `"`, `"token": "0x` + random(hex, 40) + `"`,
+	`Password: "password1",`, `password = "test_password2"`, `'password' => 'required|string|min:8',`, `password: 'input[name=password]',`,
+	`RESET_PASSWORD="auth/reset_password"`, `"password": "Passwort:"`, `"@acme/password": "workspace:*"`, "AUTH=CRAM-MD5", `password: '^(?=.*[0-9]).{8,}$'`,
+	`fields = ("password", "password_2nd")`, `fill("#password", "first-try-1")`, "docker run -u app:group1000 image", "--password-stdin registry.io:5000",
+	"a login needs a password hashed-with-bcrypt", "--token $TOKEN", "<password>${env.PW}</password>", "name: DB_PASSWORD\nvalueFrom: secretKeyRef",
+	"https://" + random(hex, 32) + "@o1.ingest.sentry.io/2", "DB_PASSWORD=[REDACTED:DB_PASSWORD]",
 	`const head, tail = "-----BEGIN PRIVATE` + ` KEY-----", "-----END PRIVATE` + ` KEY-----"`,
 }
 
@@ -152,38 +188,9 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 
 func TestEveryTextEventRedacts(t *testing.T) {
 	for _, event := range []abi.Event{abi.PrePrompt, abi.PreToolResult, abi.PreContext} {
-		got, err := load(t, "").Decide(nil, abi.Hook{Event: event, Text: keys["aws-key"]})
+		got, err := load(t, "").Decide(new(sdktest.Stub).Host(), abi.Hook{Event: event, Text: keys["aws-key"]})
 		if err != nil || got.Action != abi.ActionRewrite || *got.Text != "[REDACTED:aws-key]" {
 			t.Errorf("%s: got %+v, %v", event, got, err)
-		}
-	}
-}
-
-func TestCalls(t *testing.T) {
-	guest := load(t, "")
-	key := keys["github-token"]
-	write := []abi.Effect{{Kind: abi.Write, Path: ".env"}}
-	for _, c := range []struct {
-		name, args string
-		effects    []abi.Effect
-		reason     string
-	}{
-		{"clean", `{"command":"go test ./...","n":1e999}`, nil, ""},
-		{"key", `{"command":"curl -H 'token ` + key + `'"}`, nil, "github-token"},
-		{"escaped key", `{"a":[{"b":"\u0067` + key[1:] + `"}]}`, nil, "github-token"},
-		{"key as a name", `{"a":{"` + key + `":1}}`, nil, "github-token"},
-		{"named argument", `{"password":"hunter2hunter2"}`, nil, "password"},
-		{"marker written", `{"content":"A=[REDACTED:token]"}`, write, "marker"},
-		{"marker added", `{"old_text":"A=","new_text":"A=[REDACTED:token]"}`, write, "marker"},
-		{"marker carried over", `{"old_text":"a [REDACTED:token]","new_text":"b [REDACTED:token]"}`, write, ""},
-		{"marker searched for", `{"pattern":"[REDACTED:token]"}`, nil, ""},
-	} {
-		got, err := guest.Decide(nil, abi.Hook{Event: abi.PreToolUse, Args: json.RawMessage(c.args), Effects: c.effects})
-		if err != nil || (got.Action == abi.ActionBlock) != (c.reason != "") || !strings.Contains(got.Reason, c.reason) {
-			t.Errorf("%s: got %+v, %v", c.name, got, err)
-		}
-		if strings.Contains(got.Reason, key[4:12]) || strings.Contains(got.Reason, "hunter2") {
-			t.Errorf("%s: the reason quotes the secret: %s", c.name, got.Reason)
 		}
 	}
 }

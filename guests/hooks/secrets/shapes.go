@@ -17,10 +17,13 @@ var shapes = []shape{
 	{"gitlab-token", []string{"glpat-", "glrt-", "gldt-"}, base64URL, 20},
 	{"anthropic-key", []string{"sk-ant-"}, base64URL, 20},
 	{"api-key", []string{"sk-"}, base64URL, 20},
-	{"api-key", []string{"gsk_", "xai-", "pplx-", "r8_", "lin_api_", "ntn_", "dop_v1_", "shpat_", "sbp_", "dapi"}, alnum, 32},
+	{"api-key", []string{"gsk_", "xai-", "pplx-", "r8_", "lin_api_", "ntn_", "dop_v1_", "shpat_", "sbp_", "dapi", "rubygems_"}, alnum, 32},
+	{"api-key", []string{"nvapi-", "tvly-", "pcsk_", "lsv2_", "glsa_", "figd_", "PMAK-", "tskey-", "sb_secret_", "pscale_tkn_"}, base64URL, 28},
+	{"api-key", []string{"ATATT3", "sntrys_", "sntryu_"}, base64URL | plusSlash, 60},
 	{"google-key", []string{"AIza", "GOCSPX-", "ya29."}, base64URL, 28},
 	{"slack-token", []string{"xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-"}, alnum | dash, 20},
 	{"slack-webhook", []string{"hooks.slack.com/services/"}, base64Std, 40},
+	{"discord-webhook", []string{"discord.com/api/webhooks/"}, base64URL | plusSlash, 60},
 	{"stripe-key", []string{"sk_live_", "sk_test_", "rk_live_", "whsec_"}, alnum, 20},
 	{"huggingface-token", []string{"hf_"}, alnum, 30},
 	{"npm-token", []string{"npm_"}, alnum, 36},
@@ -63,18 +66,36 @@ func matchJWT(text string, at int) (finding, bool) {
 	return finding{at, end, "jwt"}, byteAt(text, claims) == '.' && end-claims > 16
 }
 
-// matchURLPassword finds the password in scheme://user:password@host.
+// matchURLPassword finds the password in scheme://user:password@host, or the
+// token in scheme://token@host.
 func matchURLPassword(text string, at int) (finding, bool) {
 	start := at + len("://")
 	authority := text[start:span(text, start, bare|delimiter, 512)]
 	authority, _, _ = strings.Cut(authority, "/")
 	userinfo := authority[:max(0, strings.LastIndexByte(authority, '@'))]
 	user, password, _ := strings.Cut(userinfo, ":")
+	if len(user) >= 32 && len(password) < 16 && isRandom(user) && !isPlaceholder(user) && !strings.Contains(authority, "sentry") {
+		return finding{start, start + len(userinfo), "token"}, true // what Sentry puts there is public
+	}
 	if len(password) < 4 || password == user || isPlaceholder(password) || isStockPassword(password) ||
 		classesIn(user)&delimiter != 0 {
 		return finding{}, false
 	}
 	return finding{start + len(user) + 1, start + len(userinfo), "password"}, true
+}
+
+// matchCurlUser finds the password in -u user:password.
+func matchCurlUser(text string, at int) (finding, bool) {
+	if byteAt(text, at-1) != ' ' || !strings.Contains(text[max(0, at-300):at], "curl ") {
+		return finding{}, false
+	}
+	user := span(text, at+len("-u "), quote, 1)
+	colon := span(text, user, base64URL|dot, 64)
+	end := span(text, colon+1, bare, judged)
+	if byteAt(text, colon) != ':' || assignedKind("password", text[colon+1:end], quoted) == "" {
+		return finding{}, false
+	}
+	return finding{colon + 1, span(text, end, bare, len(text)), "password"}, true
 }
 
 // matchAuthorization finds what follows "Bearer " or "Basic ".

@@ -59,27 +59,6 @@ var checks = []check{
 	},
 }
 
-func deletes(target place) func(call, command) bool {
-	return func(call call, c command) bool {
-		switch {
-		case c.is("rm") && c.hasFlag("-r", "-R", "--recursive"):
-			return call.reaches(c.operands, target)
-		case c.is("find") && slices.Contains(c.argv, "-delete") && !slices.ContainsFunc(c.argv, isFindFilter):
-			if len(c.operands) == 0 {
-				return call.reaches([]word{{text: "."}}, target)
-			}
-			return call.reaches(c.operands, target)
-		}
-		return false
-	}
-}
-
-// isFindFilter reports whether a word of find narrows the files that it acts on.
-func isFindFilter(text string) bool {
-	return strings.HasPrefix(text, "-") &&
-		!slices.Contains([]string{"-delete", "-type", "-depth", "-mindepth", "-maxdepth", "-xdev", "-print", "-L", "-P"}, text)
-}
-
 func overwritesDisk(_ call, c command) bool {
 	onDisk := func(prefix string) bool {
 		return slices.ContainsFunc(c.operands, func(w word) bool {
@@ -123,7 +102,12 @@ func discardsWork(_ call, c command) bool {
 	case "git reset":
 		return c.hasFlag("--hard")
 	case "git clean":
-		return c.hasFlag("-f", "--force") && !c.hasFlag("-n", "--dry-run")
+		named := len(c.operands) > 0 && !everything && !c.hasFlag("-e", "--exclude")
+		return !named && c.hasFlag("-f", "--force") && !c.hasFlag("-n", "--dry-run")
+	case "git rm":
+		return everything && c.hasFlag("-f", "--force") && !c.hasFlag("--cached", "-n", "--dry-run")
+	case "git worktree":
+		return c.hasOperand("remove") && c.hasFlag("-f", "--force")
 	case "git checkout", "git switch":
 		return everything || c.hasFlag("-f", "--force", "--discard-changes")
 	case "git restore":
@@ -143,17 +127,25 @@ func forcesPush(_ call, c command) bool {
 		(c.hasFlag("-f", "--force", "--mirror", "-d", "--delete") || c.hasOperandWith("+") || c.hasOperandWith(":"))
 }
 
-// runsDownload finds an interpreter with no script of its own in a call that
-// also downloads: curl | sh, or sh -c "$(curl …)".
+// runsDownload finds an interpreter that takes its script from a pipe or a
+// substitution, in a call that also downloads: curl | sh, or sh -c "$(curl …)".
 func runsDownload(call call, c command) bool {
 	shell := c.is("sh", "bash", "zsh", "dash", "ksh", "fish", "eval", "source", ".")
 	if !shell && !c.is("python", "python3", "node", "perl", "ruby", "php") || !call.runs("curl", "wget") {
 		return false
 	}
 	if len(c.operands) == 0 {
-		return !c.hasFlag("--version", "-V")
+		scriptIsInFlag := !shell && c.hasFlag("-m", "-c", "-e")
+		return !scriptIsInFlag && (call.pipesInto(c.program) || call.redirectsDownload())
 	}
 	script := c.operands[0]
-	return script.text == "-" || script.text == "/dev/stdin" || shell && c.hasFlag("-s") ||
-		script.unknown && (strings.Contains(script.text, "curl") || strings.Contains(script.text, "wget"))
+	if script.text == "-" || script.text == "/dev/stdin" || shell && c.hasFlag("-s") {
+		return call.pipesInto(c.program) || call.redirectsDownload()
+	}
+	return script.unknown && (strings.Contains(script.text, "curl") || strings.Contains(script.text, "wget"))
+}
+
+// redirectsDownload finds < <(curl …) and <<< "$(curl …)".
+func (c call) redirectsDownload() bool {
+	return strings.Contains(c.line, "< <(") || strings.Contains(c.line, "<<<")
 }

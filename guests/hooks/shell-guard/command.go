@@ -1,6 +1,7 @@
 package shellguard
 
 import (
+	"encoding/json"
 	"path"
 	"slices"
 	"strings"
@@ -10,7 +11,9 @@ import (
 
 // call is everything that one tool call would run and write.
 type call struct {
-	cwd      string
+	cwd string
+	// line is the text that the commands come from. It shows how they are joined.
+	line     string
 	commands []command
 	writes   []string
 }
@@ -40,6 +43,13 @@ func newCall(event abi.Hook) call {
 		case effect.Kind == abi.Write:
 			c.writes = append(c.writes, effect.Path)
 		}
+	}
+	if len(c.commands) > 0 {
+		var args struct {
+			Command string `json:"command"`
+		}
+		_ = json.Unmarshal(event.Args, &args) // the effects are judged all the same
+		c.line = args.Command
 	}
 	return c
 }
@@ -89,6 +99,19 @@ func (c call) first(check check) (string, bool) {
 
 func (c call) runs(programs ...string) bool {
 	return slices.ContainsFunc(c.commands, func(command command) bool { return command.is(programs...) })
+}
+
+// pipesInto reports whether a program stands right after a |.
+func (c call) pipesInto(program string) bool {
+	for _, rest := range strings.Split(strings.ReplaceAll(c.line, "||", ";"), "|")[1:] {
+		rest = strings.TrimLeft(rest, "&( \t\n")
+		stage := rest[:strings.IndexAny(rest+";", ";&\n")]
+		words := strings.FieldsFunc(stage, func(r rune) bool { return strings.ContainsRune(" \t/\"'`)<>", r) })
+		if slices.Contains(words, program) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c command) is(programs ...string) bool { return slices.Contains(programs, c.program) }
