@@ -65,7 +65,7 @@ func Run(ctx context.Context, a *agent.Agent, cases []Case) (Report, error) {
 		}
 	}
 	for _, g := range a.Guests {
-		if len(g.Manifest.Hooks) > 0 && !r.hooks[g.Name] {
+		if len(g.Manifest.Hooks) > 0 && !r.hooks[g.Name] && !g.IsDefault() {
 			report.Silent = append(report.Silent, g.Name)
 		}
 	}

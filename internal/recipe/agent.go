@@ -136,7 +136,7 @@ func (b *builder) mergeAgent(file *content) error {
 // dropInherited removes the guests and servers that an ancestor already has.
 func (r *Recipe) dropInherited(above *Recipe) error {
 	for _, g := range r.Guests {
-		if other := above.guest(g.Name); other != nil && !g.sameAs(*other) && g.Origin != "default" {
+		if other := above.guest(g.Name); other != nil && !g.sameAs(*other) && !g.IsDefault() {
 			return g.at.Errorf("a sub-agent inherits the guest %q of %s, and cannot change it; remove this one or give it another name", g.Name, other.Origin)
 		}
 	}

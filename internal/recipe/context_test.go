@@ -8,5 +8,6 @@ func TestALimitOfItsOwnGoesByTheSourceAndNotTheName(t *testing.T) {
 		{ source = "host:instructions" },
 		{ source = "host:session-reference" },
 	]`}.named())
+	r.Guests = withoutGuards(r)
 	equal(t, []int{r.Guests[0].ContextBytes, r.Guests[1].ContextBytes, r.Guests[2].ContextBytes}, []int{256 << 10, 0, 0})
 }

@@ -18,8 +18,8 @@ func read(t *testing.T, path string) string {
 func TestTheStarterRecipeLoads(t *testing.T) {
 	starter := read(t, "../../harness.toml")
 	r := load(t, files{"harness.toml": starter}.named())
-	equal(t, guests(r), []string{"instructions", "secrets", "todo"})
-	equal(t, rules(r), []string{"deny read(.env)"})
+	equal(t, guests(r), []string{"instructions", "todo"})
+	equal(t, rules(r), nil)
 
 	uncommented := regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(starter, "$1")
 	equal(t, load(t, files{"harness.toml": uncommented}.named()).Model.Name, "qwen3-coder")

@@ -90,6 +90,7 @@ func (b *builder) guest(l *layer, at tomlfile.Place, t guestTable) (*Guest, erro
 	if err := b.loadSource(l, g); err != nil {
 		return nil, err
 	}
+	g.setGuardDefaults()
 	return g, cmp.Or(g.checkName(), g.checkPin(t.SHA256), g.checkGrants(), g.setLimits(t), g.settleCredentials(), g.settleTools())
 }
 
@@ -218,22 +219,6 @@ func (g *Guest) settleTools() error {
 		}
 		t.Export = cmp.Or(t.Export, t.Name)
 	}
-	return nil
-}
-
-func (b *builder) addDefaultGuests() error {
-	const name = "instructions"
-	r := &b.recipe
-	if !r.Context.Instructions || r.Context.Isolated || slices.ContainsFunc(r.Guests, func(g Guest) bool { return g.Builtin == name }) {
-		return nil
-	}
-	if g := r.guest(name); g != nil {
-		return g.at.Errorf("a guest %q is loaded by default; give this one another name, or set instructions = false under [context]", name)
-	}
-	r.Guests = slices.Insert(r.Guests, 0, Guest{
-		Name: name, Source: "builtin:" + name, Origin: "default", Builtin: name,
-		Config: json.RawMessage("{}"), Grants: abi.Grants{Read: []string{"*.md"}}, ContextBytes: ownContext[name],
-	})
 	return nil
 }
 

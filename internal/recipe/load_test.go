@@ -83,8 +83,13 @@ func rules(r *recipe.Recipe) (texts []string) {
 	return texts
 }
 
+// withoutGuards returns the guests but for the two guards that every recipe has.
+func withoutGuards(r *recipe.Recipe) []recipe.Guest {
+	return slices.DeleteFunc(slices.Clone(r.Guests), func(g recipe.Guest) bool { return g.IsDefault() && g.Builtin != "instructions" })
+}
+
 func guests(r *recipe.Recipe) (names []string) {
-	for _, g := range r.Guests {
+	for _, g := range withoutGuards(r) {
 		names = append(names, g.Name)
 	}
 	return names
@@ -94,6 +99,7 @@ func sum(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(tex
 
 func TestDefaults(t *testing.T) {
 	r := load(t, recipe.Sources{User: filepath.Join(t.TempDir(), "absent.toml"), Workspace: t.TempDir(), Getenv: env{}.get})
+	r.Guests = withoutGuards(r)
 	equal(t, r, &recipe.Recipe{
 		Model: recipe.Model{
 			BaseURL: "https://api.openai.com/v1", APIKeyEnv: "OPENAI_API_KEY",

@@ -75,7 +75,7 @@ func (r *Recipe) addPolicyGuests() {
 	var n int
 	for i, p := range r.Policies {
 		for _, g := range p.guests {
-			g.Policy, g.Rank = true, len(r.Policies)-i
+			g.Policy, g.Rank = true, secretsRank+len(r.Policies)-i
 			if slices.ContainsFunc(r.Guests[:n], g.sameAs) {
 				continue
 			}

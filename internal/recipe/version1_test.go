@@ -101,6 +101,7 @@ func TestVersion1Recipe(t *testing.T) {
 func TestVersion1Guests(t *testing.T) {
 	r := load(t, version1(t).named())
 	equal(t, guests(r), []string{"lint", "check", "mine", "clock"})
+	r.Guests = withoutGuards(r)
 	lint, script := r.Guests[0], r.Guests[1]
 	equal(t, lint.Code, &recipe.Source{Name: "lint/guest.wasm", Data: []byte("wasm")})
 	equal(t, []string{lint.Origin, lint.SHA256, lint.OnError, string(lint.Config)}, []string{"harness.toml:76", sum("wasm"), "skip", `{"a":[1]}`})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/cases"
+	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/wholefile"
 )
 
@@ -56,6 +58,10 @@ func (a *app) policyTest(ctx context.Context, paths []string, o testOptions) err
 	r, err := a.loadCandidate(s)
 	if err != nil {
 		return err
+	}
+	if a.recipe == "" {
+		// A developer's recipe can put a default guest in audit mode, so a policy's cases must pass without them.
+		r.Guests = slices.DeleteFunc(r.Guests, recipe.Guest.IsDefault)
 	}
 	list, err := readCases(paths, subject)
 	if err != nil {
