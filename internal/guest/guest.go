@@ -134,7 +134,7 @@ func (g *Guest) Run(ctx context.Context, call abi.ToolCall, mayCall func(tool st
 func (g *Guest) Hook() hook.Hook {
 	return hook.Hook{
 		Name: g.Name, Events: g.Manifest.Hooks, Audit: g.Audit, Skip: g.OnError == "skip", Rewrite: g.Grants.Rewrite,
-		Rank: g.Rank, Call: g.callHook,
+		Builtin: g.Builtin != "", Rank: g.Rank, Call: g.callHook,
 	}
 }
 

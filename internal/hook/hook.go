@@ -68,7 +68,9 @@ type Hook struct {
 	Skip bool
 	// Rewrite is the grant.
 	Rewrite bool
-	// Rank is above 0 for a policy's hook. The highest has the last word on a text.
+	// Builtin says that the hook is one of Bridle's own guests.
+	Builtin bool
+	// Rank is above 0 for secrets, and higher for a policy's hook. The highest has the last word on a text.
 	Rank int
 	// Call returns the hook's decision, and the changes to its state. Those
 	// take effect only when they are journaled.
