@@ -12,6 +12,7 @@ import (
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/mcp"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/tools/shell"
 )
 
@@ -29,7 +30,7 @@ type toolbox struct {
 // openToolbox starts the session's MCP servers, which connect in the background.
 func (s *Session) openToolbox() error {
 	s.toolbox.shell = shell.Open(s.agent.Shell())
-	s.toolbox.tools = slices.Concat(s.toolbox.shell.Tools(), s.agent.Tools, s.retrievalTools(), []*gate.Tool{questionTool}, s.knowledgeTools())
+	s.toolbox.tools = slices.Concat(s.toolbox.shell.Tools(), files.Tools(s.state), s.agent.Tools, s.retrievalTools(), []*gate.Tool{questionTool}, s.knowledgeTools())
 	if s.remembers() {
 		s.toolbox.tools = append(s.toolbox.tools, rememberTool)
 	}

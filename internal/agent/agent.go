@@ -17,7 +17,6 @@ import (
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/program"
 	"github.com/bridle/bridle/internal/recipe"
-	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/tools/shell"
 )
 
@@ -71,7 +70,7 @@ func (a *Agent) load(ctx context.Context, loader guest.Loader, inherited []*gues
 		return err
 	}
 	a.Guests = slices.Concat(inherited, own)
-	a.Tools = append(files.Tools(), compact.Tool(), program.New(loader, a.Recipe.Program))
+	a.Tools = []*gate.Tool{compact.Tool(), program.New(loader, a.Recipe.Program)}
 	for _, g := range a.Guests {
 		for _, tool := range g.Tools {
 			if err := CheckName(a.Tools, tool.Name()); err != nil {

@@ -25,7 +25,10 @@ const (
 )
 
 // sessionTools are the tools that each session makes for itself, if it has a use for them.
-var sessionTools = []string{"shell", "job", skill.ToolName, retrieval.ToolName, TaskTool, QuestionTool, PlanTool, GoalTool, RememberTool, KnowledgeTool}
+var sessionTools = []string{
+	"read", "write", "edit", "glob", "grep", "shell", "job",
+	skill.ToolName, retrieval.ToolName, TaskTool, QuestionTool, PlanTool, GoalTool, RememberTool, KnowledgeTool,
+}
 
 // CheckRules checks the names in the agent's rules and grants against the tools
 // of all the recipe's agents, and some more.

@@ -18,6 +18,7 @@ import (
 	"github.com/bridle/bridle/internal/hook"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/tools/shell"
 )
 
@@ -74,7 +75,7 @@ func Open(a *agent.Agent, o Options) *Session {
 	}
 	hooks = append(hooks, o.Hooks...)
 	s.gate = gate.Gate{
-		Tools: append(slices.Clip(a.Tools), shellTool()), Rules: func() *rule.Set { return s.Rules },
+		Tools: slices.Concat(files.Tools(o.State), a.Tools, []*gate.Tool{shellTool()}), Rules: func() *rule.Set { return s.Rules },
 		Hooks: hook.NewChain(hooks, o.Log, o.State), Budget: func() error { return nil }, Log: o.Log, OnStep: o.OnStep,
 	}
 	if o.Parent != nil {

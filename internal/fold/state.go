@@ -24,6 +24,7 @@ type State struct {
 	meter    Meter
 	turns    turns
 	calls    calls
+	files    files
 	skills   skills
 	bound    []event.KnowledgeBind
 	controls Controls
@@ -40,6 +41,7 @@ func (s *State) Apply(e event.Event) {
 	s.meter.Apply(e)
 	s.turns.apply(e, s.meter.Turn)
 	s.calls.apply(e)
+	s.files.apply(e)
 	s.skills.apply(e)
 	s.controls.apply(e)
 	s.applySetup(e)

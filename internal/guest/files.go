@@ -18,6 +18,7 @@ import (
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -26,8 +27,9 @@ const (
 	maxEntries = 10_000
 )
 
-// reader gives the text of a file or a folder that the rules let it read.
-type reader func(v *visit, rules *rule.Set, path workspace.Path) (string, error)
+// reader gives the text of a file or a folder that the rules let it read. data
+// is a file's own bytes.
+type reader func(v *visit, rules *rule.Set, path workspace.Path) (text string, data []byte, err error)
 
 type pathArgs struct {
 	Path string `json:"path"`
@@ -43,13 +45,28 @@ func fileOp(op abi.Op, read reader) *gate.Tool {
 		`{"type":"object","properties":{"path":{"type":"string"}},"required":["path"],"additionalProperties":false}`)}
 	return gate.MustTool(spec, gate.Traits{ReadOnly: true}, func(rules *rule.Set, args pathArgs) (gate.Plan, error) {
 		path, err := resolve(rules, args.Path)
-		return gate.Plan{Effects: path.Effects(abi.Read), Run: func(ctx context.Context) abi.ToolResult {
-			text, err := read(visitOf(ctx), rules, path)
+		plan := gate.Plan{Effects: path.Effects(abi.Read)}
+		var text string
+		var seen *event.FileSeen
+		plan.Run = func(ctx context.Context) abi.ToolResult {
+			v := visitOf(ctx)
+			found, data, err := read(v, rules, path)
 			if err != nil {
 				return abi.ToolResult{Content: err.Error(), IsError: true}
 			}
+			text = found
+			if data != nil && len(v.guest.Grants.Tools) > 0 { // no other guest can write
+				seen = files.SeenWhole(rules.Workspace, path.Real, data)
+			}
 			return abi.ToolResult{Content: text}
-		}}, err
+		}
+		plan.Seen = func(content string) *event.FileSeen {
+			if content != text {
+				return nil
+			}
+			return seen
+		}
+		return plan, err
 	})
 }
 
@@ -89,7 +106,8 @@ func (v *visit) file(ctx context.Context, op *gate.Tool, read reader, name strin
 		if finding.Verdict != event.Allow {
 			return "", refusal(finding.String())
 		}
-		return read(v, rules, path)
+		text, _, err := read(v, rules, path)
+		return text, err
 	}
 	args, _ := json.Marshal(pathArgs{name}) // a string always encodes
 	result, err := v.call(ctx, gate.Call{Tool: op.Spec().Name, Args: args, Op: op, Grant: granted})
@@ -99,38 +117,38 @@ func (v *visit) file(ctx context.Context, op *gate.Tool, read reader, name strin
 	return result.Content, err
 }
 
-func readFile(v *visit, rules *rule.Set, path workspace.Path) (string, error) {
+func readFile(v *visit, rules *rule.Set, path workspace.Path) (string, []byte, error) {
 	data, err := rules.Workspace.ReadFile(path.Real, maxRead)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	if v.guest.Manifest.Context && v.session.Warn != nil && textfile.Garbled(data) {
 		v.session.Warn(event.Notice{Source: v.guest.Name, Text: rules.Workspace.Name(path.Real) + " is " + textfile.Garbling})
 	}
-	return textfile.Decode(data), v.spend(answerBytes, len(data))
+	return textfile.Decode(data), data, v.spend(answerBytes, len(data))
 }
 
 // readFolder gives a name on each line, with a slash after a folder's.
-func readFolder(v *visit, rules *rule.Set, path workspace.Path) (string, error) {
+func readFolder(v *visit, rules *rule.Set, path workspace.Path) (string, []byte, error) {
 	root, err := rules.Workspace.OpenDir(path.Real, false)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	defer root.Close()
 	dir, err := root.Open(".")
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	defer dir.Close()
 	entries, err := dir.ReadDir(maxEntries + 1)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return "", err
+		return "", nil, err
 	}
 	if err := v.spend(fileNames, len(entries)); err != nil {
-		return "", err
+		return "", nil, err
 	}
 	if len(entries) > maxEntries {
-		return "", fmt.Errorf("the folder has over %d entries, the most that a guest can list", maxEntries)
+		return "", nil, fmt.Errorf("the folder has over %d entries, the most that a guest can list", maxEntries)
 	}
 	var lines []string
 	for _, entry := range entries {
@@ -145,7 +163,7 @@ func readFolder(v *visit, rules *rule.Set, path workspace.Path) (string, error) 
 		lines = append(lines, name+"\n")
 	}
 	slices.Sort(lines)
-	return strings.Join(lines, ""), nil
+	return strings.Join(lines, ""), nil, nil
 }
 
 func (v *visit) list(ctx context.Context, path string) ([]abi.DirEntry, error) {

@@ -4,23 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/textfile"
-	"github.com/bridle/bridle/internal/workspace"
 )
-
-// maxEdited bounds a file before and after an edit, which holds it in memory.
-const maxEdited = 16 << 20
-
-var errTooLarge = fmt.Errorf("edit handles files of up to %d MiB; use a shell command", maxEdited>>20)
 
 var editSpec = abi.ToolSpec{
 	Name: "edit",
@@ -41,7 +36,7 @@ type editArgs struct {
 	ReplaceAll bool   `json:"replace_all"`
 }
 
-func planEdit(rules *rule.Set, args editArgs) (gate.Plan, error) {
+func planEdit(state *fold.State, rules *rule.Set, args editArgs) (gate.Plan, error) {
 	c := change{from: toLF(args.OldText), to: toLF(args.NewText), all: args.ReplaceAll}
 	switch c.from {
 	case "":
@@ -49,58 +44,64 @@ func planEdit(rules *rule.Set, args editArgs) (gate.Plan, error) {
 	case c.to:
 		return gate.Plan{}, errors.New("old_text and new_text are the same, so nothing would change")
 	}
-	t, err := resolve(rules, args.Path)
+	t, err := resolve(rules, unescapeName(args.Path))
 	if err != nil {
 		return gate.Plan{}, err
 	}
-	return t.plan(func(context.Context) (string, error) {
-		defer lock(t.Real)()
-		dir, err := rules.Workspace.OpenDir(filepath.Dir(t.Real), false)
+	var seen *event.FileSeen
+	plan := t.plan(func(ctx context.Context) (report string, err error) {
+		report, seen, err = t.edit(ctx, state, c)
+		return report, err
+	}, abi.Read, abi.Write)
+	plan.Seen = func(string) *event.FileSeen { return seen }
+	return plan, nil
+}
+
+// edit changes a file in its own encoding. What the caller had seen of it stays seen.
+func (t target) edit(ctx context.Context, state *fold.State, c change) (report string, seen *event.FileSeen, _ error) {
+	dir, err := t.rules.Workspace.OpenDir(filepath.Dir(t.Real), false)
+	if err != nil {
+		return "", nil, err
+	}
+	defer dir.Close()
+	err = rewrite(ctx, dir, filepath.Base(t.Real), func(old *version) (string, error) {
+		original, err := editable(old)
 		if err != nil {
 			return "", err
 		}
-		defer dir.Close()
-		where, err := edit(dir, filepath.Base(t.Real), c)
-		return fmt.Sprintf("Edited %s: %s.", t, where), err
-	}, abi.Read, abi.Write), nil
+		text, starts, err := c.apply(original.Text)
+		if err != nil {
+			return "", err
+		}
+		if !c.addsOnlyASCII() && textfile.Garbled(old.data) {
+			return "", errGarbledEdit
+		}
+		stored := original.Encode(text)
+		report = fmt.Sprintf("Edited %s: %s.%s", t, c.describe(starts), linkNote(old))
+		seen = nil
+		if before, err := t.seenLines(ctx, state, old.data, strings.TrimPrefix(original.Text, bom)); err == nil {
+			after := c.carry(before, starts, lineCount(strings.TrimPrefix(text, bom)))
+			seen = &event.FileSeen{Path: seenPath(t.rules.Workspace, t.Real), SHA256: digest([]byte(stored)), Lines: rangesOf(after, true)}
+		}
+		return stored, nil
+	})
+	if err != nil {
+		return "", nil, err
+	}
+	return report, seen, nil
 }
 
-// edit changes a file in its own encoding, and says where.
-func edit(dir *os.Root, name string, c change) (where string, err error) {
-	data, err := load(dir, name)
-	if err != nil {
-		return "", err
-	}
-	original, err := textfile.ForEdit(data)
-	if err != nil {
-		return "", err
-	}
-	text, lines, err := c.apply(original.Text)
-	if err != nil {
-		return "", err
-	}
-	if _, err := replace(dir, name, original.Encode(text)); err != nil {
-		return "", err
-	}
-	return c.describe(lines), nil
-}
+var errGarbledEdit = errors.New("it is not valid UTF-8 and new_text would mix two encodings in it, so it was left as it is. " +
+	"Add only ASCII text, or first convert it with a command such as iconv")
 
-func load(dir *os.Root, name string) ([]byte, error) {
-	file, err := workspace.OpenIn(dir, name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxEdited+1))
+func editable(file *version) (textfile.Original, error) {
 	switch {
-	case err != nil:
-		return nil, err
-	case isBinary(data):
-		return nil, errBinary
-	case len(data) > maxEdited:
-		return nil, errTooLarge
+	case file == nil:
+		return textfile.Original{}, fs.ErrNotExist
+	case isBinary(file.data):
+		return textfile.Original{}, errBinary
 	}
-	return data, nil
+	return textfile.ForEdit(file.data)
 }
 
 // describe says where the new text stands, given the lines at which it starts.

@@ -3,21 +3,27 @@
 //
 // Each tool has a file of its name, with its schema and its planner. A planner
 // resolves the call's path to a target (target.go), whose effects the gate judges
-// before anything is opened. glob and grep share one walk (walk.go).
+// before anything is opened. glob and grep share one walk (walk.go). write and edit
+// share one way to change a file (replace.go), and write first checks that its
+// caller has seen what it would destroy (seen.go).
 package files
 
 import (
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/rule"
 )
 
-// Tools returns read, write, edit, glob and grep.
-func Tools() []*gate.Tool {
+// Tools returns read, write, edit, glob and grep, for the session with the given state.
+func Tools(state *fold.State) []*gate.Tool {
+	write := func(rules *rule.Set, args writeArgs) (gate.Plan, error) { return planWrite(state, rules, args) }
+	edit := func(rules *rule.Set, args editArgs) (gate.Plan, error) { return planEdit(state, rules, args) }
 	reads := gate.Traits{ReadOnly: true, Always: []abi.EffectKind{abi.Read}}
 	return []*gate.Tool{
 		gate.MustTool(readSpec, reads, planRead),
-		gate.MustTool(writeSpec, gate.Traits{Always: []abi.EffectKind{abi.Write}}, planWrite),
-		gate.MustTool(editSpec, gate.Traits{Always: []abi.EffectKind{abi.Read, abi.Write}}, planEdit),
+		gate.MustTool(writeSpec, gate.Traits{Always: []abi.EffectKind{abi.Write}}, write),
+		gate.MustTool(editSpec, gate.Traits{Always: []abi.EffectKind{abi.Read, abi.Write}}, edit),
 		gate.MustTool(globSpec, reads, planGlob),
 		gate.MustTool(grepSpec, reads, planGrep),
 	}

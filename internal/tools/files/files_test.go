@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
@@ -30,6 +32,8 @@ type tree map[string]string
 type fixture struct {
 	testing.TB
 	rules *rule.Set
+	// state hears of each call as if the model had made it, and read its result.
+	state *fold.State
 }
 
 // setup takes rules such as "deny read(.env)".
@@ -39,7 +43,7 @@ func setup(t testing.TB, files tree, lines ...string) fixture {
 	must(t, os.Mkdir(root, 0o755))
 	w, err := workspace.At(root, root)
 	must(t, err)
-	f := fixture{t, &rule.Set{Workspace: w}}
+	f := fixture{t, &rule.Set{Workspace: w}, new(fold.State)}
 	f.put(files)
 	var rules []rule.Rule
 	for _, line := range lines {
@@ -87,9 +91,9 @@ func (f fixture) plan(args any) (gate.Plan, error) {
 	case readArgs:
 		return planRead(f.rules, args)
 	case writeArgs:
-		return planWrite(f.rules, args)
+		return planWrite(f.state, f.rules, args)
 	case editArgs:
-		return planEdit(f.rules, args)
+		return planEdit(f.state, f.rules, args)
 	case globArgs:
 		return planGlob(f.rules, args)
 	}
@@ -104,6 +108,11 @@ func (f fixture) call(args any) string {
 		return "error: " + err.Error()
 	}
 	result := plan.Run(f.Context())
+	if plan.Seen != nil {
+		tool := strings.TrimSuffix(reflect.TypeOf(args).Name(), "Args")
+		f.state.Apply(event.Event{Data: event.ToolResult{Tool: tool, Content: result.Content, File: plan.Seen(result.Content)}})
+		f.state.Apply(event.Event{Data: event.AssistantMessage{}})
+	}
 	if len(result.Content) > 50_000 {
 		f.Errorf("a result of %d bytes would spill", len(result.Content))
 	}
@@ -130,7 +139,7 @@ func utf16(text string) string {
 
 func TestTools(t *testing.T) {
 	var got []string
-	for _, tool := range Tools() {
+	for _, tool := range Tools(new(fold.State)) {
 		got = append(got, fmt.Sprint(tool.Spec().Name, " ", tool.ReadOnly))
 	}
 	if want := "read true, write false, edit false, glob true, grep true"; strings.Join(got, ", ") != want {
@@ -143,6 +152,7 @@ func TestEffects(t *testing.T) {
 	for args, want := range map[any]string{
 		readArgs{Path: "a/../b"}:                    "read b,",
 		writeArgs{Path: "link/a"}:                   "write link/a,write ^/out/a,",
+		writeArgs{Path: "a/.git"}:                   "write a/.git,write a/.git/config,",
 		editArgs{Path: "a", OldText: "x"}:           "read a,write a,",
 		globArgs{Pattern: "*.go"}:                   "read .,",
 		globArgs{Pattern: "../../x/*", Path: "a"}:   "read ^/x,",

@@ -25,10 +25,12 @@ type filter struct {
 // The literal start of the glob becomes part of the folder, so that the rules
 // judge the place to which a .. or an absolute glob leads.
 func scope(rules *rule.Set, folder, glob string) (target, filter, error) {
+	folder = unescapeName(folder)
 	if err := rule.CheckGlob(glob); err != nil {
 		return target{}, filter{}, fmt.Errorf("bad glob %.200q: %w", glob, err)
 	}
 	var f filter
+	glob = unescapeName(glob)
 	if glob, f.negated = strings.CutPrefix(glob, "!"); f.negated {
 		glob = strings.TrimSuffix(glob, "/")
 	}

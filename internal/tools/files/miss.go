@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/bridle/bridle/internal/lazy"
 	"github.com/bridle/bridle/internal/suggest"
 )
 
@@ -22,6 +23,9 @@ var numbered = regexp.MustCompile(`^\s*\d+\t`)
 
 // miss explains why the text to replace is not in view, and shows what is.
 func (c change) miss(view string) error {
+	if err := c.missedMarker(view); err != nil {
+		return err
+	}
 	problem := "old_text was not found."
 	size := min(lineCount(c.from), maxNearLines)
 	first, spacing := findIgnoringSpace(view, c.from)
@@ -56,6 +60,21 @@ func (c change) miss(view string) error {
 		}
 	}
 	return errors.New(problem + " The nearest lines are:" + near.String())
+}
+
+var redactionMarker = lazy.Regexp(`\[REDACTED:[^\]\n]{1,100}\]`)
+
+// missedMarker explains a miss that comes of copying a marker from a result. It
+// quotes no line of the file: redacted again, that would look just like old_text.
+func (c change) missedMarker(view string) error {
+	for _, marker := range redactionMarker().FindAllString(c.from, -1) {
+		if !strings.Contains(view, marker) {
+			return fmt.Errorf("the marker %s is not in the file: it stands for a secret that was hidden from you. "+
+				"Edit around it: take old_text only from before the marker or only from after it, and leave the marker out of new_text. "+
+				"To change the secret itself, ask the user", marker)
+		}
+	}
+	return nil
 }
 
 // findIgnoringSpace returns the line, from 0, at which text stands in view if

@@ -1,100 +1,210 @@
 package files
 
 import (
+	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"sync"
 	"syscall"
 
 	"github.com/bridle/bridle/internal/workspace"
 )
 
-var errReadOnly = errors.New("the file is read-only, and was left as it is; if it is meant to change, make it writable first")
+// maxChanged bounds a file that is to be changed, since it is held in memory.
+const maxChanged = 16 << 20
 
-// changing holds a channel for each file that is being changed, which closes
-// when the change is over.
-var changing sync.Map
+var (
+	errTooLarge  = fmt.Errorf("write and edit change files of up to %d MiB; use a shell command", maxChanged>>20)
+	errReadOnly  = errors.New("the file is read-only, and was left as it is; if it is meant to change, make it writable first")
+	errOvertaken = errors.New("another program keeps changing the file, so it was left as it is")
+)
 
-// lock keeps two sessions of this process from losing each other's edits.
-func lock(path string) (unlock func()) {
-	over := make(chan struct{})
-	for {
-		other, busy := changing.LoadOrStore(path, over)
-		if !busy {
-			return func() { changing.Delete(path); close(over) }
-		}
-		<-other.(chan struct{})
-	}
+// version is a file as it was at one moment.
+type version struct {
+	info fs.FileInfo
+	data []byte
 }
 
-// replace gives a file its new content in one step: a reader, or a crash, sees
-// all of the old or all of the new.
-func replace(dir *os.Root, name, content string) (existed bool, err error) {
-	old, err := replaceable(dir, name)
+// rewrite gives a file the content that derive makes of its present version,
+// which is nil if there is no file. A reader, or a crash, sees all of the old or
+// all of the new.
+//
+// Sessions take turns by a lock. A person's editor knows no lock, so if the file
+// is saved meanwhile, rewrite starts again from what was saved.
+func rewrite(ctx context.Context, dir *os.Root, name string, derive func(old *version) (string, error)) (err error) {
+	const tries = 5
+	for range tries {
+		err = rewriteOnce(ctx, dir, name, derive)
+		if !errors.Is(err, errOvertaken) {
+			break
+		}
+	}
+	return err
+}
+
+func rewriteOnce(ctx context.Context, dir *os.Root, name string, derive func(old *version) (string, error)) error {
+	unlock, err := lock(ctx, dir, name)
 	if err != nil {
-		return false, err
+		return err
 	}
-	perm := fs.FileMode(0o666)
-	if old != nil {
-		perm = 0o600 // the old file may be private
-	}
-	tempName := ".bridle-" + rand.Text()
-	temp, err := dir.OpenFile(tempName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	defer unlock()
+	old, err := load(dir, name)
 	if err != nil {
-		return false, err
+		return err
 	}
-	if err = errors.Join(fill(temp, content, old), temp.Close()); err == nil {
-		err = dir.Rename(tempName, name)
+	content, err := derive(old)
+	if err != nil {
+		return err
+	}
+	temp := ".bridle-" + rand.Text()
+	defer func() { _ = dir.Remove(temp) }() // after a rename it is gone already
+	if old == nil {
+		err = create(dir, temp, name, content)
+	} else {
+		err = replace(dir, temp, name, content, old)
 	}
 	if err != nil {
-		return false, errors.Join(err, dir.Remove(tempName))
+		return err
 	}
 	if folder, err := dir.Open("."); err == nil {
 		_ = folder.Sync() // not every system can sync a folder, and the rename has happened
 		folder.Close()
 	}
-	return old != nil, nil
+	return nil
 }
 
-// replaceable describes the file that has a name, or returns nil if none has.
-// A rename ignores the file's own permissions, so they are checked here.
-func replaceable(dir *os.Root, name string) (fs.FileInfo, error) {
-	old, err := dir.Lstat(name)
+// openToWrite opens a file that may be replaced. A rename ignores the file's own
+// permissions, so they are checked here.
+func openToWrite(dir *os.Root, name string) (*os.File, error) {
+	info, err := dir.Lstat(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.Mode()&fs.ModeSymlink != 0:
+		return nil, workspace.ErrChanged
+	case !info.Mode().IsRegular():
+		return nil, workspace.ErrNotRegular
+	case info.Mode()&0o222 == 0:
+		return nil, errReadOnly
+	}
+	file, err := dir.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, errReadOnly
+	}
+	return file, err
+}
+
+// load returns a file's present version, or nil if there is no file.
+func load(dir *os.Root, name string) (*version, error) {
+	file, err := workspace.OpenIn(dir, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
+	case errors.Is(err, workspace.ErrChanged):
+		return nil, errOvertaken
 	case err != nil:
 		return nil, err
-	case old.Mode()&fs.ModeSymlink != 0:
-		return nil, workspace.ErrChanged
-	case !old.Mode().IsRegular():
-		return nil, workspace.ErrNotRegular
-	case old.Mode()&0o222 == 0:
-		return nil, errReadOnly
 	}
-	probe, err := dir.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
-	if err == nil {
-		probe.Close()
-	} else if errors.Is(err, fs.ErrPermission) {
-		return nil, errReadOnly
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
 	}
-	return old, nil
+	data := bytes.NewBuffer(make([]byte, 0, min(info.Size(), maxChanged)+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(file, maxChanged+1)); err != nil {
+		return nil, err
+	}
+	if data.Len() > maxChanged {
+		return nil, errTooLarge
+	}
+	return &version{info, data.Bytes()}, nil
 }
 
-func fill(temp *os.File, content string, old fs.FileInfo) error {
-	if _, err := temp.WriteString(content); err != nil {
+// create makes a file, unless one has appeared under its name.
+func create(dir *os.Root, temp, name, content string) error {
+	file, err := fill(dir, temp, content, 0o666)
+	if err != nil {
 		return err
 	}
-	if old != nil {
-		mode := old.Mode()
-		if !keepOwner(temp, old) {
-			mode &^= fs.ModeSetuid | fs.ModeSetgid
-		}
-		if err := temp.Chmod(mode); err != nil {
-			return err
-		}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return err
 	}
-	return temp.Sync()
+	// Unlike a rename, a link fails if the name is taken.
+	if dir.Link(temp, name) == nil {
+		return dir.Remove(temp)
+	}
+	if _, err := dir.Lstat(name); err == nil {
+		return errOvertaken
+	}
+	return dir.Rename(temp, name) // this file system has no links
+}
+
+// replace puts a new file in the place of old, unless that has changed.
+func replace(dir *os.Root, temp, name, content string, old *version) error {
+	file, err := fill(dir, temp, content, 0o600) // the old file may be private
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(inherit(file, dir, name, old.info), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	// All that is slow is done. Times are too coarse to show every save, so the
+	// content is compared, and then the name is looked at as late as can be.
+	now, err := load(dir, name)
+	if err != nil {
+		return err
+	}
+	if now == nil || !bytes.Equal(now.data, old.data) {
+		return errOvertaken
+	}
+	last, err := dir.Lstat(name)
+	if err != nil || !sameVersion(last, old.info) {
+		return errOvertaken
+	}
+	return dir.Rename(temp, name)
+}
+
+func sameVersion(a, b fs.FileInfo) bool {
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
+}
+
+// fill makes a new file with the given content, and leaves it open.
+func fill(dir *os.Root, name, content string, perm fs.FileMode) (*os.File, error) {
+	file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.WriteString(content); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// inherit gives file the owner, attributes and mode of the one that it will replace.
+func inherit(file *os.File, dir *os.Root, name string, info fs.FileInfo) error {
+	old, err := workspace.OpenIn(dir, name)
+	if err != nil {
+		return errOvertaken
+	}
+	defer old.Close()
+	mode := info.Mode()
+	if !keepOwner(file, info) {
+		mode &^= fs.ModeSetuid | fs.ModeSetgid
+	}
+	keepAttributes(file, old)
+	return file.Chmod(mode)
+}
+
+// linkNote tells of the other names that old had. They keep its content: the
+// rules judged none of them, and one may be in a package manager's shared store.
+func linkNote(old *version) string {
+	others := hardLinks(old.info) - 1
+	if others < 1 {
+		return ""
+	}
+	return fmt.Sprintf(" The old content stays under %s elsewhere.", count(others, "hard link"))
 }

@@ -24,7 +24,7 @@ func TestGlob(t *testing.T) {
 	for pattern, want := range map[string]string{
 		"*.go": "z.go\nsrc/a.go\nsrc/x/b.go\n", "./*.go": "z.go\n", "src/*.{go,ts}": "src/a.go\nsrc/a.ts\n",
 		"*/*/*.go": "src/x/b.go\n", "**/x/*": "src/x/b.go\n", "src/x/": "src/x/b.go\n", "src/a.go": "src/a.go\n",
-		"run": ".ci/run\n", "config": "No files match.\n", "two*": `"two\nlines"` + "\n",
+		"run": ".ci/run\n", "config": "No files match.\n", "two*": `two\x0alines` + "\n",
 		"scr/*": "error: scr does not exist. Did you mean src?", "[a": "error: bad glob...not closed...",
 		"*/../../*": "error: ...cannot follow a wildcard", "{..,a}/*": "No files match.\n",
 	} {

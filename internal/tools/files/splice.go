@@ -3,6 +3,7 @@ package files
 import (
 	"fmt"
 	"strings"
+	"unicode"
 )
 
 // change is an edit whose texts have LF line ends.
@@ -41,12 +42,17 @@ func (c change) apply(text string) (result string, lines []int, err error) {
 		writeLike(&out, added, old, lineEnd)
 		line += strings.Count(c.to[:len(c.to)-tail], "\n")
 		done = at + head + removed
-		if out.Len()+len(rest) > maxEdited {
+		if out.Len()+len(rest) > maxChanged {
 			return "", nil, errTooLarge
 		}
 	}
 	out.WriteString(rest)
 	return out.String(), lines, nil
+}
+
+func (c change) addsOnlyASCII() bool {
+	head, tail := shared(c.from, c.to)
+	return !strings.ContainsFunc(c.to[head:len(c.to)-tail], func(r rune) bool { return r > unicode.MaxASCII })
 }
 
 // find returns the offsets at which to replace, or says why there are none.

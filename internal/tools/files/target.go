@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -34,6 +35,11 @@ func (t target) plan(run func(context.Context) (string, error), kinds ...abi.Eff
 	var effects []abi.Effect
 	for _, kind := range kinds {
 		effects = append(effects, t.Effects(kind)...)
+	}
+	// A file named .git tells git where to find its configuration, so to write
+	// one is to set that. No rule could name it without covering every .git folder.
+	if slices.Contains(kinds, abi.Write) && strings.EqualFold(filepath.Base(t.Real), ".git") {
+		effects = append(effects, abi.Effect{Kind: abi.Write, Path: t.rules.Workspace.Name(filepath.Join(t.Real, "config"))})
 	}
 	return gate.Plan{Effects: effects, Run: func(ctx context.Context) abi.ToolResult {
 		var text string
@@ -79,7 +85,7 @@ func (t target) show(rel string) string {
 	if !filepath.IsAbs(name) {
 		name, _ = filepath.Rel(w.Dir, filepath.Join(w.Root, name)) // both lie under the root
 	}
-	return printable(filepath.ToSlash(name))
+	return escapeName(filepath.ToSlash(name))
 }
 
 // entered returns t with the rules that hold inside it, once the gate has let
@@ -110,8 +116,16 @@ func allowed(rules *rule.Set, effects []abi.Effect) bool {
 
 // open opens t, which is either a file or a folder.
 func (t target) open() (file *os.File, dir *os.Root, err error) {
-	if dir, err = t.rules.Workspace.OpenDir(t.Real, false); errors.Is(err, syscall.ENOTDIR) {
-		file, err = t.rules.Workspace.Open(t.Real)
+	dir, err = t.rules.Workspace.OpenDir(t.Real, false)
+	if !errors.Is(err, syscall.ENOTDIR) {
+		return nil, dir, err
 	}
-	return file, dir, err
+	const tries = 5 // a save may replace the file just as it is opened
+	for range tries {
+		file, err = t.rules.Workspace.Open(t.Real)
+		if !errors.Is(err, workspace.ErrChanged) {
+			break
+		}
+	}
+	return file, nil, err
 }

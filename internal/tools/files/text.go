@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"unicode/utf8"
 
 	"github.com/bridle/bridle/internal/textfile"
 )
@@ -48,6 +49,37 @@ func asText(ctx context.Context, file io.Reader, scratch *[sniffed]byte) (io.Rea
 	mark, _ := enc.NewEncoder().Bytes([]byte(bom)) // the mark is valid text
 	return enc.NewDecoder().Reader(io.MultiReader(bytes.NewReader(bytes.TrimPrefix(head, mark)), file)), nil
 }
+
+// utf8Check finds out whether all that is written to it is valid UTF-8.
+type utf8Check struct {
+	// open is the start of a character whose end has yet to come.
+	open    []byte
+	invalid bool
+}
+
+func (c *utf8Check) Write(p []byte) (int, error) {
+	rest := p
+	for len(c.open) > 0 && len(rest) > 0 {
+		c.open = append(c.open, rest[0])
+		rest = rest[1:]
+		if utf8.FullRune(c.open) {
+			c.invalid = c.invalid || !utf8.Valid(c.open)
+			c.open = c.open[:0]
+		}
+	}
+	if len(rest) == 0 {
+		return len(p), nil
+	}
+	if last := runeStart(rest, len(rest)-1); !utf8.FullRune(rest[last:]) {
+		c.open = append(c.open, rest[last:]...)
+		rest = rest[:last]
+	}
+	c.invalid = c.invalid || !utf8.Valid(rest)
+	return len(p), nil
+}
+
+// failed reports whether the text so far is not valid. ended says that no more follows.
+func (c *utf8Check) failed(ended bool) bool { return c.invalid || ended && len(c.open) > 0 }
 
 type cancellable struct {
 	ctx context.Context

@@ -8,13 +8,17 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/textfile"
 )
 
 var writeSpec = abi.ToolSpec{
-	Name:        "write",
-	Description: "Create a file, with any missing folders, or replace all of its content. To change a part, use edit.",
+	Name: "write",
+	Description: "Create a file, with any missing folders, or replace all of the content of one that you have read. " +
+		"To change a part, use edit.",
 	InputSchema: []byte(`{"type": "object", "properties": {
 		"path": {"type": "string", "minLength": 1},
 		"content": {"type": "string"}
@@ -26,28 +30,121 @@ type writeArgs struct {
 	Content string `json:"content"`
 }
 
-func planWrite(rules *rule.Set, args writeArgs) (gate.Plan, error) {
+var (
+	errMayNotRead     = errors.New("it exists and the rules do not allow reading it, so it was left as it is")
+	errBinaryReplaced = errors.New("it is a binary file, so it was left as it is; if it is meant to go, remove it first")
+	errGarbledWrite   = errors.New("it is not valid UTF-8 and a write would destroy its other characters, so it was left as it is. " +
+		"Use edit with ASCII text, or first convert it with a command such as iconv")
+)
+
+func planWrite(state *fold.State, rules *rule.Set, args writeArgs) (gate.Plan, error) {
 	if strings.HasSuffix(args.Path, "/") {
 		return gate.Plan{}, errors.New("the path ends in a slash; name a file, and its folders are made with it")
 	}
-	t, err := resolve(rules, args.Path)
+	t, err := resolve(rules, unescapeName(args.Path))
 	if err != nil {
 		return gate.Plan{}, err
 	}
-	return t.plan(func(context.Context) (string, error) {
-		defer lock(t.Real)()
-		dir, err := rules.Workspace.OpenDir(filepath.Dir(t.Real), true)
+	var seen *event.FileSeen
+	plan := t.plan(func(ctx context.Context) (report string, err error) {
+		report, seen, err = t.write(ctx, state, args.Content)
+		return report, err
+	}, abi.Write)
+	plan.Seen = func(string) *event.FileSeen { return seen }
+	return plan, nil
+}
+
+func (t target) write(ctx context.Context, state *fold.State, content string) (report string, _ *event.FileSeen, _ error) {
+	dir, err := t.rules.Workspace.OpenDir(filepath.Dir(t.Real), true)
+	if err != nil {
+		return "", nil, err
+	}
+	defer dir.Close()
+	size := count(lineCount(content), "line")
+	var stored string
+	err = rewrite(ctx, dir, filepath.Base(t.Real), func(old *version) (string, error) {
+		if old == nil {
+			stored = content
+			report = fmt.Sprintf("Created %s (%s).", t, size)
+			return stored, nil
+		}
+		original, err := t.replaceable(ctx, state, old.data)
 		if err != nil {
 			return "", err
 		}
-		defer dir.Close()
-		existed, err := replace(dir, filepath.Base(t.Real), args.Content)
-		verb := "Created"
-		if existed {
-			verb = "Replaced"
+		stored = original.Encode(inFormOf(original, content))
+		report = fmt.Sprintf("Replaced %s (%s).%s", t, size, linkNote(old))
+		return stored, nil
+	})
+	if err != nil {
+		return "", nil, err
+	}
+	return report, SeenWhole(t.rules.Workspace, t.Real, []byte(stored)), nil
+}
+
+// replaceable returns a file's text, if the caller knows all that a write would destroy.
+func (t target) replaceable(ctx context.Context, state *fold.State, data []byte) (textfile.Original, error) {
+	original, damaged := textfile.ForEdit(data)
+	lines, err := t.seenLines(ctx, state, data, strings.TrimPrefix(original.Text, bom))
+	switch {
+	case err != nil && t.rules.Judge(readSpec.Name, t.Effects(abi.Read)).Verdict == event.Deny:
+		return original, errMayNotRead // this comes first, since the others tell of the content
+	case err != nil && isBinary(data):
+		return original, errBinaryReplaced
+	case damaged != nil:
+		return original, damaged
+	case textfile.Garbled(data):
+		return original, errGarbledWrite
+	case errors.Is(err, errNeverRead) && len(data) == 0:
+		return original, nil // there is nothing to lose
+	case err != nil:
+		return original, err
+	}
+	return original, checkAllSeen(lines)
+}
+
+// inFormOf gives content the byte order mark and the line ends of the file that
+// it replaces, since read shows neither. A line that the file has keeps its own
+// end, and a new one ends like the line before it.
+func inFormOf(original textfile.Original, content string) string {
+	var out strings.Builder
+	old, marked := strings.CutPrefix(original.Text, bom)
+	if marked {
+		out.WriteString(bom)
+		content = strings.TrimPrefix(content, bom)
+	}
+	switch original.LineEnd() {
+	case "\n":
+		return out.String() + content
+	case "\r":
+		return out.String() + strings.ReplaceAll(toLF(content), "\n", "\r")
+	}
+	ends := map[string][]string{}
+	for line := range strings.Lines(old) {
+		if text, end := cutLineEnd(line); end != "" {
+			ends[text] = append(ends[text], end)
 		}
-		return fmt.Sprintf("%s %s (%s).", verb, t, count(lineCount(args.Content), "line")), err
-	}, abi.Write), nil
+	}
+	lineEnd := firstLineEnd(old, "\n")
+	for line := range strings.Lines(content) {
+		text, given := cutLineEnd(line)
+		if own := ends[text]; len(own) > 0 {
+			lineEnd = own[0]
+			ends[text] = own[1:]
+		}
+		out.WriteString(text)
+		if given == "\n" {
+			out.WriteString(lineEnd)
+		} else {
+			out.WriteString(given)
+		}
+	}
+	return out.String()
+}
+
+func cutLineEnd(line string) (text, end string) {
+	end = lastLineEnd(line, "")
+	return strings.TrimSuffix(line, end), end
 }
 
 func lineCount(text string) int {

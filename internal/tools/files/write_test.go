@@ -38,6 +38,7 @@ func TestChangesKeepTheModeAndOwner(t *testing.T) {
 		must(t, os.Chmod(f.path("a"), 0o771))
 		before, err := os.Stat(f.path("a"))
 		must(t, err)
+		f.call(readArgs{Path: "a"})
 		f.call(args)
 		after, err := os.Stat(f.path("a"))
 		must(t, err)
@@ -59,6 +60,7 @@ func TestAReadOnlyFileStays(t *testing.T) {
 
 func TestAFailedWriteLeavesNoTrace(t *testing.T) {
 	f := setup(t, tree{"a": "old"})
+	f.call(readArgs{Path: "a"})
 	var limit syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 4 << 20, Max: limit.Max}))
@@ -127,7 +129,7 @@ func TestEditExplainsAFailure(t *testing.T) {
 		"no change":   {code, "one", "one", "nothing would change"},
 		"binary":      {"a\x00\x00", "a", "x", "binary file..."},
 		"damaged":     {utf16("a") + "\x00\xd8", "a", "x", "damaged UTF-16..."},
-		"too large":   {strings.Repeat("b", maxEdited) + "a", "a", "x", "up to 16 MiB..."},
+		"too large":   {strings.Repeat("b", maxChanged) + "a", "a", "x", "up to 16 MiB..."},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := setup(t, tree{"f": c.content})
@@ -150,6 +152,9 @@ func TestAnEditChangesNoByteOutsideTheMatch(t *testing.T) {
 		old, to := inside.Draw(t, "lead")+"#"+inside.Draw(t, "trail"), inside.Draw(t, "new")
 		f.put(tree{"f": before + old + after})
 		result := f.call(editArgs{"f", toLF(old), to, false})
+		if strings.Contains(before+after, "\xe9") && strings.ContainsAny(to, "éè") && strings.Contains(result, "mix two encodings") {
+			to = old
+		}
 		middle, keptBefore := strings.CutPrefix(f.content("f"), before)
 		middle, keptAfter := strings.CutSuffix(middle, after)
 		if !keptBefore || !keptAfter || toLF(middle) != toLF(to) {

@@ -1,0 +1,30 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"time"
+)
+
+const maxLockWait = 30 * time.Second
+
+var errLocked = errors.New("another program has kept the file locked for 30 seconds, so it was left as it is")
+
+// lock waits until no other session, in any process, is changing a file.
+func lock(ctx context.Context, dir *os.Root, name string) (unlock func(), err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, maxLockWait, errLocked)
+	defer cancel()
+	for {
+		unlock, err = tryLock(dir, name)
+		if unlock != nil || err != nil {
+			return unlock, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(rand.N(10 * time.Millisecond)):
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package files
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/fold"
+	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/workspace"
+)
+
+var (
+	errNeverRead = errors.New("it exists and you have not read it, so it was left as it is. " +
+		"Read it, and write it in a later step; or change a part with edit")
+	errChangedSince = errors.New("it has changed since it was read, so it was left as it is. " +
+		"Read it again and keep what is new in it, or change a part with edit")
+)
+
+// SeenWhole says that a caller knows all of a file, given its real path and content.
+func SeenWhole(w workspace.Workspace, path string, data []byte) *event.FileSeen {
+	seen := &event.FileSeen{Path: seenPath(w, path), SHA256: digest(data)}
+	if total := lineCount(textfile.Decode(data)); total > 0 {
+		seen.Lines = []event.LineRange{{First: 1, Last: total}}
+	}
+	return seen
+}
+
+// seenPath is the name under which the journal records a real path.
+func seenPath(w workspace.Workspace, path string) string { return escapeName(w.Name(path)) }
+
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+// callers returns who makes the current call, and who made the calls around it.
+// So a script may replace a file that the model which wrote it has read.
+func callers(ctx context.Context) (names []string) {
+	current := gate.Current(ctx)
+	if current == nil {
+		return []string{""}
+	}
+	for _, call := range gate.Enclosing(ctx, current.Gate.Log) {
+		names = append(names, call.Caller)
+	}
+	return names
+}
+
+// seenLines says of each line of a file whether the current call's callers have
+// seen it. The file has the bytes data, and the given text with no byte order
+// mark. It fails if they have not seen this version at all.
+func (t target) seenLines(ctx context.Context, state *fold.State, data []byte, text string) ([]bool, error) {
+	var versions []event.FileSeen
+	for _, caller := range callers(ctx) {
+		if seen, ok := state.FileSeen(caller, seenPath(t.rules.Workspace, t.Real)); ok {
+			versions = append(versions, seen)
+		}
+	}
+	if len(versions) == 0 {
+		return nil, errNeverRead
+	}
+	present := digest(data)
+	versions = slices.DeleteFunc(versions, func(seen event.FileSeen) bool { return seen.SHA256 != present })
+	if len(versions) == 0 {
+		return nil, errChangedSince
+	}
+	lines := make([]bool, lineCount(text))
+	for _, seen := range versions {
+		for _, r := range seen.Lines {
+			for n := max(r.First, 1); n <= min(r.Last, len(lines)); n++ {
+				lines[n-1] = true
+			}
+		}
+	}
+	return lines, nil
+}
+
+// rangesOf returns the lines that have the given value.
+func rangesOf(lines []bool, value bool) (ranges []event.LineRange) {
+	for i, line := range lines {
+		if line == value {
+			ranges = fold.AppendLines(ranges, event.LineRange{First: i + 1, Last: i + 1})
+		}
+	}
+	return ranges
+}
+
+// checkAllSeen names the lines that have not been seen, if there are any.
+func checkAllSeen(lines []bool) error {
+	const most = 5
+	unseen := rangesOf(lines, false)
+	if len(unseen) == 0 {
+		return nil
+	}
+	var words []string
+	for _, r := range unseen[:min(len(unseen), most)] {
+		word := strconv.Itoa(r.First)
+		if r.Last > r.First {
+			word += "-" + strconv.Itoa(r.Last)
+		}
+		words = append(words, word)
+	}
+	if len(unseen) > most {
+		words = append(words, "…")
+	}
+	return fmt.Errorf("you have not seen all of it (unseen lines: %s), so it was left as it is. Change a part with edit, "+
+		"or first read those lines with offset and limit. A line that comes redacted or cut stays unseen", strings.Join(words, ", "))
+}
+
+// carry returns which of a file's lines are seen after the change, given which
+// were before it, where the replacements start, and how many lines there now
+// are. The lines of a replacement are seen if all those that it touched were.
+func (c change) carry(before []bool, starts []int, total int) []bool {
+	// One more stands for the place after the last line end, where a match may end.
+	before = append(before, true)
+	removed, added := strings.Count(c.from, "\n"), strings.Count(c.to, "\n")
+	var after []bool
+	for _, start := range starts {
+		untouched := start - len(after)
+		after = append(after, before[:untouched]...)
+		seen := after[start-1] && !slices.Contains(before[untouched:untouched+removed], false)
+		after = append(after[:start-1], slices.Repeat([]bool{seen}, added+1)...)
+		before = before[untouched+removed:]
+	}
+	return append(after, before...)[:total]
+}
