@@ -98,7 +98,7 @@ func project(t *testing.T) map[string]string {
 func TestCoder(t *testing.T) {
 	makeTest := ht.Use("shell", `{"command":"make test"}`)
 	w, s, result := run(t, "coder", project(t),
-		ht.Use("write", `{"path":"answer","content":"43\n"}`), ht.Say("Done."),
+		ht.Use("edit", `{"path":"answer","old_text":"41","new_text":"43"}`), ht.Say("Done."),
 		makeTest, ht.Say("Done anyway."),
 		ht.Use("edit", `{"path":"answer","old_text":"43","new_text":"42"}`, "task", `{"agent":"reviewer","prompt":"I changed answer."}`),
 		ht.Use("read", `{"path":"answer"}`, "write", `{"path":"answer","content":"mine"}`), ht.Say("No faults."), // the reviewer
@@ -117,7 +117,7 @@ func TestCoder(t *testing.T) {
 
 func TestCoderCannotCallUntestedWorkDone(t *testing.T) {
 	done := ht.Say("Done.")
-	_, _, result := run(t, "coder", project(t), ht.Use("write", `{"path":"answer","content":"43\n"}`), done, done, done, done)
+	_, _, result := run(t, "coder", project(t), ht.Use("edit", `{"path":"answer","old_text":"41","new_text":"43"}`), done, done, done, done)
 	same(t, result.Reason, event.Unfinished)
 }
 

@@ -17,6 +17,7 @@ test("calls show their diffs, and a later process replays the session", async (t
     replies: [
       use("read", { path: "a.txt" }, { text: "Looking \u001b[2Jnow." }),
       use("edit", { path: "a.txt", old_text: "two", new_text: "three" }),
+      use("read", { path: "b.txt" }),
       write("b.txt"),
       use("edit", { path: "a.txt", old_text: "absent", new_text: "x" }),
       done(),
@@ -26,8 +27,8 @@ test("calls show their diffs, and a later process replays the session", async (t
   const first = await user.start();
   assert.equal(first.agent.agentCapabilities.loadSession, true);
   assert.equal(await first.say("change them"), "end_turn");
-  assert.deepEqual(states(first), ["read a.txt: completed", "edit a.txt: completed", "write b.txt: completed", "edit a.txt: failed"]);
-  assert.deepEqual(first.calls.map(diffs), [[], [[user.path("a.txt"), "two", "three"]], [[user.path("b.txt"), "old\n", "new\n"]], []]);
+  assert.deepEqual(states(first), ["read a.txt: completed", "edit a.txt: completed", "read b.txt: completed", "write b.txt: completed", "edit a.txt: failed"]);
+  assert.deepEqual(first.calls.map(diffs), [[], [[user.path("a.txt"), "two", "three"]], [], [[user.path("b.txt"), "old\n", "new\n"]], []]);
   assert.deepEqual([first.calls[0].kind, first.calls[0].locations], ["read", [{ path: user.path("a.txt") }]]);
   assert.match(words(first.calls[0]), /one two/);
   assert.match(first.text, /Looking \\x1b\[2Jnow\.Done\.$/);

@@ -181,6 +181,7 @@ func TestAScriptsAndAGuestsCallsAreIndented(t *testing.T) {
 		Beside: map[string]string{"peek.js": `var tools = { peek: { description: "Looks", run() { return bridle.call("tool", { name: "grep", args: { pattern: "kept" } }); } } };`},
 		Files:  map[string]string{"a.txt": "kept\nold\n"},
 		Replies: replies{
+			use("read", `{"path":"a.txt"}`),
 			use("program", `{"allowed_tools":["write"],"source":"async function run(ctx) { await ctx.tool('write', {path: 'a.txt', content: 'kept\\nnew\\n'}) }"}`),
 			use("peek", `{}`), say("Both ran."),
 		},
