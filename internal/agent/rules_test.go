@@ -83,6 +83,7 @@ func TestNothingMakesAVerdictMilderThanThePolicyAlone(t *testing.T) {
 			from.FS = fstest.MapFS{"a.toml": {Data: []byte("context.instructions = false\n" + text)}, "child.toml": {Data: []byte(child)}}
 			r, err := recipe.Load(from)
 			check(err)
+			r.Guests = nil // this is about the rules
 			a, err := agent.Load(ctx, r, guest.Loader{}, dirs.Dirs{Recipe: "/own/r", Journal: "/own/j", Trust: "/own/t", Cache: "/own/c"})
 			check(err)
 			return a

@@ -107,6 +107,8 @@ type Outcome struct {
 // one before it left, and journals what they found. It fails only if ctx ends
 // or the journal fails.
 func (c *Chain) Fire(ctx context.Context, ev abi.Hook) (Outcome, error) {
+	ctx, done := c.withGrace(ctx, ev.Event)
+	defer done()
 	out, err := c.run(ctx, ev)
 	if err != nil || len(out.Findings) == 0 {
 		return out, err
