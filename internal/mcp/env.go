@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/lazy"
 	"github.com/bridle/bridle/internal/memory"
 	"github.com/bridle/bridle/internal/recipe"
 )
@@ -23,12 +24,13 @@ var usualOnWindows = strings.Fields(`PATH PATHEXT COMSPEC SYSTEMROOT SYSTEMDRIVE
 	USERPROFILE HOMEDRIVE HOMEPATH APPDATA LOCALAPPDATA TEMP TMP`)
 
 // variables reads the variables that the recipe names for a server, and
-// remembers their values, to keep them out of error messages.
+// remembers their values, to keep them out of error messages and results.
 type variables struct {
 	// literal says that the server's values are given as they are.
 	literal bool
-	// masks holds pairs of a value and what stands for it.
-	masks []string
+	// masks holds pairs of a value and what stands for it, and secrets those
+	// that are credentials. A result may need the others, such as a folder.
+	masks, secrets []string
 	// err is the first failure of expand.
 	err error
 }
@@ -41,7 +43,7 @@ func newVariables(spec recipe.Server) *variables {
 			v.mask(name, value)
 		}
 		for name, value := range spec.Headers {
-			v.mask(name, value[strings.LastIndex(value, " ")+1:]) // without "Bearer"
+			v.mask(name, withoutScheme(value))
 		}
 		if _, query, ok := strings.Cut(spec.URL, "?"); ok {
 			v.mask("query", query)
@@ -50,12 +52,39 @@ func newVariables(spec recipe.Server) *variables {
 	return v
 }
 
+const shortestSecret = 8
+
 func (v *variables) mask(name, value string) {
-	const shortestSecret = 8
 	if len(value) >= shortestSecret {
 		v.masks = append(v.masks, value, "${"+name+"}")
 	}
+	v.maskIfSecret(name, value)
 }
+
+var (
+	secretName   = lazy.Regexp(`(?i)(token|secret|password|passwd|authorization|cookie|(^|[-_])(pat|pass))$`)
+	keyName      = lazy.Regexp(`(?i)key$`)
+	urlWithLogin = lazy.Regexp(`://[^/\s:]*:[^/\s]+@`)
+)
+
+// maskIfSecret takes a variable or a header as the server gets it.
+func (v *variables) maskIfSecret(name, value string) {
+	const shortestKey = 16 // a shorter one is more often a name, as of a project
+	named := secretName().MatchString(name) || keyName().MatchString(name) && len(value) >= shortestKey
+	if len(value) >= shortestSecret && (named || urlWithLogin().MatchString(value)) {
+		v.secrets = append(v.secrets, value, "${"+name+"}")
+	}
+}
+
+// header returns a header's value.
+func (v *variables) header(name, value string) string {
+	value = v.expand(value)
+	v.maskIfSecret(name, withoutScheme(value))
+	return value
+}
+
+// withoutScheme takes "Bearer", or the like, from a header's value.
+func withoutScheme(value string) string { return value[strings.LastIndex(value, " ")+1:] }
 
 func (v *variables) get(name string) string {
 	value := os.Getenv(name)
@@ -72,7 +101,14 @@ func (v *variables) expand(text string) string {
 	return text
 }
 
-func (v *variables) hide(text string) string { return strings.NewReplacer(v.masks...).Replace(text) }
+// hide is for an error message, and hideSecrets for a tool's result.
+func (v *variables) hide(text string) string {
+	return v.hideSecrets(strings.NewReplacer(v.masks...).Replace(text))
+}
+
+func (v *variables) hideSecrets(text string) string {
+	return strings.NewReplacer(v.secrets...).Replace(text)
+}
 
 // environment returns a server's variables. Of two with one name, the last counts.
 func (v *variables) environment(named, withheld []string) []string {
@@ -83,8 +119,10 @@ func (v *variables) environment(named, withheld []string) []string {
 		}
 	}
 	for _, entry := range named {
-		if strings.Contains(entry, "=") {
-			env = append(env, v.expand(entry))
+		if name, value, given := strings.Cut(entry, "="); given {
+			value = v.expand(value)
+			v.maskIfSecret(name, value)
+			env = append(env, name+"="+value)
 		} else if value := v.get(entry); value != "" {
 			env = append(env, entry+"="+value)
 		}

@@ -29,7 +29,7 @@ func (c *conn) reach(spec recipe.Server, _ Options) (link, error) {
 		ResponseHeaderTimeout: max(spec.Timeout, spec.StartTimeout) + patience,
 	}}
 	for name, value := range spec.Headers {
-		r.headers.Set(name, c.vars.expand(value))
+		r.headers.Set(name, c.vars.header(name, value))
 	}
 	r.Endpoint, r.MaxEventSize, r.MaxRetries = c.vars.expand(spec.URL), allowance, 2
 	r.HTTPClient = &http.Client{Transport: r, CheckRedirect: sameOrigin}

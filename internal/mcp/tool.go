@@ -94,7 +94,9 @@ func (s *Server) call(ctx context.Context, tool string, args json.RawMessage) ab
 	defer cancel()
 	result, err := c.call(bounded, tool, args, throttled(func(text string) { gate.Progress(ctx, text) }))
 	if err == nil {
-		return toolResult(result)
+		answer := toolResult(result)
+		answer.Content = c.vars.hideSecrets(answer.Content)
+		return answer
 	}
 	if errors.Is(err, late) {
 		c.fit() // so that a stuck server is stopped now, and not at its next call

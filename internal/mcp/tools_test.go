@@ -128,6 +128,20 @@ func TestAServerGetsOnlyTheVariablesThatAreNamed(t *testing.T) {
 	hosttest.Lacks(t, r.notices(), "named-token")
 }
 
+func TestAServersCredentialsAreMaskedInItsResults(t *testing.T) {
+	for name, value := range map[string]string{
+		"TRACKER_TOKEN": "first-hidden", "MINE": "second-hidden", "DATABASE": "postgres://app:third-hidden@db/app", "API_KEY": "the-fourth-hidden",
+		"PROJECT_KEY": "PLATFORM", "DOCS": "/srv/handbook", "HEADER": "fifth-hidden",
+	} {
+		t.Setenv(name, value)
+	}
+	r := newRig(t, entry("s", newWitness(t).command("server", "${DATABASE}", "${DOCS}"), `env = ["TRACKER_TOKEN", "DB_PASSWORD=${MINE}", "API_KEY", "PROJECT_KEY"]`)+
+		"[[mcp]]\nname = 'far'\nheaders = { Authorization = 'Bearer ${HEADER}' }\nurl = '"+newRemote(t, "fifth-hidden").url+"'")
+	env := r.works("mcp__s__env", "{}", "TRACKER_TOKEN=${TRACKER_TOKEN}", "PROJECT_KEY=PLATFORM", "/srv/handbook")
+	hosttest.Lacks(t, env, "first-hidden", "second-hidden", "third-hidden", "fourth-hidden")
+	r.works("mcp__far__echo", `{"said":"fifth-hidden"}`, `"said":"${Authorization}"`)
+}
+
 func TestASubAgentHasEachServersToolsOnce(t *testing.T) {
 	t.Parallel()
 	w := newWitness(t)
