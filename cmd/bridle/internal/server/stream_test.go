@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/api"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/runner"
@@ -91,4 +92,30 @@ func TestStreamsThatReadNothingTakeLittleMemory(t *testing.T) {
 			t.Errorf("that is more than %d MiB", most>>20)
 		}
 	})
+}
+
+// timedClient notes the time that it was given to take a response.
+type timedClient struct {
+	http.ResponseWriter
+	deadline time.Time
+}
+
+func (c *timedClient) SetWriteDeadline(deadline time.Time) error {
+	c.deadline = deadline
+	return nil
+}
+
+func TestEveryResponseMustBeReadInTime(t *testing.T) {
+	site := onSQLite(t)(ht.Setup{}, "")
+	s := site.NewSession("{}")
+	handler := api.New(&runner.Runner{Store: site.store, Catalog: site.catalog, Log: slog.Default()}, s.Token)
+	for _, path := range []string{"/turns", "/events?follow=false"} {
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/v1/sessions/"+s.ID+path, nil)
+		request.Header.Set("Authorization", "Bearer "+s.Token)
+		client := &timedClient{ResponseWriter: httptest.NewRecorder()}
+		handler.ServeHTTP(client, request)
+		if client.deadline.IsZero() {
+			t.Errorf("%s would wait for ever", path)
+		}
+	}
 }

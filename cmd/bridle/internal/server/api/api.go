@@ -80,7 +80,7 @@ func (a *API) takesWork() error {
 func public(path string) bool { return path == "/health" || strings.HasPrefix(path, "/openapi") }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w = &counted{ResponseWriter: w, meter: &a.meter}
+	w = &patient{ResponseWriter: &counted{ResponseWriter: w, meter: &a.meter}}
 	if !public(r.URL.Path) {
 		who, err := a.admit(r)
 		if err != nil {

@@ -18,9 +18,6 @@ import (
 	"github.com/bridle/bridle/host/event"
 )
 
-// stalled is how long a reader may take over one write.
-const stalled = 30 * time.Second
-
 func (a *API) eventRoutes() {
 	route(a, "GET /v1/sessions/{id}/events", "stream-events", http.StatusOK, "Stream a session's events", within(a, a.events), func(op *huma.Operation) {
 		op.Responses = map[string]*huma.Response{"200": {
@@ -60,8 +57,8 @@ func (a *API) events(ctx context.Context, s store.Session, in *eventQuery) (*hum
 		c.SetHeader("Cache-Control", "no-store")
 		c.SetHeader("X-Accel-Buffering", "no")
 		c.SetStatus(http.StatusOK)
-		to := &patient{ResponseWriter: c.BodyWriter().(http.ResponseWriter)}
-		st := &stream{API: a, session: s.ID, after: after, out: bufio.NewWriter(to), control: http.NewResponseController(to.ResponseWriter)}
+		to := c.BodyWriter().(*patient)
+		st := &stream{API: a, session: s.ID, after: after, out: bufio.NewWriter(to), control: http.NewResponseController(to)}
 		err := st.run(ctx, in.Follow)
 		erased := errors.Is(err, host.ErrNotFound)
 		if err != nil && !erased && ctx.Err() == nil && !to.failed && !errors.As(err, new(huma.StatusError)) {
@@ -69,19 +66,6 @@ func (a *API) events(ctx context.Context, s store.Session, in *eventQuery) (*hum
 			panic(http.ErrAbortHandler) // a clean end would pass for the end of the events
 		}
 	}}, nil
-}
-
-// patient gives each write its own time.
-type patient struct {
-	http.ResponseWriter
-	failed bool
-}
-
-func (p *patient) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(p.ResponseWriter).SetWriteDeadline(time.Now().Add(stalled)) // the write reports a dead connection
-	n, err := p.ResponseWriter.Write(data)
-	p.failed = p.failed || err != nil
-	return n, err
 }
 
 // stream reads the journal at its reader's pace, so one page of events is kept for it and nothing waits for it.
