@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -93,9 +94,14 @@ func TestTasks(t *testing.T) {
 		t.Fatal("set BRIDLE_LIVE_MODEL to the name of a model at OPENAI_BASE_URL")
 	}
 
+	// The system text names the workspace, so with one name the server reads it only once.
+	workspace := filepath.Join(t.TempDir(), "work")
 	for _, task := range tasks {
 		t.Run(task.name, func(t *testing.T) {
-			home, workspace := t.TempDir(), t.TempDir()
+			if err := errors.Join(os.RemoveAll(workspace), os.Mkdir(workspace, 0o700)); err != nil {
+				t.Fatal(err)
+			}
+			home := t.TempDir()
 			t.Setenv("BRIDLE_HOME", home)
 			if api := os.Getenv("BRIDLE_LIVE_API"); api != "" {
 				write(t, filepath.Join(home, "harness.toml"), fmt.Sprintf("model.api = %q\n", api))

@@ -25,6 +25,7 @@ if [ ! -e "$cache/$name.gguf" ]; then
 	nice "$cache/env/bin/python" "$here/to_gguf.py" "HuggingFaceTB/$name" "$cache/$name.gguf"
 fi
 
+# Thinking is a switch of the template. On a CPU it would add minutes to each step.
 exec nice "$cache/env/bin/llama-server" --host 127.0.0.1 --port "$port" \
-	--model "$cache/$name.gguf" --alias "$name" --jinja \
+	--model "$cache/$name.gguf" --alias "$name" --jinja --reasoning off \
 	--ctx-size 8192 --parallel 1 --temp 0 --threads "${BRIDLE_LIVE_THREADS:--1}"
