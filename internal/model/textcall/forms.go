@@ -188,10 +188,13 @@ func marshal[T string | map[string]json.RawMessage](value T) json.RawMessage {
 
 // toolSchema is as much of a tool's schema as says which arguments are text.
 type toolSchema struct {
-	Properties map[string]struct {
-		Type  json.RawMessage
-		AnyOf []struct{ Type json.RawMessage }
-	}
+	Properties map[string]propertySchema
+}
+
+type propertySchema struct {
+	// Type is a name, or a list of them.
+	Type  json.RawMessage
+	AnyOf []propertySchema
 }
 
 func schemaOf(name string, tools []abi.ToolSpec) (schema toolSchema) {
@@ -205,12 +208,10 @@ func schemaOf(name string, tools []abi.ToolSpec) (schema toolSchema) {
 
 func (s toolSchema) wantsText(name string) bool {
 	property := s.Properties[name]
-	types := string(property.Type)
-	for _, choice := range property.AnyOf {
-		types += string(choice.Type)
-	}
-	return strings.Contains(types, `"string"`)
+	return property.isText() || slices.ContainsFunc(property.AnyOf, propertySchema.isText)
 }
+
+func (p propertySchema) isText() bool { return bytes.Contains(p.Type, []byte(`"string"`)) }
 
 func checkOffered(name string, tools []abi.ToolSpec) error {
 	names := make([]string, len(tools))

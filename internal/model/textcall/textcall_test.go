@@ -48,11 +48,11 @@ var described = map[string]string{
 func TestCallsThatEndAReply(t *testing.T) {
 	for text, want := range described {
 		found := Find(text, tools)
-		got := text[:found.Start]
+		got := []string{text[:found.Start]}
 		for _, call := range found.Calls {
-			got += call.Tool + " " + call.Arguments + ";"
+			got = append(got, call.Tool+" "+call.Arguments+";")
 		}
-		if got != want || found.Err != nil {
+		if strings.Join(got, "") != want || found.Err != nil {
 			t.Errorf("%q gives %q, %v; want %q", text, got, found.Err, want)
 		}
 	}
@@ -126,12 +126,12 @@ func TestAStreamShowsOnlyTheAnswer(t *testing.T) {
 		bare:                                  "",
 	} {
 		var stream Stream
-		got := ""
+		var got strings.Builder
 		for _, r := range text {
-			got += stream.Next(string(r))
+			got.WriteString(stream.Next(string(r)))
 		}
-		if got != want {
-			t.Errorf("%q shows %q, want %q", text, got, want)
+		if got.String() != want {
+			t.Errorf("%q shows %q, want %q", text, got.String(), want)
 		}
 	}
 }

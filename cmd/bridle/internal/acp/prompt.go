@@ -47,12 +47,12 @@ func (s *session) answer(ctx context.Context, typed, attached string) (_ sdk.Sto
 		}
 	}
 	result, err := s.Run(ctx, strings.TrimSpace(typed+attached))
-	switch {
-	case result.Reason == event.Blocked:
+	switch result.Reason {
+	case event.Blocked:
 		return sdk.StopReasonRefusal, nil
-	case result.Reason == event.OutOfBudget:
+	case event.OutOfBudget:
 		return sdk.StopReasonMaxTurnRequests, nil
-	case result.Reason == event.Unfinished:
+	case event.Unfinished:
 		return s.thread.stopReason(), nil
 	}
 	return sdk.StopReasonEndTurn, err

@@ -114,7 +114,8 @@ func (s *Story) remark(data event.Data) []Row {
 		return replaced(d)
 	case event.SurfaceWindow:
 		if d.Cut {
-			return one(MarkWarning, Warn, "the server cut the prompt, so its reply is dropped and %s are now the window; raise the server's context size", Count(d.Tokens, "token"))
+			return one(MarkWarning, Warn, "the server cut the prompt, so its reply is dropped and %s are now the window; "+
+				"raise the server's context size, and set [model] context_window to match", Count(d.Tokens, "token"))
 		}
 		return one(MarkWarning, Warn, "the server refused about %s, which is now the window; set [model] context_window to its size", Count(d.Tokens, "token"))
 	case event.Notice:
