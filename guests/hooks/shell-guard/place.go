@@ -28,11 +28,14 @@ func (c call) placeOf(w word) place {
 	text := w.text
 	if w.unknown {
 		// Such a word stands as it was written.
-		text = strings.NewReplacer(`"`, "", "${HOME}", "~", "$HOME", "~", "${PWD}", ".", "$PWD", ".", "$(pwd)", ".").Replace(text)
+		text = strings.NewReplacer(
+			`"`, "", "${HOME}", "~", "$HOME", "~", "${PWD}", ".", "$PWD", ".", "$(pwd)", ".", "${TMPDIR}", "/tmp", "$TMPDIR", "/tmp",
+		).Replace(text)
 		if strings.ContainsAny(text, "$`") {
 			return c.placeOfExpansion(text)
 		}
-		if strings.Contains(text, "{}") || !strings.ContainsAny(text, "*?[{~.") {
+		explained := strings.ContainsAny(text, "*?[{~.") || strings.HasPrefix(text, "/tmp/")
+		if !explained || strings.Contains(text, "{}") {
 			return c.placeOfFound()
 		}
 	}
@@ -47,6 +50,9 @@ func (c call) placeOf(w word) place {
 	case strings.HasPrefix(text, "~") && !strings.Contains(text, "/"):
 		return root
 	case !path.IsAbs(text) && c.runs("cd", "pushd"):
+		if text == "." && c.entersSubfolder() {
+			return ordinary
+		}
 		if strings.Trim(text, "./") == "" || c.isHistory(c.absolute(text)) {
 			return unknown
 		}
@@ -64,14 +70,14 @@ func (c call) isHistory(folder string) bool {
 }
 
 // placeOfExpansion judges a path with a variable or a substitution in it. That is
-// ordinary if it starts with an ordinary path, or with a folder that the call made.
+// ordinary if it starts with an ordinary path, or is a variable that holds one.
 func (c call) placeOfExpansion(text string) place {
 	at := strings.IndexAny(text, "$`")
 	start := text[:at]
 	switch {
 	case strings.Contains(text, ".."):
 		return unknown
-	case start == "" && c.isTemporary(text):
+	case start == "" && c.isOrdinaryVariable(text):
 		return ordinary
 	case strings.Trim(start, "./~") != "" && c.placeOf(word{text: start}) == ordinary:
 		return ordinary
@@ -79,13 +85,47 @@ func (c call) placeOfExpansion(text string) place {
 	return unknown
 }
 
-// isTemporary reports whether text is a variable that only mktemp sets. Nothing
-// may follow it, since it is empty if mktemp fails.
-func (c call) isTemporary(text string) bool {
-	name := strings.Trim(text, "${}")
+// isOrdinaryVariable reports whether text is a variable that the call sets only to
+// ordinary paths, or by mktemp. Nothing may follow it, since it can still be empty.
+func (c call) isOrdinaryVariable(text string) bool {
+	values := c.valuesOf(strings.Trim(text, "${}"))
+	return len(values) > 0 && !slices.ContainsFunc(values, func(value string) bool {
+		if strings.HasPrefix(value, "$(mktemp") {
+			return false
+		}
+		return strings.ContainsAny(value, "$`'{") || c.placeOf(word{text: value}) != ordinary
+	})
+}
+
+// valuesOf returns the words that assignments and for loops give to a variable.
+func (c call) valuesOf(name string) (values []string) {
 	line := strings.ReplaceAll(c.line, `"`, "")
-	fromMktemp := strings.Count(line, name+"=$(mktemp")
-	return fromMktemp > 0 && fromMktemp == strings.Count(line, name+"=")
+	for statement := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(";&|\n", r) }) {
+		words := strings.Fields(statement)
+		for i, text := range words {
+			if text == "for" && len(words) > i+2 && words[i+1] == name {
+				values = append(values, words[i+3:]...)
+			}
+			if value, ok := strings.CutPrefix(text, name+"="); ok {
+				values = append(values, value)
+			}
+		}
+	}
+	return values
+}
+
+// entersSubfolder reports whether the call's one rm runs only after its one cd has
+// entered an ordinary folder: cd build && rm -rf *.
+func (c call) entersSubfolder() bool {
+	if strings.Count(c.line, "cd ") != 1 || strings.Count(c.line, "rm ") != 1 || c.runs("pushd", "find") {
+		return false
+	}
+	_, rest, _ := strings.Cut(c.line, "cd ")
+	folder, _, joined := strings.Cut(rest, " && rm ")
+	if !joined || strings.ContainsAny(folder, " \n;|$`\"'~*") || folder == "-" {
+		return false
+	}
+	return c.placeOfFolder(c.absolute(path.Clean(folder))) == ordinary && !strings.Contains(folder, ".git")
 }
 
 // placeOfFound judges the paths that find or xargs fills in.
