@@ -5,6 +5,7 @@ package fleet_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,7 +21,7 @@ func TestASessionIsErasedFromTheWholeFleet(t *testing.T) {
 	// From here on, processes have a disk of their own.
 	shared, disk := s.env, t.TempDir()
 	ht.ShareCompiled(t, disk)
-	own := append(shared[:len(shared):len(shared)], "BRIDLE_HOME="+disk)
+	own := slices.Concat(shared, []string{"BRIDLE_HOME=" + disk})
 	s.env = own
 	worker := s.start("worker")
 	s.ready()
