@@ -13,6 +13,7 @@ import (
 
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 func builtinCommands() []Command {
@@ -159,7 +160,7 @@ func resumeCommand(ctx context.Context, s *Session, args string) (CommandResult,
 	if args != "last" {
 		filter.Prefix = args
 	}
-	found, err := s.host.store.Sessions(ctx, filter)
+	found, err := s.host.store.SessionsOfFolder(ctx, filter, workspace.FolderID(s.workspace.Root))
 	found = slices.DeleteFunc(found, func(o journal.Session) bool {
 		return o.ID == s.ID() || o.Foreign() || o.Parent != "" || o.Title == "" || o.Tenant != s.opts.Tenant || o.Principal != s.opts.Principal
 	})
@@ -171,7 +172,7 @@ func resumeCommand(ctx context.Context, s *Session, args string) (CommandResult,
 	case len(found) == 0:
 		return say("", marked{fmt.Errorf("no other session of this workspace starts with %.40q; /resume lists them", args), ErrNotFound})
 	case args == "last" || args != "" && len(found) == 1:
-		next, err := s.host.Resume(ctx, found[0].ID, s.opts)
+		next, err := s.host.resume(ctx, found[0].ID, s.opts, s.host.resuming.another(found[0].ID))
 		return switchTo("Resumed session ", next, err)
 	}
 	var rows []string

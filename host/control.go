@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/abi"
@@ -111,13 +112,14 @@ func (s *Session) control(ctx context.Context, ev abi.Hook, change event.Data) e
 }
 
 // overrides returns the events by which a host's flags take the place of what
-// a person set earlier in a resumed session.
-func (s *Session) overrides() (events []event.Data) {
-	c, flags := s.state.Controls(), s.host.overrides
-	if c.Preset != "" && flags.Preset != "" && flags.Preset != c.Preset {
+// a person set earlier in a resumed session. Standing flags only lower the preset.
+func (s *Session) overrides(standing bool) (events []event.Data) {
+	c, flags := s.state.Controls(), s.host.given
+	lowers := slices.Index(rule.PresetNames, flags.Preset) < slices.Index(rule.PresetNames, c.Preset)
+	if c.Preset != "" && flags.Preset != "" && flags.Preset != c.Preset && (lowers || !standing) {
 		events = append(events, event.PermissionPreset{Preset: flags.Preset})
 	}
-	if c.Model != "" && flags.Model != "" && flags.Model != c.Model {
+	if c.Model != "" && flags.Model != "" && flags.Model != c.Model && !standing {
 		events = append(events, event.ModelSwitch{Model: flags.Model})
 	}
 	return events

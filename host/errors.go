@@ -11,6 +11,12 @@ var (
 	// ErrRecipe marks a fault in the set-up: a bad recipe, a guest that does not
 	// load, or no model.
 	ErrRecipe = errors.New("bad recipe")
+	// ErrUntrusted is the ErrRecipe of a workspace whose recipe is not trusted, and
+	// could have restrained the run. See [Options.Untrusted].
+	ErrUntrusted = errors.New("untrusted recipe")
+	// ErrWider is the ErrRecipe of a resume that would drop a restraint of the
+	// session's, or send its past elsewhere. Its text says what would allow that.
+	ErrWider = errors.New("the session would be wider")
 	// ErrNotFound says that there is no such session, message or memory.
 	ErrNotFound = journal.ErrNotFound
 	// ErrHeld says that the session is open elsewhere.

@@ -23,14 +23,16 @@ import (
 type Host struct {
 	*shared
 	agent      *agent.Agent
-	models     map[*agent.Agent]*endpoint
+	agents     agents
 	indexes    *retrieval.Pool
 	approvers  []Approver
 	strategies compact.Strategies
 	skills     map[string][]skill.Skill
 	commands   []Command
-	overrides  Overrides
 	observe    func(string, event.RequestHeader) Observer
+	// given are the flags of the options. In flags, those of [Options.Resume] have joined them.
+	given, flags event.Flags
+	resuming     resuming
 	// userRecipe and userSkills are set if the host reads them.
 	userRecipe string
 	userSkills []string
@@ -54,9 +56,15 @@ func Open(ctx context.Context, opts Options) (*Host, error) {
 		indexes:  &retrieval.Pool{Dir: filepath.Join(base.places.Cache, "retrieval"), Client: opts.HTTPClient},
 		sessions: map[*Session]struct{}{},
 	}
-	if err = h.load(ctx, opts); err != nil && ctx.Err() == nil {
-		err = marked{err, ErrRecipe}
-	} else if err == nil {
+	err = h.takeOptions(opts)
+	var stored past
+	if err == nil && opts.Resume != "" {
+		stored, err = h.readPast(ctx, opts)
+	}
+	if err == nil {
+		err = asRecipeFault(ctx, h.load(ctx, opts, stored))
+	}
+	if err == nil {
 		err = h.openStores(ctx, opts)
 	}
 	if err != nil {
@@ -65,45 +73,61 @@ func Open(ctx context.Context, opts Options) (*Host, error) {
 	return h, nil
 }
 
-// load reads the recipe and makes it ready to run.
-func (h *Host) load(ctx context.Context, opts Options) error {
-	places := h.places
-	sources := recipe.Sources{Named: opts.Recipe, FS: opts.FS, TrustDir: places.Trust, Flags: recipe.Flags(opts.Overrides), Policies: opts.Policies}
+// asRecipeFault marks an error of loading, unless the loading was cancelled.
+func asRecipeFault(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	return marked{err, ErrRecipe}
+}
+
+// takeOptions checks and keeps what does not depend on the recipe.
+func (h *Host) takeOptions(opts Options) (err error) {
+	h.observe = opts.Observe
+	h.resuming = resuming{session: opts.Resume, standing: opts.Standing, acceptChanges: opts.AcceptChanges, sendTo: opts.SendTo}
+	h.agents.places, h.agents.client = h.places, opts.HTTPClient
+	h.agents.sources = recipe.Sources{Named: opts.Recipe, FS: opts.FS, Flags: recipe.Flags(opts.Overrides), Policies: opts.Policies, TrustDir: h.places.Trust}
+	h.agents.sources.Bundles.Dir = h.places.Cache
 	if opts.Discover != "" {
 		w, err := workspace.Find(opts.Discover)
 		if err != nil {
-			return err
+			return marked{err, ErrRecipe}
 		}
-		sources.User, sources.Workspace = places.Recipe, w.Root
-		h.userRecipe, h.userSkills = places.Recipe, userSkillDirs(places)
+		h.agents.sources.User, h.agents.sources.Workspace = h.places.Recipe, w.Root
+		h.userRecipe, h.userSkills = h.places.Recipe, userSkillDirs(h.places)
 	}
-	sources.Bundles.Dir = places.Cache
-	r, err := recipe.Load(sources)
+	h.agents.loader = guest.Loader{Engine: h.engine, Components: map[string]guest.Handlers{}}
+	for name, component := range opts.Components {
+		if err := component.check(); err != nil {
+			return marked{fmt.Errorf("component %q: %w", name, err), ErrRecipe}
+		}
+		h.agents.loader.Components[name] = component.handlers()
+	}
+	if h.commands, err = withCommands(opts.Commands); err != nil {
+		return marked{err, ErrRecipe}
+	}
+	h.given, err = flagsOf(opts)
+	return err
+}
+
+// load reads the recipe and makes it ready to run.
+func (h *Host) load(ctx context.Context, opts Options, stored past) (err error) {
+	h.flags, err = h.flagsFor(stored, h.agents.sources.Workspace, h.resuming)
 	if err != nil {
 		return err
 	}
-	h.overrides, h.observe = opts.Overrides, opts.Observe
-	if h.commands, err = withCommands(opts.Commands); err != nil {
+	r, err := h.agents.read(h.flags)
+	if err != nil {
 		return err
 	}
-	loader := guest.Loader{Engine: h.engine, Components: map[string]guest.Handlers{}}
-	for name, component := range opts.Components {
-		if err := component.check(); err != nil {
-			return fmt.Errorf("component %q: %w", name, err)
-		}
-		loader.Components[name] = component.handlers()
+	if name := stored.earlyModel(); name != "" && r.Model.Name == "" && r.Model.Script == nil {
+		h.given.Model, h.flags.Model, r.Model.Name = name, name, name
 	}
-	if h.agent, err = agent.Load(ctx, r, loader, places); err != nil {
+	if h.agent, err = h.agents.load(ctx, r); err != nil {
 		return err
 	}
 	if err := h.takeSkills(opts.Skills); err != nil {
 		return err
-	}
-	h.models = map[*agent.Agent]*endpoint{}
-	for a := range h.agent.All {
-		if h.models[a], err = newEndpoint(a.Recipe.Model, opts.HTTPClient); err != nil {
-			return err
-		}
 	}
 	h.takeComponents(opts.Components)
 	return nil

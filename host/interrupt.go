@@ -9,9 +9,8 @@ import (
 
 // resumption returns the events that resume a session, and close what a dead process
 // left open.
-func (s *Session) resumption() []event.Data {
-	setup := s.setup()
-	resumed := append([]event.Data{event.SessionResume{Setup: setup}}, warnOfWidening(s.state.Setup(), setup)...)
+func (s *Session) resumption(setup event.Setup) []event.Data {
+	resumed := []event.Data{event.SessionResume{Setup: setup}}
 	if s.opts.KeepTurn && s.state.Progress().ID != "" {
 		return slices.Concat(resumed, s.closeCalls(true))
 	}

@@ -19,12 +19,28 @@ type Options struct {
 	FS     fs.FS
 	// Discover, if set, is a working folder. The host then also reads the user's
 	// skills and recipe and, unless Recipe is set, the recipe of the folder's
-	// workspace, which can only tighten until `bridle trust` has pinned it.
-	Discover  string
+	// workspace, which can only tighten until `bridle trust` has pinned it. If what
+	// is left out could have restrained a run, Open fails with [ErrUntrusted].
+	Discover string
+	// Untrusted lets Open go on in that case, with only what tightens.
+	Untrusted bool
 	Overrides Overrides
 	// Policies are the paths of policy files, which nothing else can loosen. The
 	// machine's policy applies as well, always.
 	Policies []string
+
+	// Resume is the ID of a session that the host is opened to resume. The host then
+	// has that session's recipe, policies and overrides, where these options give none.
+	Resume string
+	// Standing says that Overrides were not chosen with any stored session in mind,
+	// as a server's are not. At a resume they can then only tighten.
+	Standing bool
+	// AcceptChanges resumes sessions under the recipes and policies as they are now,
+	// even where those have become looser.
+	AcceptChanges bool
+	// SendTo lists the endpoints to which a resumed session's past may go, beside
+	// those that it has had.
+	SendTo []string
 
 	// DataDir holds the journal, the memory and the cache, as BRIDLE_HOME would. Empty
 	// means the user's own, which the bridle command reads.
@@ -57,6 +73,7 @@ type Options struct {
 }
 
 // Overrides are the layer above the recipes, as the command's flags give it.
+// They count for a resumed session too, and can loosen it, unless [Options.Standing] is set.
 type Overrides struct {
 	// Model is a model's name. Preset and Confine are the recipe's permissions.preset
 	// and shell.confine. An empty one overrides nothing.
@@ -71,7 +88,8 @@ type Overrides struct {
 type SessionOptions struct {
 	// Dir is the working folder, by default the process's. The workspace is the
 	// root of its repository, unless that is the home folder, or else Dir itself.
-	// A resumed session keeps its own folders; Dir, if set, must lie in its workspace.
+	// A resumed session keeps its own folders, and Dir, if set, must lie in its
+	// workspace. If that has been renamed or is gone, the session moves to Dir's.
 	Dir string
 	// Workspace, if set, is a new session's workspace, and Dir defaults to it.
 	Workspace string
@@ -81,8 +99,9 @@ type SessionOptions struct {
 	// resumed. One that would loosen the recipe is an [ErrRecipe].
 	Restriction event.Restriction
 	// Hidden are absolute paths, free of links, that the session can neither read
-	// nor write. Of a folder that holds the workspace, all else is hidden. They are
-	// not journaled, so give them at each resume.
+	// nor write. Of a folder that holds the workspace, all else is hidden. A resume
+	// keeps them. A tenant's are not journaled, since the tenant may read that, so
+	// there a resume fails unless it gives them again.
 	Hidden []string
 	// KeepTurn makes [Host.Resume] leave open a turn that has an ID, so that
 	// [Session.RunOnce] can carry on with it. Any other turn closes it first.

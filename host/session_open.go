@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
@@ -31,26 +30,43 @@ func (h *Host) NewSession(ctx context.Context, opts SessionOptions) (*Session, e
 	if s.log, err = h.store.Create(s.readers()); err != nil {
 		return nil, err
 	}
-	start := event.SessionStart{Workspace: w.Root, Dir: w.Dir, Tenant: opts.Tenant, Principal: opts.Principal, Restriction: opts.Restriction, Setup: s.setup()}
+	start := event.SessionStart{Workspace: w.Root, Dir: w.Dir, Tenant: opts.Tenant, Principal: opts.Principal, Restriction: opts.Restriction, Setup: s.setupWithTerms(h.flags)}
 	return h.adopt(s, s.open(ctx, start))
 }
 
-// Resume opens a stored session under the host's recipe. If its process died in
-// a turn, that turn is closed first, unless [SessionOptions.KeepTurn] keeps it.
-// A call that was open is never run again.
+// Resume opens a stored session. If its process died in a turn, that turn is
+// closed first, unless [SessionOptions.KeepTurn] keeps it. A call that was open
+// is never run again.
 //
-// It fails with [ErrHeld] while the session is open elsewhere, and with
-// [ErrNotFound] if there is none or it is another tenant's.
+// The session keeps its recipe, unless the host names one, and its policies. Their
+// files are read as they are now, but can only tighten it. [Overrides],
+// [Options.AcceptChanges] and [Options.SendTo] are the ways to loosen it.
+//
+// It fails with [ErrWider] if the session cannot be kept as it was, with [ErrHeld]
+// while it is open elsewhere, and with [ErrNotFound] if there is none or it is
+// another tenant's.
 func (h *Host) Resume(ctx context.Context, id string, opts SessionOptions) (*Session, error) {
-	w, err := h.locate(ctx, id, opts)
-	if err != nil {
+	how := h.resuming
+	if how.session != "" && how.session != id {
+		how = how.another(id)
+	}
+	return h.resume(ctx, id, opts, how)
+}
+
+func (h *Host) resume(ctx context.Context, id string, opts SessionOptions, how resuming) (_ *Session, err error) {
+	if err := h.checkResumable(ctx, id, opts); err != nil {
 		return nil, err
 	}
-	s := h.newSession(h.agent, w, opts)
+	s := h.newSession(h.agent, workspace.Workspace{}, opts)
 	if s.log, err = h.store.Resume(ctx, id, s.readers()); err != nil {
 		return nil, err
 	}
-	return h.adopt(s, s.open(ctx, slices.Concat(s.resumption(), s.overrides())...))
+	opening, err := s.takeUp(ctx, how)
+	if err != nil {
+		_ = s.log.Close() // err says what went wrong
+		return nil, err
+	}
+	return h.adopt(s, s.open(ctx, opening...))
 }
 
 // adopt has the host close a session that has opened, if nobody else does.
@@ -70,36 +86,25 @@ func (h *Host) adopt(s *Session, opening error) (*Session, error) {
 	return s, nil
 }
 
-// locate returns the workspace of a stored session that opts may resume.
-func (h *Host) locate(ctx context.Context, id string, opts SessionOptions) (w workspace.Workspace, err error) {
+// checkResumable says why opts may not resume a stored session, if they may not.
+func (h *Host) checkResumable(ctx context.Context, id string, opts SessionOptions) error {
 	start, err := h.store.Start(ctx, id)
 	switch {
 	case err != nil:
-		return w, err
+		return err
 	case start.Tenant != opts.Tenant:
-		return w, fmt.Errorf("%w: %q", ErrNotFound, id)
+		return fmt.Errorf("%w: %q", ErrNotFound, id)
 	case start.ForeignID != "":
-		return w, fmt.Errorf("session %s is a record of %s, not a session of Bridle's own; resume it there, or name another session", id, start.Agent)
+		return fmt.Errorf("session %s is a record of %s, not a session of Bridle's own; resume it there, or name another session", id, start.Agent)
 	case start.Parent != "":
-		return w, fmt.Errorf("session %s is that of the sub-agent %s; resume its parent, %s", id, start.Agent, start.Parent)
+		return fmt.Errorf("session %s is that of the sub-agent %s; resume its parent, %s", id, start.Agent, start.Parent)
 	}
-	if opts.Dir != "" || opts.Workspace != "" {
-		if w, err = opts.workspace(); err == nil && !workspace.Within(start.Workspace, w.Dir) {
-			err = fmt.Errorf("session %s belongs to the workspace %s; resume it from there", id, start.Workspace)
-		}
-		if err != nil {
-			return w, err
-		}
-	}
-	if w, err = workspace.At(start.Workspace, start.Dir); err != nil {
-		return workspace.At(start.Workspace, start.Workspace) // the working folder may be gone
-	}
-	return w, nil
+	return nil
 }
 
 // newSession returns a session that has yet to get its journal, and be opened.
 func (h *Host) newSession(a *agent.Agent, w workspace.Workspace, opts SessionOptions) *Session {
-	return &Session{host: h, agent: a, model: h.models[a], workspace: w, opts: opts, state: new(fold.State), turn: make(chan struct{}, 1)}
+	return &Session{host: h, agent: a, model: h.agents.endpoint(a), workspace: w, opts: opts, state: new(fold.State), turn: make(chan struct{}, 1)}
 }
 
 func (s *Session) readers() journal.Readers {

@@ -15,7 +15,7 @@ type SessionStart struct {
 	// ForeignID is set if Bridle only judges the session's events, under no preset.
 	// It is the session's ID in another agent, which Agent names, with no Parent.
 	ForeignID string `json:"foreign_id,omitempty"`
-	// Restriction holds for the whole session, under whichever recipe it is resumed.
+	// Restriction holds for the whole session, and no flag lifts it.
 	Restriction Restriction `json:"restriction,omitzero"`
 	Setup
 }
@@ -56,6 +56,9 @@ type Setup struct {
 	Guests   []Guest `json:"guests,omitempty"`
 	// Policies are the files of the policies that apply.
 	Policies []File `json:"policies,omitempty"`
+	// Terms is the rest of what a resume keeps. A sub-agent's session has none, and
+	// nor has one that an early release wrote.
+	Terms *Terms `json:"terms,omitempty"`
 }
 
 // File identifies a file.

@@ -8,6 +8,24 @@ import (
 	"github.com/bridle/bridle/internal/version"
 )
 
+// Limits returns the restraints of the agent and its sub-agents, for a later [recipe.Recipe.Hold].
+func (a *Agent) Limits() event.Limits {
+	limits := a.Recipe.Limits()
+	inherited := len(a.Guests) - len(a.Recipe.Guests)
+	for i, spec := range a.Recipe.Guests {
+		if !spec.Audit && len(a.Guests[inherited+i].Manifest.Hooks) > 0 {
+			limits.Hooks = append(limits.Hooks, spec.Part())
+		}
+	}
+	if len(a.Children) > 0 {
+		limits.Agents = map[string]event.Limits{}
+	}
+	for _, child := range a.Children {
+		limits.Agents[child.Name] = child.Limits()
+	}
+	return limits
+}
+
 // Setup returns what a journal records of the agent, under the rules in force.
 func (a *Agent) Setup(rules *rule.Set) event.Setup {
 	setup := event.Setup{Version: version.String(), Preset: rules.Preset.String(), Home: rules.Workspace.Home, External: rules.External}

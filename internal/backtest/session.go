@@ -114,6 +114,9 @@ func (s *session) resume(setup event.Setup) {
 	if s.state.Controls().Planning {
 		setup.Preset = s.setup.Preset // what was recorded is plan mode's
 	}
+	if t := setup.Terms; t != nil { // the folder may have been renamed
+		s.start.Workspace, s.start.Dir = string(t.Workspace), string(t.Dir)
+	}
 	if !reflect.DeepEqual(setup, s.setup) {
 		s.setup = setup
 		s.rebind()

@@ -11,6 +11,9 @@ func (s *State) applySetup(e event.Event) {
 			data.Preset = s.setup.Preset
 		}
 		s.setup = data.Setup
+		if t := data.Terms; t != nil { // the folder may have been renamed
+			s.start.Workspace, s.start.Dir = string(t.Workspace), string(t.Dir)
+		}
 	case event.PermissionPreset:
 		s.setup.Preset = data.Preset
 	}

@@ -31,6 +31,10 @@ func Load(from Sources) (*Recipe, error) {
 	if err := b.flags(from.Flags); err != nil {
 		return nil, err
 	}
+	if err := b.flags(Flags{Allow: from.KeptAllow, Deny: from.KeptDeny}); err != nil {
+		return nil, err
+	}
+	b.recipe.keptRules = len(from.KeptAllow) + len(from.KeptDeny)
 	if from.Getenv == nil {
 		from.Getenv = os.Getenv
 	}

@@ -6,6 +6,7 @@
 // do that. A table with more to it has a file of its name. A policy goes through
 // the same list (policy*.go), and so does a bundle (bundle*.go). Every file is
 // read once, in files.go, so the bytes that trust.go pins are the bytes in use.
+// hold.go keeps a resumed session within the limits that it had.
 package recipe
 
 import (
@@ -38,6 +39,9 @@ type Sources struct {
 	// TrustDir is where [Trust] keeps its records. Empty means none is trusted.
 	TrustDir string
 	Flags    Flags
+	// KeptAllow and KeptDeny are the rules of a resumed session's earlier flags. Unlike
+	// those of Flags, they may name a tool that is gone.
+	KeptAllow, KeptDeny []string
 	// Policies are the paths of policy files, which apply beside the machine's.
 	Policies []string
 	// Candidate leaves out the machine's policy, so that its successor can be
@@ -86,7 +90,12 @@ type Recipe struct {
 	Bundles []Bundle
 	// Warnings are for the user, and say what was left out.
 	Warnings []string
+	// Untrusted is set if the workspace's recipe is not trusted, and a run would
+	// lack a restraint for that reason.
+	Untrusted *UntrustedError
 
+	// keptRules counts the last of Rules, which only a session's past gives.
+	keptRules int
 	// untrustedGuests names the guests that were left out for want of trust.
 	untrustedGuests []string
 }

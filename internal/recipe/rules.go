@@ -51,7 +51,7 @@ var otherAgents = map[string]string{
 // server or a guest that is absent.
 func (r *Recipe) CheckRules(tools []string) (warnings []string, err error) {
 	var errs []error
-	check := func(origin, what, name string, known []string, ofPolicy bool) {
+	check := func(origin, what, name string, known []string, lenient bool) {
 		if slices.ContainsFunc(known, func(tool string) bool { return rule.MatchName(name, tool) }) {
 			return
 		}
@@ -60,7 +60,7 @@ func (r *Recipe) CheckRules(tools []string) (warnings []string, err error) {
 		}
 		if owner := r.absentOwner(name, tools); owner != "" {
 			warnings = append(warnings, fmt.Sprintf("%s: %s has no effect, because %s is not loaded%s", origin, what, owner, suggest.Hint(name, known)))
-		} else if ofPolicy { // it is shipped to machines with all sorts of tools
+		} else if lenient { // a policy meets all sorts of tools, and a kept rule outlasts them
 			warnings = append(warnings, fmt.Sprintf("%s: %s names no tool that is loaded%s", origin, what, suggest.Hint(cmp.Or(otherAgents[strings.ToLower(name)], name), known)))
 		} else {
 			errs = append(errs, fmt.Errorf("%s: %s names no known tool%s", origin, what, toolHint(name, known)))
@@ -68,7 +68,7 @@ func (r *Recipe) CheckRules(tools []string) (warnings []string, err error) {
 	}
 	toolsAndEffects := slices.Compact(slices.Sorted(slices.Values(slices.Concat(tools, rule.EffectNames))))
 	for i, each := range slices.Concat(r.Rules, r.Policies.Rules(event.Allow, event.Ask, event.Deny)) {
-		check(each.Origin, fmt.Sprintf("the %s rule %q", each.Verdict, each.String()), each.Tool, toolsAndEffects, i >= len(r.Rules))
+		check(each.Origin, fmt.Sprintf("the %s rule %q", each.Verdict, each.String()), each.Tool, toolsAndEffects, i >= len(r.Rules)-r.keptRules)
 	}
 	for _, g := range r.Guests {
 		for i, name := range g.Grants.Tools {

@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,7 +22,7 @@ func Trust(workspace, trustDir string) ([]File, error) {
 		return nil, err
 	}
 	store := storeFor(file, trustDir)
-	if _, err := store.load(); errors.Is(err, errNewerRecord) {
+	if _, err := store.own(); errors.Is(err, errNewerRecord) {
 		return nil, err
 	}
 	b := newBuilder(newReader(bundle.Cache{}))
@@ -30,19 +31,20 @@ func Trust(workspace, trustDir string) ([]File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err := store.save(b.recipe.Files); err != nil {
+	if err := store.save(b.pinsToSave()); err != nil {
 		return nil, fmt.Errorf("cannot record the trust: %w", err)
 	}
 	return b.recipe.Files, nil
 }
 
-// Untrust undoes [Trust]. It is no error if the workspace was not trusted.
+// Untrust undoes [Trust], also where the trust came from another worktree. It is
+// no error if the workspace was not trusted.
 func Untrust(workspace, trustDir string) error {
 	file, err := foundIn(workspace)
 	if err != nil {
 		return err
 	}
-	return storeFor(file, trustDir).remove()
+	return storeFor(file, trustDir).save(nil)
 }
 
 // gather reads a recipe and every file that it names.
@@ -70,13 +72,17 @@ func (b *builder) found(workspace, trustDir string) error {
 	if err != nil {
 		return err
 	}
+	if b.merged[file.identity()] {
+		return nil
+	}
 	info, err := os.Lstat(file.path)
-	if errors.Is(err, fs.ErrNotExist) || b.merged[file.identity()] {
+	if errors.Is(err, fs.ErrNotExist) {
+		b.missing(storeFor(file, trustDir))
 		return nil
 	} else if err != nil {
 		return err
 	}
-	doubt, err := b.doubt(file, storeFor(file, trustDir))
+	doubt, last, err := b.doubt(file, storeFor(file, trustDir))
 	switch {
 	case err != nil:
 		return err
@@ -85,9 +91,10 @@ func (b *builder) found(workspace, trustDir string) error {
 	case info.Mode()&fs.ModeSymlink != 0:
 		// A link can lead to any file, and an error would quote that file.
 		b.warn("%s, and as it is a link, all of it is left out. %s", doubt, trustAdvice)
+		b.recipe.Untrusted = &UntrustedError{reason: doubt + ", and as it is a link, none of it can be used", file: file}
 		return nil
 	}
-	return b.untrusted(file, doubt)
+	return b.untrusted(file, doubt, last)
 }
 
 const (
@@ -95,22 +102,40 @@ const (
 	trustAdvice  = `Read it, then run "bridle trust".`
 )
 
-// doubt returns why a found recipe is not trusted, or "" if it is.
-func (b *builder) doubt(file location, s store) (string, error) {
-	pins, err := s.load()
+// missing objects to the absence of a recipe that was trusted here, and restrained.
+func (b *builder) missing(s store) {
+	records, _ := s.records() // with no recipe, a record that cannot be read is of no concern
+	if len(records) == 0 || !records[0].fits(s) {
+		return
+	}
+	if lost := records[0].lostBy(nil); len(lost) > 0 {
+		reason := fmt.Sprintf("%s was trusted and is missing, so the run would go without %s", FileName, strings.Join(lost, ", "))
+		b.recipe.Untrusted = &UntrustedError{Missing: true, reason: reason}
+		b.warn("%s. %s", reason, missingAdvice)
+	}
+}
+
+// doubt returns why a found recipe is not trusted, or "" if it is. If it was
+// trusted once, last is that record.
+func (b *builder) doubt(file location, s store) (why string, last *record, _ error) {
+	records, err := s.records()
 	switch {
 	case errors.Is(err, errNewerRecord):
-		return "", err
+		return "", nil, err
 	case err != nil:
-		return fmt.Sprintf("%s (%v)", neverTrusted, err), nil
-	case len(pins) == 0:
-		return neverTrusted, nil
+		return fmt.Sprintf("%s (%v)", neverTrusted, err), nil, nil
+	case len(records) == 0:
+		return neverTrusted, nil, nil
 	}
-	err = b.verify(file, pins)
-	if changed := (*changedError)(nil); errors.As(err, &changed) {
-		return fmt.Sprintf("%s is no longer trusted (%v)", FileName, changed), nil
+	for _, r := range records {
+		err := b.verify(file, r.Files)
+		changed, ok := errors.AsType[*changedError](err)
+		if !ok {
+			return "", nil, err
+		}
+		why = cmp.Or(why, fmt.Sprintf("%s is no longer trusted (%v)", FileName, changed))
 	}
-	return "", err
+	return why, &records[0], nil
 }
 
 // verify loads the recipe aside, checking each file against its pin before
@@ -134,7 +159,7 @@ func (b *builder) verify(file location, pins []pin) error {
 }
 
 // untrusted merges what tightens. It reads no file that the recipe names.
-func (b *builder) untrusted(file location, doubt string) error {
+func (b *builder) untrusted(file location, doubt string, last *record) error {
 	c, err := b.read(file, KindRecipe)
 	if err != nil {
 		return err
@@ -147,19 +172,36 @@ func (b *builder) untrusted(file location, doubt string) error {
 	if err != nil {
 		return err
 	}
-	// A hook may be what the user relies on, so each guest is named.
-	leftOut = slices.DeleteFunc(leftOut, func(key string) bool { return key == "guest" && len(l.Guests) > 0 })
+	lost := b.restraintsAmong(leftOut, l)
+	if len(lost) == 0 && last != nil {
+		lost = last.lostBy(l)
+	}
+	if len(lost) > 0 {
+		reason := fmt.Sprintf("%s, so the run would go without %s", doubt, strings.Join(lost, ", "))
+		b.recipe.Untrusted = &UntrustedError{reason: reason, file: file, text: c, last: last}
+	}
 	for _, g := range l.Guests {
 		b.recipe.untrustedGuests = append(b.recipe.untrustedGuests, g.name())
-		leftOut = append(leftOut, fmt.Sprintf("guest %.80q", g.name()))
 	}
-	switch {
+	switch leftOut = namingGuests(leftOut, l); {
 	case len(leftOut) > 0:
 		b.warn("%s, so it can only tighten. Left out: %s. %s", doubt, strings.Join(leftOut, ", "), trustAdvice)
+	case len(lost) > 0:
+		b.warn("%s. %s", b.recipe.Untrusted.reason, trustAdvice)
 	case doubt != neverTrusted:
 		b.warn("%s, but it only tightens, so all of it applies. %s", doubt, trustAdvice)
 	}
 	return nil
+}
+
+// namingGuests puts the layer's guests in the place of the key "guest". A hook
+// may be what the user relies on, so each is named.
+func namingGuests(keys []string, l *layer) []string {
+	named := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "guest" })
+	for _, g := range l.Guests {
+		named = append(named, fmt.Sprintf("guest %.80q", g.name()))
+	}
+	return named
 }
 
 // Trusted reports whether all of a workspace's harness.toml is as [Trust] pinned it.
@@ -168,6 +210,6 @@ func Trusted(workspace, trustDir string) bool {
 	if err != nil {
 		return false
 	}
-	doubt, err := newBuilder(newReader(bundle.Cache{})).doubt(file, storeFor(file, trustDir))
+	doubt, _, err := newBuilder(newReader(bundle.Cache{})).doubt(file, storeFor(file, trustDir))
 	return doubt == "" && err == nil
 }

@@ -231,7 +231,7 @@ func loosened(before, after *recipe.Recipe) string {
 	// Every other field, also one that is added later, must be as it was.
 	b, a := reflect.ValueOf(*before), reflect.ValueOf(*after)
 	for field := range b.Type().Fields() {
-		if field.IsExported() && !slices.Contains([]string{"Preset", "Budget", "Rules", "Files", "Warnings"}, field.Name) &&
+		if field.IsExported() && !slices.Contains([]string{"Preset", "Budget", "Rules", "Files", "Warnings", "Untrusted"}, field.Name) &&
 			!reflect.DeepEqual(b.FieldByIndex(field.Index).Interface(), a.FieldByIndex(field.Index).Interface()) {
 			return field.Name + " changed"
 		}

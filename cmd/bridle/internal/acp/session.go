@@ -30,7 +30,7 @@ type session struct {
 }
 
 func (a *agent) NewSession(ctx context.Context, r sdk.NewSessionRequest) (none sdk.NewSessionResponse, _ error) {
-	s, err := a.open(ctx, r.Cwd, r.McpServers, func(h *host.Host, _ *thread, opts host.SessionOptions) (*host.Session, error) {
+	s, err := a.open(ctx, r.Cwd, "", r.McpServers, func(h *host.Host, _ *thread, opts host.SessionOptions) (*host.Session, error) {
 		return h.NewSession(ctx, opts)
 	})
 	if err != nil {
@@ -44,7 +44,7 @@ func (a *agent) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (none
 	if err := a.close(r.SessionId); err != nil {
 		return none, failure(err)
 	}
-	s, err := a.open(ctx, r.Cwd, r.McpServers, func(h *host.Host, t *thread, opts host.SessionOptions) (*host.Session, error) {
+	s, err := a.open(ctx, r.Cwd, string(r.SessionId), r.McpServers, func(h *host.Host, t *thread, opts host.SessionOptions) (*host.Session, error) {
 		resumed, err := h.Resume(ctx, string(r.SessionId), opts)
 		if err != nil {
 			return nil, err
@@ -98,7 +98,7 @@ func find(cwd string) (workspace.Workspace, error) {
 // opener starts a session, or takes one up again.
 type opener func(*host.Host, *thread, host.SessionOptions) (*host.Session, error)
 
-func (a *agent) open(ctx context.Context, cwd string, servers []sdk.McpServer, open opener) (*session, error) {
+func (a *agent) open(ctx context.Context, cwd, resume string, servers []sdk.McpServer, open opener) (*session, error) {
 	w, err := find(cwd)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (a *agent) open(ctx context.Context, cwd string, servers []sdk.McpServer, o
 		return nil, failure(host.ErrClosed)
 	}
 	defer a.busy.Done()
-	h, err := a.openHost(ctx, cwd)
+	h, err := a.openHost(ctx, cwd, resume)
 	if err != nil {
 		return nil, failure(err)
 	}
@@ -137,10 +137,10 @@ func (a *agent) open(ctx context.Context, cwd string, servers []sdk.McpServer, o
 	return s, nil
 }
 
-// openHost returns a host that is ready for turns.
-func (a *agent) openHost(ctx context.Context, cwd string) (*host.Host, error) {
+// openHost returns a host that is ready for turns, of a stored session if resume names one.
+func (a *agent) openHost(ctx context.Context, cwd, resume string) (*host.Host, error) {
 	opts := a.opts.Host
-	opts.Discover = cwd
+	opts.Discover, opts.Resume = cwd, resume
 	h, err := host.Open(ctx, opts)
 	if err != nil {
 		return nil, err

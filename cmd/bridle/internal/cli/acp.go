@@ -28,9 +28,11 @@ func (a *app) serveEditor(ctx context.Context) error {
 		a.stderr.note(`waiting for an editor's messages; give "bridle acp" to your editor as an agent's command`)
 	}
 	surviveBrokenPipe()
+	opts := a.hostOptions()
+	opts.Standing = true
 	// Not a.stdout, which would count a write to an editor that has left as a failure.
 	return acp.Serve(ctx, a.stdin, os.Stdout, acp.Options{
-		Host:     a.hostOptions(),
+		Host:     opts,
 		Sessions: a.storedSessions,
 		Log:      slog.New(slog.NewTextHandler(a.stderr, nil)),
 	})

@@ -24,8 +24,11 @@ type app struct {
 	dir, recipe string
 	policies    []string
 	overrides   host.Overrides
-	database    database
-	hook        hookRun
+	// untrusted, acceptChanges and sendTo are the ways to go on with less.
+	untrusted, acceptChanges bool
+	sendTo                   []string
+	database                 database
+	hook                     hookRun
 
 	stdin          *os.File
 	stdout, stderr *stream
@@ -117,6 +120,9 @@ func (a *app) root() *cobra.Command {
 	flags.StringArrayVar(&a.overrides.Deny, "deny", nil, "add a deny `RULE`, such as 'read(.env)'")
 	flags.StringArrayVar(&a.overrides.Budget, "budget", nil, "set a budget as `KEY=VALUE`, such as steps=50")
 	flags.StringVar(&a.overrides.Confine, "confine", "", "`MODE`: auto, or external if a container is the boundary")
+	flags.BoolVar(&a.untrusted, "untrusted", false, "go on with only the restrictions of a workspace's recipe that is not trusted")
+	flags.BoolVar(&a.acceptChanges, "accept-changes", false, "resume under the recipes and policies as they are now, even if they are looser")
+	flags.StringArrayVar(&a.sendTo, "send-to", nil, "let a resumed session's past go to the endpoint at `URL`")
 	flags.StringVar(&a.database.flag, "database", "", "keep sessions and memory in Postgres at `URL`; also "+databaseVariable)
 	completeWith(root, "preset", rule.PresetNames...)
 	completeWith(root, "confine", "auto", "external")

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 // jsonFlag adds --json to a command that then prints what.
@@ -25,17 +24,6 @@ func (a *app) resumeFlag(cmd *cobra.Command, id *string) {
 		return nil
 	})
 	_ = cmd.RegisterFlagCompletionFunc("resume", a.completeSessions) // the flag exists
-}
-
-// commonFlagsGiven names the common flags on the command line. It leaves out
-// their values, since that of --database may hold a password.
-func commonFlagsGiven(cmd *cobra.Command) (names []string) {
-	cmd.Root().PersistentFlags().VisitAll(func(f *pflag.Flag) {
-		if f.Changed {
-			names = append(names, "--"+f.Name)
-		}
-	})
-	return names
 }
 
 func completeWith(cmd *cobra.Command, flag string, values ...string) {

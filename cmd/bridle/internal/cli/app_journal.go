@@ -10,6 +10,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 // lastID stands for the workspace's latest session.
@@ -34,6 +35,11 @@ func (a *app) openArchive(ctx context.Context) (archive, error) {
 	}
 	store, err := a.openJournal(ctx, s)
 	return archive{store, s.Root}, err
+}
+
+// Sessions counts among a workspace's sessions those from before it was renamed.
+func (j archive) Sessions(ctx context.Context, f journal.Filter) ([]journal.Session, error) {
+	return j.SessionsOfFolder(ctx, f, workspace.FolderID(f.Workspace))
 }
 
 // find returns the session that an ID, the start of one or "last" stands for.
@@ -78,18 +84,21 @@ func (a *app) withSession(ctx context.Context, id string, use func(*journal.Stor
 
 // resumeID returns the whole ID that --resume stands for. "last" passes over the
 // sessions that are unfit, if there is any other.
-func (a *app) resumeID(ctx context.Context, id string, unfit func(journal.Session) bool) (whole string, err error) {
-	err = a.withSession(ctx, id, func(store *journal.Store, s journal.Session) error {
-		if whole = s.ID; id != lastID || !unfit(s) {
-			return nil
-		}
-		sessions, err := store.Sessions(ctx, journal.Filter{Workspace: s.Workspace})
-		if fit := slices.DeleteFunc(sessions, unfit); len(fit) > 0 {
-			whole = fit[0].ID
-		}
-		return err
-	})
-	return whole, err
+func (a *app) resumeID(ctx context.Context, id string, unfit func(journal.Session) bool) (string, error) {
+	j, err := a.openArchive(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer j.Close()
+	s, err := j.find(ctx, id)
+	if err != nil || id != lastID || !unfit(s) {
+		return s.ID, err
+	}
+	sessions, err := j.Sessions(ctx, journal.Filter{Workspace: j.workspace})
+	if fit := slices.DeleteFunc(sessions, unfit); len(fit) > 0 {
+		s = fit[0]
+	}
+	return s.ID, err
 }
 
 // completeSessions offers the workspace's sessions, the latest first.

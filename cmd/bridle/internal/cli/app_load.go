@@ -53,13 +53,15 @@ func (a *app) recipeFile(user bool) (recipefile.File, error) {
 // hostOptions are those of the working folder and the flags.
 func (a *app) hostOptions() host.Options {
 	return host.Options{
-		Recipe: a.recipe, Discover: ".", Overrides: a.overrides, Policies: a.policies, Database: a.database.db, OnCompile: a.onCompile(), Observe: a.observe(),
+		Recipe: a.recipe, Discover: ".", Overrides: a.overrides, Policies: a.policies,
+		Untrusted: a.untrusted, AcceptChanges: a.acceptChanges, SendTo: a.sendTo,
+		Database: a.database.db, OnCompile: a.onCompile(), Observe: a.observe(),
 	}
 }
 
-// openHost opens the host of the working folder, and shows its warnings.
-func (a *app) openHost(ctx context.Context) (*host.Host, error) {
-	h, err := host.Open(ctx, a.hostOptions())
+// openHost opens a host, and shows its warnings.
+func (a *app) openHost(ctx context.Context, opts host.Options) (*host.Host, error) {
+	h, err := host.Open(ctx, opts)
 	if err == nil {
 		a.stderr.warn(h.Warnings()...)
 	}

@@ -100,7 +100,7 @@ func (a *app) addGuest(ctx context.Context, ref string, f addFlags) (err error) 
 		a.stderr.warn(fmt.Sprintf("it was not granted %s, and may fail without; to grant that, edit the recipe", list(g.Missing())))
 	}
 	if !applies {
-		a.stderr.warn(`the recipe is not trusted, so its guests are left out; read it, then run "bridle trust"`)
+		a.stderr.warn(`the recipe is not trusted, so no run starts here yet; read it, then run "bridle trust"`)
 	}
 	return nil
 }

@@ -114,6 +114,9 @@ func (a *app) judgeEvent(ctx context.Context, as *foreign.Agent) (none foreign.A
 		if err != nil {
 			return nil, err
 		}
+		if r.Untrusted != nil && !a.untrusted {
+			return nil, r.Untrusted
+		}
 		// Standard error is the agent's reason, so nothing is said of compiling. The
 		// engine ends with the process.
 		return foreign.Load(ctx, r, guest.Loader{Engine: s.engine(sandbox.Options{Brief: true})}, s.own)
@@ -194,6 +197,9 @@ func (a *app) printSettings(as *foreign.Agent) error {
 	}
 	for _, rule := range a.overrides.Deny {
 		command = append(command, "--deny", rule)
+	}
+	if a.untrusted {
+		command = append(command, "--untrusted")
 	}
 	if a.hook.timeout != hookTimeout {
 		command = append(command, "--timeout", a.hook.timeout.String())

@@ -41,7 +41,7 @@ func (a *app) serveGateway(ctx context.Context) (err error) {
 	if err := gateway.Enter(s.Root, s.own.Recipe, named); err != nil {
 		return exit.With(exit.Usage, err)
 	}
-	h, err := a.openHost(ctx)
+	h, err := a.openHost(ctx, a.hostOptions())
 	if err != nil {
 		return err
 	}

@@ -50,18 +50,19 @@ func (a *app) run(ctx context.Context, prompt string, f runFlags) (err error) {
 	if strings.TrimSpace(prompt) == "" && render.IsTerminal(a.stdin) {
 		return errNoPrompt
 	}
-	h, err := a.openHost(ctx)
+	hostOpts := a.hostOptions()
+	if f.resume != "" {
+		if hostOpts.Resume, err = a.resumeID(ctx, f.resume, journal.Session.Foreign); err != nil {
+			return err
+		}
+	}
+	h, err := a.openHost(ctx, hostOpts)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
 	if err := h.Ready(); err != nil {
 		return err
-	}
-	if f.resume != "" {
-		if f.resume, err = a.resumeID(ctx, f.resume, journal.Session.Foreign); err != nil {
-			return err
-		}
 	}
 	if prompt, err = a.withInput(ctx, prompt); err != nil {
 		return err
@@ -81,7 +82,7 @@ func (a *app) run(ctx context.Context, prompt string, f runFlags) (err error) {
 	}
 	var session *host.Session
 	if f.resume != "" {
-		session, err = h.Resume(ctx, f.resume, opts)
+		session, err = h.Resume(ctx, hostOpts.Resume, opts)
 	} else {
 		session, err = h.NewSession(ctx, opts)
 	}

@@ -157,6 +157,7 @@ func (a *app) openCatalog(ctx context.Context, configFile string) (*catalog.Cata
 		config.Homes = filepath.Join(filepath.Dir(own.Journal), "homes")
 	}
 	opts := a.hostOptions()
+	opts.Standing = true
 	opts.HTTPClient, opts.Lease = server.ModelClient(), a.database.lease
 	offered, err := catalog.Open(ctx, config, opts)
 	if err == nil {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -21,12 +20,11 @@ import (
 // withTerminal makes the root command, with no arguments, open the terminal.
 func (a *app) withTerminal(root *cobra.Command) {
 	var resume string
-	root.RunE = func(cmd *cobra.Command, _ []string) error { return a.terminal(cmd, resume) }
+	root.RunE = func(cmd *cobra.Command, _ []string) error { return a.terminal(cmd.Context(), resume) }
 	a.resumeFlag(root, &resume)
 }
 
-func (a *app) terminal(cmd *cobra.Command, resume string) error {
-	ctx := cmd.Context()
+func (a *app) terminal(ctx context.Context, resume string) error {
 	if !render.IsTerminal(a.stdin) || !a.stdout.terminal || os.Getenv("TERM") == "dumb" {
 		return exit.Usagef("with no command, bridle needs a terminal; in a pipe or a script, use: bridle run PROMPT\n" + `see "bridle --help"`)
 	}
@@ -38,6 +36,11 @@ func (a *app) terminal(cmd *cobra.Command, resume string) error {
 	if err != nil {
 		return err
 	}
+	opts := a.hostOptions()
+	opts.Resume = resume
+	if opts.Untrusted, err = a.askForTrust(ctx, s, opts); err != nil {
+		return err
+	}
 	// Elsewhere a second signal ends the process at once, which here must wait
 	// until the terminal is restored.
 	endings := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
@@ -46,13 +49,10 @@ func (a *app) terminal(cmd *cobra.Command, resume string) error {
 	defer stop()
 	session, err := tui.Run(ctx, tui.Options{
 		In: a.stdin, Out: os.Stdout, Color: a.stdout.Color,
-		Workspace: s.Workspace, Host: a.hostOptions(), Resume: resume, History: a.earlierPrompts, OnRestored: stop,
+		Workspace: s.Workspace, Host: opts, Resume: resume, History: a.earlierPrompts, OnRestored: stop,
 	})
 	if session != "" {
 		a.stderr.note("to go on: bridle --resume %s", session)
-		if flags := commonFlagsGiven(cmd); len(flags) > 0 {
-			a.stderr.note("a session keeps no flags, so give these again: %s", strings.Join(flags, ", "))
-		}
 	}
 	if errors.Is(err, context.Canceled) {
 		return exit.ErrInterrupted

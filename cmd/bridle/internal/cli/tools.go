@@ -30,7 +30,9 @@ make it graver. A tool that is denied is not offered to the model.`,
 }
 
 func (a *app) tools(ctx context.Context, asJSON bool) (err error) {
-	h, err := a.openHost(ctx)
+	opts := a.hostOptions()
+	opts.Untrusted = true // it only reports, and a warning says what is left out
+	h, err := a.openHost(ctx, opts)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,9 @@ func (a *app) trustCommand() *cobra.Command {
 		Short: "Let all of this workspace's recipe apply",
 		Long: `A harness.toml in a checkout may be a stranger's, so it can only tighten until
 you trust it. Read it first. This pins the SHA-256 of the recipe and of every file
-that it names; when one of them changes, the recipe is untrusted again.`,
+that it names; when one of them changes, the recipe is untrusted again.
+
+If you have edited a guest in the workspace, its sha256 in the recipe is updated.`,
 		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(*cobra.Command, []string) error { return a.trust(revoke) },
@@ -47,9 +49,9 @@ func (a *app) trust(revoke bool) error {
 		a.stdout.done("%s is not trusted, and can only tighten", s.recipePath())
 		return nil
 	}
-	files, err := recipe.Trust(s.Root, s.own.Trust)
+	files, err := a.trustWorkspace(s)
 	if err != nil {
-		return exit.With(exit.Usage, err)
+		return err
 	}
 	a.stdout.done("trusted %s", s.recipePath())
 	a.stdout.heading("Pinned")
@@ -62,6 +64,22 @@ func (a *app) trust(revoke bool) error {
 	a.stdout.heading("Now in force")
 	a.stdout.table("  ", loosened(r)...)
 	return nil
+}
+
+// trustWorkspace trusts the workspace's recipe, and returns the files that it pins.
+func (a *app) trustWorkspace(s site) ([]recipe.File, error) {
+	edited, err := recipe.Repin(s.Root, s.own.Trust)
+	for _, name := range edited {
+		a.stdout.done("%s has changed, and the recipe now has its new sha256", name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	files, err := recipe.Trust(s.Root, s.own.Trust)
+	if err != nil {
+		return nil, exit.With(exit.Usage, err)
+	}
+	return files, nil
 }
 
 // loosened lists what only a trusted recipe can decide.

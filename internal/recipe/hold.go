@@ -1,0 +1,263 @@
+package recipe
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/tomlfile"
+)
+
+// Hold returns the recipe as far as it stays within the limits that a session
+// had, but for what the flags of this resume loosen. It lists what it has kept
+// of those limits; if that is nothing, it returns r itself.
+//
+// Two programs cannot be compared, and one that a person took out must not run
+// again. So a hook that has changed or is gone is an error.
+func (r *Recipe) Hold(before event.Limits, chosen Flags) (_ *Recipe, kept []string, _ error) {
+	h := &holder{chosen: chosen}
+	held := *r
+	h.hold(&held, before)
+	switch {
+	case len(h.lostHooks) > 0:
+		return nil, nil, fmt.Errorf("it ran under the hooks of %s, which the recipes and policies no longer have as they were\n"+
+			"put that back, or name its file with --recipe or --policy; to go on under what they have now, give --accept-changes",
+			strings.Join(h.lostHooks, ", "))
+	case len(h.kept) == 0:
+		return r, nil, nil
+	}
+	return &held, h.kept, nil
+}
+
+// holder changes no list of a recipe in place, so it works on a shallow copy.
+type holder struct {
+	chosen          Flags
+	kept, lostHooks []string
+	// dollars says that a budget in dollars is kept, which a lower price would stretch.
+	dollars bool
+}
+
+func (h *holder) keep(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(h.kept, text) {
+		h.kept = append(h.kept, text)
+	}
+}
+
+func (h *holder) hold(r *Recipe, before event.Limits) {
+	if highest := presetNamed(before.Preset); r.Preset > highest && h.chosen.Preset == "" {
+		r.Preset = highest
+		h.keep("the preset %s", highest)
+	}
+	h.holdRules(r, before.Rules)
+	h.holdCeilings(r, before.Ceilings)
+	h.holdBudget(r, before)
+	h.holdShell(r, before)
+	h.holdServers(r, before.Servers)
+	h.checkHooks(r, before.Hooks)
+	if before.Isolated && !r.Context.Isolated {
+		r.Context.Isolated = true
+		h.keep("isolated context")
+	}
+	if before.NoMemory && !r.Memory.Off {
+		r.Memory.Off = true
+		h.keep("memory turned off")
+	}
+	h.holdAgents(r, before)
+}
+
+// presetNamed takes a preset that a later version wrote for the lowest.
+func presetNamed(name string) rule.Preset {
+	preset, _ := rule.ParsePreset(name)
+	return max(preset, rule.ReadOnly)
+}
+
+func (h *holder) holdRules(r *Recipe, before []event.Rule) {
+	chosen := func(text string) bool {
+		return slices.ContainsFunc(h.chosen.Allow, func(given string) bool { return SameRule(given, text) })
+	}
+	r.Rules = slices.DeleteFunc(slices.Clone(r.Rules), func(now rule.Rule) bool {
+		text := now.String()
+		had := slices.ContainsFunc(before, func(old event.Rule) bool { return old.Verdict == event.Allow && old.Rule == text })
+		if now.Verdict != event.Allow || had || chosen(text) {
+			return false
+		}
+		h.keep("no allow rule %s", text)
+		return true
+	})
+	ofPolicies := r.Policies.Rules(event.Ask, event.Deny)
+	for _, old := range before {
+		covers := func(now rule.Rule) bool { return now.Verdict >= old.Verdict && now.String() == old.Rule }
+		if old.Verdict == event.Allow || slices.ContainsFunc(r.Rules, covers) || slices.ContainsFunc(ofPolicies, covers) || chosen(old.Rule) {
+			continue
+		}
+		kept, err := rule.Parse(old.Rule, old.Verdict, strings.TrimSuffix(old.Origin, keptMark)+keptMark)
+		if err != nil { // a later version wrote it
+			kept = rule.Rule{Verdict: event.Deny, Tool: "*", Origin: err.Error()}
+		}
+		r.Rules = append(r.Rules, kept)
+		r.keptRules++
+		h.keep("the %s rule %s", old.Verdict, old.Rule)
+	}
+}
+
+// keptMark ends the origin of what only a session's past gives.
+const keptMark = ", kept by the session"
+
+// SameRule reports whether two texts spell one rule.
+func SameRule(a, b string) bool {
+	first, errA := rule.Parse(a, event.Allow, "")
+	second, errB := rule.Parse(b, event.Allow, "")
+	return errA == nil && errB == nil && first == second
+}
+
+// holdCeilings adds each earlier ceiling that no policy has now, as one more policy.
+func (h *holder) holdCeilings(r *Recipe, before []event.Ceiling) {
+	for _, old := range before {
+		same := func(p *Policy) bool {
+			now := p.ceiling()
+			now.Policy = old.Policy
+			return reflect.DeepEqual(now, old)
+		}
+		if slices.ContainsFunc(r.Policies, same) {
+			continue
+		}
+		at := tomlfile.Named(old.Policy + keptMark)
+		p := &Policy{
+			Name: old.Policy, MaxPreset: presetNamed(old.MaxPreset), ModelEndpoints: old.ModelEndpoints, MCPServers: old.MCPServers,
+			presetAt: at, endpointsAt: at, serversAt: at,
+		}
+		for _, text := range old.Allow {
+			if lift, err := rule.Parse(text, event.Allow, at.String()); err == nil {
+				p.Rules = append(p.Rules, lift)
+			}
+		}
+		r.Policies = append(slices.Clip(r.Policies), p)
+		r.Preset = min(r.Preset, p.MaxPreset)
+		r.Model.forbidden = r.Policies.PermitEndpoint(r.Model.BaseURL)
+		h.keep("the ceiling that the policy %s had", old.Policy)
+	}
+}
+
+func (h *holder) holdBudget(r *Recipe, before event.Limits) {
+	pairs := slices.DeleteFunc(slices.Clone(before.Budget), func(pair string) bool {
+		return slices.ContainsFunc(h.chosen.Budget, func(given string) bool { return BudgetKey(given) == BudgetKey(pair) })
+	})
+	h.dollars = h.dollars || slices.ContainsFunc(pairs, func(pair string) bool { return strings.HasSuffix(BudgetKey(pair), "cost_usd") })
+	if old := before.Price; old != nil && h.dollars {
+		price := dearer(r.Model.Price, &Price{Input: old.Input, Cached: old.Cached, Output: old.Output})
+		if r.Model.Price == nil || *price != *r.Model.Price {
+			r.Model.Price = price
+			h.keep("the model's price")
+		}
+	}
+	for _, pair := range pairs {
+		lower, _ := r.Tighten([]string{pair}) // the recipe may have gone lower since
+		if lower != r.Budget {
+			r.Budget = lower
+			h.keep("the budget %s", pair)
+		}
+	}
+}
+
+func (h *holder) holdShell(r *Recipe, before event.Limits) {
+	if r.Shell.External && !before.External && h.chosen.Confine == "" {
+		r.Shell.External = false
+		h.keep("the OS sandbox")
+	}
+	if r.Shell.Network && !before.Network {
+		r.Shell.Network = false
+		h.keep("no network for commands")
+	}
+	if added := except(r.Shell.Env, before.Env); len(added) > 0 {
+		r.Shell.Env = except(r.Shell.Env, added)
+		h.keep("no %s for commands", strings.Join(added, " or "))
+	}
+}
+
+// holdServers leaves out the MCP servers that are new, since one runs with the
+// user's rights, and gets what the model sends it.
+func (h *holder) holdServers(r *Recipe, before []event.Part) {
+	r.Servers = slices.DeleteFunc(slices.Clone(r.Servers), func(s Server) bool {
+		if slices.Contains(before, s.part()) {
+			return false
+		}
+		h.keep("no new or changed MCP server %s", s.Name)
+		return true
+	})
+}
+
+func (h *holder) checkHooks(r *Recipe, before []event.Part) {
+	for _, old := range before {
+		same := func(g Guest) bool {
+			now := g.Part()
+			return !g.Audit && (now.Digest == old.Digest || now.Default && old.Default && now.Name == old.Name)
+		}
+		if !slices.ContainsFunc(r.Guests, same) {
+			h.lostHooks = append(h.lostHooks, fmt.Sprintf("the guest %q", old.Name))
+		}
+	}
+}
+
+// holdAgents holds each sub-agent to its own past. A new one has none, and only
+// inherits what its parent is held to.
+func (h *holder) holdAgents(r *Recipe, before event.Limits) {
+	chosen := h.chosen
+	h.chosen = Flags{Confine: chosen.Confine} // no other flag reaches a sub-agent's recipe
+	defer func() { h.chosen = chosen }()
+	r.Agents = slices.Clone(r.Agents)
+	for i, a := range r.Agents {
+		own, known := before.Agents[a.Name]
+		if !known {
+			own = a.Recipe.Limits()
+			own.Servers, own.Price = nil, cmp.Or(own.Price, before.Price)
+			own.External, own.Network, own.Env, own.Isolated = before.External, before.Network, before.Env, before.Isolated
+		}
+		child := *a.Recipe
+		h.hold(&child, own)
+		r.Agents[i].Recipe = &child
+	}
+}
+
+// CheckEndpoints says why a session may not go on under the recipe, if its past
+// would reach an endpoint that it has not had, and that is not among those allowed.
+func (r *Recipe) CheckEndpoints(before event.Limits, allowed []string) error {
+	if before.Endpoint == "" {
+		return nil // it has no past to send
+	}
+	known := []string{"", ScriptEndpoint, before.Endpoint}
+	for _, address := range allowed {
+		known = append(known, withoutSecrets(trimEndpoint(address)))
+	}
+	if now := r.endpoint(); !slices.Contains(known, now) {
+		return fmt.Errorf("its model was at %s, and is now at %s\n"+
+			"set base_url or %s back; to send all that the session holds there, give --send-to %s", before.Endpoint, now, endpointEnv, now)
+	}
+	return r.checkOtherEndpoints(append(known, endpointsOf(before)...))
+}
+
+func (r *Recipe) checkOtherEndpoints(known []string) error {
+	var errs []error
+	check := func(whose, address string) {
+		if !slices.Contains(known, address) {
+			errs = append(errs, fmt.Errorf("%s would get its text at %s, an endpoint that it has not had\nto allow that, give --send-to %s", whose, address, address))
+		}
+	}
+	check("embeddings", r.embeddingsEndpoint())
+	for _, a := range r.Agents {
+		check("the sub-agent "+a.Name, a.Recipe.endpoint())
+		errs = append(errs, a.Recipe.checkOtherEndpoints(known))
+	}
+	return cmp.Or(errs...)
+}
+
+func endpointsOf(l event.Limits) []string {
+	all := []string{l.Endpoint, l.Embeddings}
+	for _, child := range l.Agents {
+		all = append(all, endpointsOf(child)...)
+	}
+	return all
+}

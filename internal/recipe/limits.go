@@ -1,0 +1,113 @@
+package recipe
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/rule"
+)
+
+// ScriptEndpoint stands for the endpoint of a scripted model.
+const ScriptEndpoint = "script"
+
+// Limits returns the recipe's restraints as a journal records them, for a later
+// [Recipe.Hold]. It leaves out the hooks and the sub-agents, since only a loaded
+// guest says whether it has hooks.
+func (r *Recipe) Limits() event.Limits {
+	l := event.Limits{
+		Preset: r.Preset.String(), Budget: r.Budget.pairs(),
+		External: r.Shell.External, Network: r.Shell.Network, Env: r.Shell.Env,
+		Isolated: r.Context.Isolated, NoMemory: r.Memory.Off,
+		Endpoint: r.endpoint(), Embeddings: r.embeddingsEndpoint(),
+	}
+	if p := r.Model.Price; p != nil {
+		l.Price = &event.Price{Input: p.Input, Cached: p.Cached, Output: p.Output}
+	}
+	for _, each := range r.Rules {
+		l.Rules = append(l.Rules, event.Rule{Verdict: each.Verdict, Rule: each.String(), Origin: each.Origin})
+	}
+	for _, s := range r.Servers {
+		l.Servers = append(l.Servers, s.part())
+	}
+	for _, p := range r.Policies {
+		if p.MaxPreset < rule.DangerFullAccess || p.ModelEndpoints != nil || p.MCPServers != nil {
+			l.Ceilings = append(l.Ceilings, p.ceiling())
+		}
+	}
+	return l
+}
+
+// endpoint is empty if no model is set up.
+func (r *Recipe) endpoint() string {
+	switch {
+	case r.Model.Script != nil:
+		return ScriptEndpoint
+	case r.Model.Name == "":
+		return ""
+	}
+	return withoutSecrets(r.Model.BaseURL)
+}
+
+func (r *Recipe) embeddingsEndpoint() string {
+	if r.Retrieval.Embeddings.Model == "" {
+		return ""
+	}
+	return withoutSecrets(r.Retrieval.Embeddings.BaseURL)
+}
+
+// pairs returns the limits that are set, as --budget takes them.
+func (b Budget) pairs() (pairs []string) {
+	add := func(table string, l Limits) {
+		none := new(Limits).spelt()
+		for i, pair := range l.spelt() {
+			if pair != none[i] {
+				pairs = append(pairs, table+pair)
+			}
+		}
+	}
+	add("", b.Turn)
+	add("session.", b.Session)
+	return pairs
+}
+
+// BudgetKey returns the KEY of KEY=VALUE.
+func BudgetKey(pair string) string {
+	key, _, _ := strings.Cut(pair, "=")
+	return strings.TrimSpace(key)
+}
+
+// Part identifies all of a guest that bears on what its hooks decide. Journals
+// hold these digests, so a new setting may join one only where it is set.
+func (g *Guest) Part() event.Part {
+	name, may := cmp.Or(g.FirstName, g.Name), g.Grants
+	settings := fmt.Sprintf("%q %s %d %t %q",
+		[]string{name, g.Builtin, g.Component, g.SHA256, g.OnError}, g.Config,
+		[]int64{int64(g.Limits.Time), g.Limits.Memory, g.Limits.Output},
+		[]bool{may.Rewrite, may.State, may.Clock, may.Prompt, may.Git, may.Tmux, may.Sessions, may.Memory},
+		[][]string{may.Read, may.HTTP, may.Tools, may.Env})
+	for _, c := range g.Credentials {
+		settings += fmt.Sprintf(" %q %q", c.Host, c.Env)
+	}
+	return event.Part{Name: name, Digest: digest([]byte(settings)), Default: g.Origin == "default"}
+}
+
+// part identifies what a server is, and not its tokens, which may be renewed.
+func (s Server) part() event.Part {
+	command := slices.Clone(s.Command)
+	if len(command) > 0 {
+		command[0] = filepath.Base(command[0]) // its folder moves with the workspace
+	}
+	return event.Part{Name: s.Name, Digest: digest(fmt.Appendf(nil, "%q %q", command, s.URL))}
+}
+
+func (p *Policy) ceiling() event.Ceiling {
+	c := event.Ceiling{Policy: p.Name, MaxPreset: p.MaxPreset.String(), ModelEndpoints: p.ModelEndpoints, MCPServers: p.MCPServers}
+	for _, r := range (Policies{p}).Rules(event.Allow) {
+		c.Allow = append(c.Allow, r.String())
+	}
+	return c
+}
