@@ -19,7 +19,7 @@ import (
 func (a *Agent) Protections(w workspace.Workspace, preset rule.Preset) (rules []rule.Rule) {
 	add := func(verdict event.Verdict, kind abi.EffectKind, what string, patterns ...string) {
 		for _, pattern := range patterns {
-			r := rule.Rule{Verdict: verdict, Tool: string(kind), Pattern: pattern, Origin: "built in: " + what}
+			r := rule.Rule{Verdict: verdict, Tool: string(kind), Pattern: pattern, Origin: rule.BuiltIn + what}
 			if !slices.Contains(rules, r) {
 				rules = append(rules, r)
 			}

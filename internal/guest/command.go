@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"time"
@@ -21,17 +20,9 @@ const (
 	commandOutput = 1 << 20
 )
 
-// findProgram looks along PATH, but not in the workspace, where a checkout or a
-// command may have left a program of that name.
 func findProgram(name string, w workspace.Workspace) (string, error) {
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		program, err := exec.LookPath(filepath.Join(dir, name))
-		if err != nil || !filepath.IsAbs(dir) || workspace.Within(w.Root, program) {
-			continue
-		}
-		if target, err := filepath.EvalSymlinks(program); err == nil && !workspace.Within(w.Root, target) {
-			return program, nil
-		}
+	if program := workspace.FindProgram(name, w.Root); program != "" {
+		return program, nil
 	}
 	return "", fmt.Errorf("%s is not on PATH; install it, or remove the guest", name)
 }

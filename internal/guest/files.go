@@ -93,7 +93,7 @@ func (v *visit) file(ctx context.Context, op *gate.Tool, read reader, name strin
 		return "", err
 	}
 	finding := rules.Judge(op.Spec().Name, effects)
-	if finding.Verdict == event.Allow {
+	if finding.Verdict == event.Allow || rules.Workspace.None && finding.By == event.ByPreset {
 		// Providers look for files that are mostly absent, which is no effect.
 		if _, err := os.Lstat(path.Real); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			return "", fmt.Errorf("%s: %w", name, fs.ErrNotExist)

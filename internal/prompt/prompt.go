@@ -120,10 +120,17 @@ var presets = map[rule.Preset]string{
 func environment(rules *rule.Set) string {
 	w := rules.Workspace
 	text := fmt.Sprintf("Workspace: %s\n", w.Root)
-	if w.Dir != w.Root {
+	if w.None {
+		text = "There is no workspace, since Bridle was started in the home folder or above it. Each read and write needs approval, " +
+			"and confined commands see none of the user's files.\n"
+	}
+	if w.Dir != w.Root || w.None {
 		text += fmt.Sprintf("Working folder, where relative paths start: %s\n", w.Dir)
 	}
 	text += fmt.Sprintf("System: %s\nPermissions: %s. %s", runtime.GOOS, rules.Preset, presets[rules.Preset])
+	if runtime.GOOS == "linux" && !rules.External && rules.Preset != rule.DangerFullAccess {
+		text += " /tmp is this session's own, and the user does not see it."
+	}
 	if rules.Planning {
 		text += "\nPlan mode is on. Study the task, then propose a plan, with submit_plan if you have that tool. The work starts once the user accepts."
 	}

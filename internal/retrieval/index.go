@@ -227,7 +227,7 @@ func (x *index) survey(ctx context.Context) (map[*store][]pending, error) {
 
 // stampOf returns 0 for a file that could change again and look the same.
 func stampOf(info fs.FileInfo, recent time.Time) int64 {
-	changed := changeTime(info)
+	changed := workspace.ChangeTime(info)
 	if changed.After(recent) {
 		return 0
 	}

@@ -2,9 +2,6 @@ package retrieval
 
 import (
 	"errors"
-	"io/fs"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -79,9 +76,4 @@ func local(dir string) bool {
 		return true
 	}
 	return false
-}
-
-// changeTime is when a file last changed. Unlike its modification time, no program can set it.
-func changeTime(info fs.FileInfo) time.Time {
-	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
 }

@@ -2,16 +2,9 @@
 
 package retrieval
 
-import (
-	"io/fs"
-	"time"
-)
-
 // watch knows nothing here, so each search walks the workspace.
 type watch struct{}
 
 func (*watch) add(string)  {}
 func (*watch) quiet() bool { return false }
 func (*watch) close()      {}
-
-func changeTime(info fs.FileInfo) time.Time { return info.ModTime() }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/workspace"
 )
 
 // Under returns s below a policy's highest preset: whatever that preset asks
@@ -36,7 +35,7 @@ func (s *Set) capped(found event.Finding, judge func(*Set) event.Finding) event.
 
 // mayOpen reports whether every policy lets a place be opened to commands.
 func (s *Set) mayOpen(kind abi.EffectKind, g Glob) bool {
-	return workspace.Within(s.Workspace.Root, g.Base) || !slices.ContainsFunc(s.policies, func(limit *Set) bool {
+	return s.Workspace.Holds(g.Base) || !slices.ContainsFunc(s.policies, func(limit *Set) bool {
 		return !slices.ContainsFunc(limit.Globs(kind, event.Allow), func(open Glob) bool { return open == g || open.Covers(g.Base) })
 	})
 }

@@ -3,6 +3,7 @@ package rule
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
@@ -23,6 +24,16 @@ func (s *Set) Narrow(preset Preset, rules []Rule) *Set {
 	return &narrow
 }
 
+// BuiltIn starts the origin of each rule that Bridle adds.
+const BuiltIn = "built in: "
+
+// Given returns s without the built-in rules.
+func (s *Set) Given() *Set {
+	given := *s
+	given.rules = slices.DeleteFunc(slices.Clone(s.rules), func(r bound) bool { return strings.HasPrefix(r.Origin, BuiltIn) })
+	return &given
+}
+
 // Reading returns s with the reading of some folders allowed. Deny and ask
 // rules hold there as anywhere, and so does a policy's ceiling.
 func (s *Set) Reading(origin string, dirs []string) *Set {
@@ -37,6 +48,7 @@ func (s *Set) Reading(origin string, dirs []string) *Set {
 func allowUnder(dir, origin string) bound {
 	return bound{
 		Rule:  Rule{Verdict: event.Allow, Tool: string(abi.Read), Pattern: dir, Origin: origin},
+		path:  pathPattern{globs: []Glob{{Base: dir}}},
 		match: func(under abi.Effect) match { return sure(Glob{Base: dir}.Covers(under.Path)) },
 	}
 }

@@ -117,7 +117,7 @@ func bindPath(pattern string, w workspace.Workspace, wide bool) pathPattern {
 		g := splitGlob(base, pattern)
 		p.globs = append(p.globs, g)
 		// An allow rule must not follow a link that the agent could have made.
-		if !w.Past && (wide || !workspace.Within(w.Root, filepath.FromSlash(g.Base))) {
+		if !w.Past && (wide || !w.Holds(filepath.FromSlash(g.Base))) {
 			if target, err := workspace.Real(g.Base); err == nil && filepath.ToSlash(target) != g.Base {
 				p.globs = append(p.globs, Glob{filepath.ToSlash(target), g.Rest})
 			}

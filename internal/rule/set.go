@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -128,6 +129,9 @@ func (s *Set) judgeTool(tool string) event.Finding {
 // JudgeEffect returns the finding on one effect: deny beats ask beats allow
 // beats the preset, and no rule lifts a ceiling.
 func (s *Set) JudgeEffect(e abi.Effect) event.Finding {
+	if !slices.Contains(EffectNames, string(e.Kind)) {
+		return event.Finding{Verdict: event.Deny, By: event.ByHost, Reason: fmt.Sprintf("this version of Bridle knows no effect of the kind %.40q", e.Kind)}
+	}
 	found, matched := s.Match(e)
 	if !matched {
 		found = s.unmatched(e)
@@ -146,8 +150,12 @@ func (s *Set) unmatched(e abi.Effect) event.Finding {
 		return s.byPreset(event.Ask, Describe(e)+" would run outside the OS sandbox")
 	case e.Kind == abi.HTTP:
 		return s.byPreset(event.Ask, s.noRule()+" allows "+Describe(e))
+	case s.Workspace.None && (e.Kind == abi.Read || e.Kind == abi.Write) && !strings.HasPrefix(e.Path, workspace.TempName):
+		return s.byPreset(event.Ask, Describe(e)+" is in no workspace, since Bridle was started in the home folder or above it")
 	case outside(e.Path):
 		return s.byPreset(event.Ask, Describe(e)+" is outside the workspace")
+	case s.changesSecret(e):
+		return s.byPreset(event.Ask, Describe(e)+" is a secret file")
 	}
 	return s.byPreset(event.Allow, "")
 }

@@ -44,14 +44,39 @@ func (w Workspace) OpenDir(path string, create bool) (*os.Root, error) {
 	return dir, nil
 }
 
-// Open opens the regular file at a real path for reading, following no link.
+// StandIn returns what is shown in place of the file at a real path, if that is a secret one.
+func (w Workspace) StandIn(path string) (content []byte, ok bool) {
+	if w.Secrets == nil {
+		return nil, false
+	}
+	return w.Secrets.StandIn(path)
+}
+
+// Open opens the regular file at a real path for reading, following no link. For
+// a secret file it opens the stand-in.
 func (w Workspace) Open(path string) (*os.File, error) {
+	if content, ok := w.StandIn(path); ok {
+		return fileOf(content)
+	}
 	dir, err := w.OpenDir(filepath.Dir(path), false)
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
 	return OpenIn(dir, filepath.Base(path))
+}
+
+// fileOf returns a file with no name that has the given content.
+func fileOf(content []byte) (*os.File, error) {
+	file, err := os.CreateTemp("", "bridle-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(file.Name())
+	if _, err := file.WriteAt(content, 0); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // ReadFile reads the regular file at a real path, unless it has more than limit bytes.

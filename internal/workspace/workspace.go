@@ -20,26 +20,51 @@ type Workspace struct {
 	Dir string
 	// Home is the user's home folder, or "" if there is none.
 	Home string
+	// None is set if Root is the home folder or lies above it. That is too much to
+	// be a workspace, so every path counts as outside.
+	None bool
 	// Past marks the workspace of a recorded session, whose files this disk does
 	// not show: its paths are taken as they are spelt. Nothing may run in it.
 	Past bool
+
+	// The rest is set only in a session. Temp is the folder that it has as its /tmp.
+	Temp     string
+	DotFiles *DotFiles
+	Secrets  Secrets
 }
 
-// Find returns the workspace of a working folder: the root of its repository,
-// unless that is the home folder, and else the folder itself.
+// Secrets gives the stand-ins that tools and commands get in place of secret files.
+// Its paths are absolute and free of links.
+type Secrets interface {
+	// StandIn returns one file's stand-in, if it has one.
+	StandIn(path string) (content []byte, ok bool)
+	// StandIns returns all the stand-ins by path, given what [DotFiles] has just found.
+	StandIns(dotFiles []string) map[string][]byte
+}
+
+// Find returns the workspace of a working folder: the root of the user's own
+// repository that holds it, or else the folder itself.
 func Find(dir string) (Workspace, error) {
 	w, err := At(dir, dir)
 	if err != nil {
 		return w, err
 	}
-	for at := w.Dir; at != w.Home && at != filepath.Dir(at); at = filepath.Dir(at) {
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
+	for at := w.Dir; !w.tooWide(at); at = filepath.Dir(at) {
+		if isOwnRepository(at) {
 			w.Root = at
 			break
 		}
 	}
 	return w, nil
 }
+
+// tooWide reports whether a folder is the top one, the home folder, or above that.
+func (w Workspace) tooWide(dir string) bool {
+	return dir == filepath.Dir(dir) || w.Home != "" && Within(dir, w.Home)
+}
+
+// Holds reports whether an absolute path lies in the workspace.
+func (w Workspace) Holds(path string) bool { return !w.None && Within(w.Root, path) }
 
 // At returns the workspace with the given root and working folder.
 func At(root, dir string) (Workspace, error) {
@@ -57,6 +82,7 @@ func At(root, dir string) (Workspace, error) {
 	if home, err := os.UserHomeDir(); err == nil {
 		w.Home, _ = Real(home) // a home that cannot be resolved counts as none
 	}
+	w.None = w.tooWide(w.Root)
 	return w, nil
 }
 
@@ -79,13 +105,19 @@ func Within(dir, path string) bool {
 	return ok && (rest == "" || os.IsPathSeparator(rest[0]))
 }
 
+// TempName starts the name of each path in the session's /tmp.
+const TempName = "$TMPDIR"
+
 // Name returns an absolute path as rules and hooks see it: with forward
 // slashes, and relative to the root unless it lies outside.
 func (w Workspace) Name(path string) string {
-	if path == w.Root {
+	switch {
+	case w.Temp != "" && Within(w.Temp, path):
+		path = TempName + path[len(w.Temp):]
+	case !w.Holds(path):
+	case path == w.Root:
 		return "."
-	}
-	if Within(w.Root, path) {
+	default:
 		path = strings.TrimPrefix(path[len(w.Root):], string(filepath.Separator))
 	}
 	return filepath.ToSlash(path)
@@ -129,7 +161,7 @@ func (w Workspace) Resolve(path string) (Path, error) {
 	}
 	p := Path{Real: target}
 	// A way into the workspace from outside, as /tmp is on macOS, is no reason to ask.
-	if path != target && (Within(w.Root, path) || !Within(w.Root, target)) {
+	if path != target && (w.Holds(path) || !w.Holds(target)) {
 		p.names = append(p.names, w.Name(path))
 	}
 	p.names = append(p.names, w.Name(target))

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -46,12 +47,44 @@ func tree(t *testing.T, entries ...string) workspace.Workspace {
 	return w
 }
 
+func repository(dir string) []string {
+	return []string{dir + "/.git/HEAD", dir + "/.git/objects/", dir + "/.git/refs/"}
+}
+
 func TestFind(t *testing.T) {
-	home := tree(t, ".git/", "ws/.git/", "ws/a/b/", "ws/module/.git", "ws/module/c/", "plain/d/", "alias -> ws/a").Home
-	for dir, root := range map[string]string{"ws": "ws", "ws/a/b": "ws", "ws/module/c": "ws/module", "plain/d": "plain/d", "alias": "ws"} {
-		if w, err := workspace.Find(home + "/" + dir); err != nil || w.Root != home+"/"+root {
+	home := tree(t, slices.Concat(repository("."), repository("ws"), repository("shared"), repository("foreign"), []string{
+		"ws/a/b/", "ws/empty/.git/", "ws/junk/.git", "ws/module/c/", "ws/.git/modules/m/HEAD", "plain/d/", "alias -> ws/a",
+		"stray/.git/", "stray/e/", "shared/f/", "foreign/g/",
+	})...).Home
+	roots := map[string]string{
+		"ws": "ws", "ws/a/b": "ws", "ws/empty": "ws", "ws/junk": "ws", "ws/module/c": "ws/module", "plain/d": "plain/d", "alias": "ws",
+		"stray/e": "stray/e", "shared/f": "shared/f", "foreign/g": "foreign",
+	}
+	err := errors.Join(os.WriteFile(home+"/ws/module/.git", []byte("gitdir: ../.git/modules/m\n"), 0o644), os.Chmod(home+"/shared", 0o777|fs.ModeSticky))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if os.Chown(home+"/foreign/.git", os.Getuid()+12345, -1) == nil { // only root can
+		roots["foreign/g"] = "foreign/g"
+	}
+	for dir, root := range roots {
+		if w, err := workspace.Find(home + "/" + dir); err != nil || w.Root != home+"/"+root || w.None {
 			t.Errorf("Find(%s) = %+v, %v; want the root %s", dir, w, err, root)
 		}
+	}
+}
+
+func TestThereIsNoWorkspaceAtOrAboveHome(t *testing.T) {
+	top := tree(t, append(repository("."), "home/", "beside/")...).Home
+	t.Setenv("HOME", top+"/home")
+	for _, dir := range []string{top + "/home", top, "/"} {
+		w, err := workspace.Find(dir)
+		if file := filepath.Join(dir, "f"); err != nil || !w.None || w.Name(file) != file {
+			t.Errorf("Find(%s) = %+v, %v", dir, w, err)
+		}
+	}
+	if w, err := workspace.Find(top + "/beside"); err != nil || w.Root != top+"/beside" {
+		t.Errorf("under a repository that holds the home folder: %+v, %v", w, err)
 	}
 }
 

@@ -1,0 +1,70 @@
+package workspace
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// GitDir returns the folder in which git keeps the HEAD and the index of the
+// checkout at dir, or "" if dir is not the top of one.
+func GitDir(dir string) string {
+	gitDir := Follow(dir, ".git")
+	if named, linked := strings.CutPrefix(ReadSmall(gitDir), "gitdir:"); linked {
+		gitDir = Follow(dir, named)
+	} else if !exists(gitDir, "objects") || !exists(gitDir, "refs") {
+		return ""
+	}
+	if !exists(gitDir, "HEAD") {
+		return ""
+	}
+	return gitDir
+}
+
+func exists(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return dir != "" && err == nil
+}
+
+// isOwnRepository reports whether dir is the top of a checkout of the user's. A
+// folder that all users share, such as /tmp, is nobody's project.
+func isOwnRepository(dir string) bool {
+	if GitDir(dir) == "" {
+		return false
+	}
+	top, err := os.Stat(dir)
+	if err != nil || top.Mode()&fs.ModeSticky != 0 && top.Mode()&0o002 != 0 {
+		return false
+	}
+	dotGit, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil && isUsers(top) && isUsers(dotGit)
+}
+
+// Follow returns where a path in one of git's files leads from dir, or "".
+func Follow(dir, path string) string {
+	path = strings.TrimSpace(path)
+	if path == "" {
+		return ""
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	target, _ := filepath.EvalSymlinks(path)
+	return target
+}
+
+// ReadSmall returns the start of a file, or "". It does not wait on a pipe.
+func ReadSmall(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	content, _ := io.ReadAll(io.LimitReader(file, 64<<10))
+	return string(content)
+}
