@@ -18,6 +18,9 @@ import (
 // use, and takes one event at a time, so that each sees the state that the one
 // before it left.
 type Chain struct {
+	// Mask, if set, gives the text of each result and piece of context before any hook sees it.
+	Mask func(context.Context, abi.Hook) string
+
 	byEvent map[abi.Event][]Hook
 	// names are those of the guests that hook any event.
 	names  []string
@@ -43,7 +46,7 @@ func NewChain(hooks []Hook, log *journal.Log, state *fold.State) *Chain {
 
 // Inherit makes c a sub-agent's chain. The hooks that it shares with its parent
 // keep their state in the parent's session, so the two take turns.
-func (c *Chain) Inherit(parent *Chain) { c.parent, c.busy = parent, parent.busy }
+func (c *Chain) Inherit(parent *Chain) { c.parent, c.busy, c.Mask = parent, parent.busy, parent.Mask }
 
 // Inside reports whether ctx is that of one of the chain's hooks.
 func (c *Chain) Inside(ctx context.Context) bool { return ctx.Value(c.busy) != nil }
@@ -142,6 +145,9 @@ func (c *Chain) Screen(ctx context.Context, findings []event.Finding) error {
 }
 
 func (c *Chain) run(ctx context.Context, ev abi.Hook, except ...string) (Outcome, error) {
+	if c.Mask != nil && (ev.Event == abi.PreToolResult || ev.Event == abi.PreContext) {
+		ev.Text = c.Mask(ctx, ev)
+	}
 	out := Outcome{Text: ev.Text}
 	err := c.With(ctx, ev, func(ctx context.Context, ev abi.Hook, hooks []Hook) error {
 		// A policy's hooks come first, and none of a lower rank gets a text past them by

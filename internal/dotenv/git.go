@@ -1,0 +1,63 @@
+package dotenv
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/workspace"
+)
+
+// git asks about the index of the repository that holds dir. It reports false if
+// there is none in the workspace, or git fails. The repository may be hostile, so
+// only commands that apply no filter and fire no hook belong here.
+func (k *Keeper) git(dir, input string, args ...string) (string, bool) {
+	top := dir
+	for k.workspace.Holds(top) && workspace.GitDir(top) == "" {
+		top = filepath.Dir(top)
+	}
+	if !k.workspace.Holds(top) {
+		return "", false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, workspace.FindProgram("git", k.workspace.Root),
+		append([]string{"--no-optional-locks", "-c", "core.fsmonitor=", "-c", "safe.directory=*", "-C", dir}, args...)...)
+	// A partial clone would fetch what it lacks, with a command of its choice.
+	cmd.Env = []string{"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "SYSTEMROOT=" + os.Getenv("SYSTEMROOT")}
+	cmd.Stdin, cmd.WaitDelay = strings.NewReader(input), time.Second
+	out, err := cmd.Output()
+	return textfile.Decode(out), err == nil
+}
+
+// tracked returns a file's text as git has it, if git does.
+func (k *Keeper) tracked(path string) (string, bool) {
+	return k.git(filepath.Dir(path), "", "cat-file", "blob", ":./"+filepath.Base(path))
+}
+
+// examples returns the entries of the tracked examples in a folder.
+func (k *Keeper) examples(dir string) (entries []entry) {
+	names, _ := workspace.List(dir) // without examples, more is hidden
+	for _, name := range names {
+		if isExampleName(name.Name()) {
+			text, _ := k.tracked(filepath.Join(dir, name.Name()))
+			entries = append(entries, parse(text)...)
+		}
+	}
+	return entries
+}
+
+// inTrackedFile reports whether a value of a file stands in a file that git tracks.
+// A secret file does not count, even if a command outside the sandbox has staged it.
+func (k *Keeper) inTrackedFile(value string, from *file) bool {
+	args := []string{"grep", "--cached", "--no-textconv", "-qF", "-f", "-", "--", ":/"}
+	if from.standIn != nil {
+		args = append(args, ":(exclude,literal)"+filepath.Base(from.path))
+	}
+	_, found := k.git(filepath.Dir(from.path), value, args...)
+	return found && !strings.Contains(value, "\n") // git would look for each line by itself
+}

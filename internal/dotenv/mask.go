@@ -1,0 +1,90 @@
+package dotenv
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bridle/bridle/abi"
+)
+
+// value is a text that a secret file holds.
+type value struct {
+	key  string
+	from []*file
+	// public says that it is no secret after all. That is looked into only when it first appears.
+	checked, public bool
+}
+
+func (k *Keeper) hide(e entry, from *file) {
+	for _, piece := range pieces(e) {
+		if k.values[piece] == nil {
+			k.values[piece] = &value{key: cmp.Or(e.key, "dotenv")}
+		}
+		if v := k.values[piece]; !slices.Contains(v.from, from) {
+			v.from = append(v.from, from)
+		}
+	}
+}
+
+// Mask returns the text of an event with each hidden value replaced by its marker.
+func (k *Keeper) Mask(ctx context.Context, ev abi.Hook) string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	onlyRead := len(ev.Effects) > 0 && !slices.ContainsFunc(ev.Effects, func(e abi.Effect) bool { return e.Kind != abi.Read })
+	if ev.Event == abi.PreToolResult && !onlyRead {
+		k.hear(string(ev.Args))
+		k.scan(ctx)
+	} else if !k.scanned {
+		k.scan(ctx)
+	} else {
+		k.lookAmong(nil)
+	}
+	var found []string
+	for text, v := range k.values {
+		if strings.Contains(ev.Text, text) && k.masks(text, v) {
+			found = append(found, text)
+		}
+	}
+	if len(found) == 0 {
+		return ev.Text
+	}
+	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) // one may start another
+	var pairs []string
+	for _, text := range found {
+		pairs = append(pairs, text, Marker(k.values[text].key))
+	}
+	return strings.NewReplacer(pairs...).Replace(ev.Text)
+}
+
+func (k *Keeper) masks(text string, v *value) bool {
+	if !v.checked {
+		v.checked = true
+		// The system text names the workspace, and most paths in results start with it.
+		v.public = strings.Contains(k.workspace.Dir, text) || k.inTrackedFile(text, v.from[0])
+	}
+	return !v.public && !slices.ContainsFunc(v.from, func(f *file) bool { return k.opened(f.path) })
+}
+
+var unquote = strings.NewReplacer(`\`, "", `"`, "", "'", "", "`", "")
+
+// hear notes a call's arguments, if they may have put settings in a .env file.
+func (k *Keeper) hear(args string) {
+	const kept, longest = 8, 64 << 10
+	if strings.Contains(args, ".env") && len(args) < longest {
+		k.said = append(k.said[max(0, len(k.said)-kept+1):], unquote.Replace(args))
+	}
+}
+
+// modelWrote reports whether the model had spelt an entry out before a file had
+// it. The first answer holds, so that the model cannot guess at a value.
+func (k *Keeper) modelWrote(e entry) bool {
+	id := [2]string{e.key, e.value}
+	if _, met := k.known[id]; !met {
+		k.known[id] = slices.ContainsFunc(k.said, func(args string) bool {
+			return strings.Contains(args, unquote.Replace(strings.TrimSpace(e.head+e.value)))
+		})
+	}
+	return k.known[id]
+}
