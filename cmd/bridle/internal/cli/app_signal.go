@@ -7,11 +7,13 @@ import (
 	"syscall"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/internal/awake"
 )
 
 // interruptible returns a context that the first signal cancels. The second
-// ends the process, which the journal survives.
+// ends the process, which the journal survives. Ctrl-Z pauses the commands too.
 func interruptible() (_ context.Context, stop func()) {
+	awake.PauseTogether()
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
