@@ -142,6 +142,7 @@ func (s *Session) open(ctx context.Context, opening ...event.Data) error {
 		s.budget.Parent = &s.parent.budget
 		s.hooks.Inherit(s.parent.hooks)
 	}
+	s.furnish()
 	s.keeper = s.newKeeper()
 	if s.host.observe != nil {
 		s.observer = s.host.observe(s.ID(), s.state.Header())

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -30,8 +31,14 @@ func prepareBubblewrap(ctx context.Context, program string, o Options, argv []st
 	if err != nil {
 		return nil, err
 	}
-	// Descriptor 3 has these arguments, and the contents follow it.
-	contents := [][]byte{filter, nil}
+	v.exclude()
+	// Descriptor 3 has the arguments, 4 the filter and 5 the report. 6 and 7 are kept
+	// for a loopback, and the replaced files follow.
+	contents := [][]byte{nil, filter, {}, nil, nil}
+	pass := func(content []byte) string {
+		contents = append(contents, content)
+		return strconv.Itoa(2 + len(contents))
+	}
 	args := []string{
 		"--seccomp", "4", "--info-fd", "5", "--unshare-all", "--cap-drop", "ALL",
 		"--die-with-parent", "--chdir", o.Rules.Workspace.Dir,
@@ -40,27 +47,28 @@ func prepareBubblewrap(ctx context.Context, program string, o Options, argv []st
 	if o.Network || joins {
 		args = append(args, "--share-net")
 	}
-	args = append(args, v.args()...)
-	if path, content := v.exclude(); content != nil {
-		args, contents = append(args, "--ro-bind-data", "6", path), append(contents, content)
-	}
-	contents = slices.Insert(contents, 0, []byte(strings.Join(args, "\x00")+"\x00"))
+	args = append(args, v.args(pass)...)
+	contents[0] = []byte(strings.Join(args, "\x00") + "\x00")
 
 	launch := []string{program, "--args", "3", "--"}
 	if joins {
-		launch = o.Loopback.around(launch, 3+len(contents))
+		launch = o.Loopback.around(launch, 6)
 	}
 	if len(args)+len(launch)+len(argv) >= maxArgs {
 		return nil, fmt.Errorf("the path rules cover %d separate places, and bubblewrap can mount about %d; "+
 			"the user can write rules that name folders instead of their files", len(v.mounts), maxArgs/3)
 	}
-	s := &Sandbox{Cmd: exec.CommandContext(ctx, launch[0], slices.Concat(launch[1:], argv)...), Temp: "/tmp", pins: l.pins}
+	s := &Sandbox{Cmd: exec.CommandContext(ctx, launch[0], slices.Concat(launch[1:], argv)...), Temp: v.temp, layout: l}
 	s.Cmd.Env = []string{}
 	// A session of its own keeps the command from the terminal. With --new-session,
 	// the first process would leave the group before it is bound to die with its
 	// parent, and a kill at that moment would miss it.
 	s.Cmd.SysProcAttr = &unix.SysProcAttr{Setsid: true}
 	for _, content := range contents {
+		if content == nil {
+			s.Cmd.ExtraFiles = append(s.Cmd.ExtraFiles, nil)
+			continue
+		}
 		file, err := memoryFile(content)
 		if err != nil {
 			closeAll(s.Cmd.ExtraFiles)
@@ -68,13 +76,13 @@ func prepareBubblewrap(ctx context.Context, program string, o Options, argv []st
 		}
 		s.Cmd.ExtraFiles = append(s.Cmd.ExtraFiles, file)
 	}
-	files := s.Cmd.ExtraFiles
+	files := slices.Clone(s.Cmd.ExtraFiles)
 	s.release = func() {
 		reap(files[2])
 		closeAll(files)
 	}
 	if joins {
-		s.Cmd.ExtraFiles = append(slices.Clip(files), o.Loopback.user, o.Loopback.net)
+		s.Cmd.ExtraFiles[3], s.Cmd.ExtraFiles[4] = o.Loopback.user, o.Loopback.net
 	}
 	return s, nil
 }

@@ -1,13 +1,14 @@
 // Package confine runs a command in the OS sandbox: bubblewrap on Linux, and
 // sandbox-exec on macOS.
 //
-// The command can read the machine's files and write the workspace's, as far as
-// the path rules let it, and has no network. On Linux it also has its own
-// processes, loopback, /tmp and /run.
+// The command sees the system, the toolchains, the workspace and what the path
+// rules allow, and has no network. On Linux it also has its own processes,
+// loopback, /tmp and /run.
 //
-// Start at [New]. layout.go turns the rules into the access to each path, for
-// both systems. On Linux, view_linux.go makes mounts of that, and on macOS,
-// seatbelt_profile.go a profile. [Probe] tries a backend before it is relied on.
+// Start at [New]. layout.go gives the access to each path, for both systems, with
+// the tables of system.go, toolchains.go and settings.go. On Linux, view_linux.go makes
+// mounts of that, and on macOS, seatbelt_profile.go a profile. [Probe] tries a
+// backend before it is relied on.
 package confine
 
 import (
@@ -17,6 +18,7 @@ import (
 	"os/exec"
 
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 // Options describe one command's sandbox.
@@ -37,13 +39,15 @@ type Options struct {
 // Sandbox is a confined command that is ready to start. Close it afterwards,
 // whether or not it was started.
 type Sandbox struct {
-	// Cmd has an empty environment and no standard streams, for the caller to set.
+	// Cmd has no standard streams, and only the variables that the sandbox needs.
 	Cmd *exec.Cmd
-	// Temp is the command's own folder for temporary files.
+	// Temp is the command's folder for temporary files.
 	Temp string
 
 	release func()
-	pins    []pin
+	layout  *layout
+	options Options
+	staging stagingWatch
 }
 
 // Loopback is a network that leads nowhere, on which the commands that share it
@@ -59,21 +63,43 @@ func (l *Loopback) Close() error { return errors.Join(l.user.Close(), l.net.Clos
 // New prepares to run argv in the working folder. It fails if the sandbox
 // cannot keep every rule, and if [Probe] does.
 func New(ctx context.Context, o Options, argv ...string) (*Sandbox, error) {
+	s, err := prepare(ctx, o, argv)
+	if err == nil && !o.Lasting && o.Rules.Preset > rule.ReadOnly {
+		s.options, s.staging = o, watchStaging(s.layout)
+	}
+	return s, err
+}
+
+func prepare(ctx context.Context, o Options, argv []string) (*Sandbox, error) {
 	program, err := working(ctx, o.Rules.Workspace.Root)
 	if err != nil {
+		return nil, err
+	}
+	if err := makeTemp(o.Rules.Workspace); err != nil {
 		return nil, err
 	}
 	return native().prepare(ctx, program, o, argv)
 }
 
-// Close takes back the changes to git's settings that no mount can prevent. On
-// Linux it first waits until no process of the sandbox is left. Its error is
-// for the model to read.
+// Lacks reports whether a real path lies outside all that the command is shown.
+// It says nothing of whether the path exists.
+func (s *Sandbox) Lacks(path string) bool {
+	return !s.layout.shows(path) && !workspace.Within("/proc", path) && !workspace.Within("/dev", path)
+}
+
+// StandIns returns the secret files that the command does not get as they are.
+func (s *Sandbox) StandIns() []string { return s.layout.standIns }
+
+// Close takes back the changes to git that no mount can prevent. On Linux it first
+// waits until no process of the sandbox is left. Its error is for the model to read.
 func (s *Sandbox) Close() error {
 	s.release()
 	var errs []error
-	for _, p := range s.pins {
+	for _, p := range s.layout.pins {
 		errs = append(errs, p.restore())
+	}
+	if s.staging.layout != nil {
+		errs = append(errs, s.staging.takeBack(s.options, s.Cmd.Env))
 	}
 	return errors.Join(errs...)
 }

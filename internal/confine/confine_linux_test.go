@@ -148,8 +148,8 @@ func TestWritesStayInside(t *testing.T) {
 	m.outside("echo tool > ~/tool; mkdir ~/out; ln -s ~ home")
 	m.rule(event.Allow, "write(~/out/**)", "write(home)")
 	scratch := "/tmp/" + filepath.Base(m.Home)
-	m.can("echo x > new", "grep tool ~/tool", "touch ~/out/x", "touch "+scratch, "echo x > /dev/stderr")
-	m.cannot("touch ~/x", "touch home/x", "echo x >> ~/tool", "test -e "+scratch, "test -e "+t.TempDir())
+	m.can("echo x > new", "touch ~/out/x", "touch "+scratch, "echo x > /dev/stderr")
+	m.cannot("grep tool ~/tool", "touch ~/x", "touch home/x", "echo x >> ~/tool", "test -e "+scratch, "test -e "+t.TempDir())
 	m.outside("test -f new; test -f ~/out/x; test ! -e " + scratch)
 
 	m.preset = rule.ReadOnly

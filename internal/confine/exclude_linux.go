@@ -2,7 +2,9 @@ package confine
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,27 +16,41 @@ import (
 
 var ignoreSpecial = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
 
-// exclude returns the repository's own list of files to ignore, with the hidden
-// ones added, for the command to see in its place: git add -A gives up at a
-// file that it cannot read. The content is nil if the list can stay as it is.
-func (v *view) exclude() (path string, content []byte) {
+// exclude replaces the repository's own list of files to ignore. It adds the hidden
+// ones, since git add -A gives up at a file that it cannot read, and the stand-ins.
+func (v *view) exclude() {
 	var added []string
 	for _, path := range slices.Sorted(maps.Keys(v.mounts)) {
-		if v.mounts[path] == hidden && workspace.Within(v.root, path) {
-			added = append(added, ignoreSpecial.Replace(strings.TrimPrefix(path, v.root)))
+		if v.mounts[path]&(hidden|replaced) != 0 && v.workspace.Holds(path) {
+			added = append(added, ignoreSpecial.Replace(strings.TrimPrefix(path, v.workspace.Root)))
 		}
 	}
-	path = filepath.Join(v.gitDir, "info", "exclude")
+	path := filepath.Join(v.gitDir, "info", "exclude")
 	if len(added) == 0 || v.gitDir == "" || v.above(path, hidden) {
-		return "", nil
+		return
 	}
-	if inFolder(v.top, filepath.Dir(path), func(info *os.Root) (err error) {
+	var content []byte
+	err := inFolder(v.top, v.gitDir, func(repository *os.Root) error {
+		// Only what exists can be mounted, and an empty list means nothing to git.
+		if err := repository.Mkdir("info", 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		info, err := workspace.Enter(repository, "info")
+		if err != nil {
+			return err
+		}
+		defer info.Close()
+		if empty, err := info.OpenFile("exclude", os.O_CREATE|os.O_EXCL, 0o666); err == nil {
+			return empty.Close()
+		}
 		content, err = readPlain(info, "exclude")
 		return err
-	}) != nil {
-		return "", nil
+	})
+	if err != nil {
+		return
 	}
-	return path, append(content, "\n"+strings.Join(added, "\n")+"\n"...)
+	v.mounts[path] = replaced
+	v.contents[path] = fmt.Appendf(content, "\n%s\n", strings.Join(added, "\n"))
 }
 
 // readPlain reads a small regular file. It follows no link, which could lead to

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 // want is a rule's glob, and the access to what it matches.
@@ -27,6 +27,20 @@ func wanting(a access, globs []rule.Glob) []want {
 		wants[i] = want{g, a}
 	}
 	return wants
+}
+
+// among narrows a want for **/NAME, or **/NAME/REST, to those of some paths that have the name.
+func (w want) among(paths []string) (narrowed []want) {
+	name, rest, _ := strings.Cut(strings.TrimPrefix(w.Rest, "**/"), "/")
+	if !doublestar.ValidatePattern(name) { // the slash stood in braces
+		return []want{w}
+	}
+	for _, found := range paths {
+		if doublestar.MatchUnvalidated(name, path.Base(found)) {
+			narrowed = append(narrowed, want{rule.Glob{Base: found, Rest: rest}, w.access})
+		}
+	}
+	return narrowed
 }
 
 // matches takes an entry's path from the base, and its name.
@@ -72,13 +86,13 @@ func walk(ctx context.Context, dir, prefix string, wants []want, found func(stri
 	if err := ctx.Err(); err != nil || dir == "/proc" || dir == "/sys" || dir == "/dev" {
 		return err
 	}
-	entries, err := list(dir)
+	entries, err := workspace.List(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return nil
 	case errors.Is(err, fs.ErrPermission): // anything could be in it
 		for _, w := range wants {
-			if w.access != writable {
+			if w.access&(readable|writable) == 0 {
 				found(dir, w.access)
 			}
 		}
@@ -108,14 +122,4 @@ func walk(ctx context.Context, dir, prefix string, wants []want, found func(stri
 		}
 	}
 	return nil
-}
-
-// list is os.ReadDir without the sorting.
-func list(dir string) ([]fs.DirEntry, error) {
-	file, err := os.Open(dir + "/") // with the slash, it cannot wait on a pipe
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return file.ReadDir(-1)
 }

@@ -3,7 +3,6 @@ package confine
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,7 +30,7 @@ func (l *layout) git(root string, work access, lasting bool) error {
 	case info.Mode().Type() == fs.ModeSymlink:
 		l.pin(dotGit)
 		// Outside the workspace it is read-only as it is.
-		if repository = follow(root, ".git"); !workspace.Within(root, repository) {
+		if repository = workspace.Follow(root, ".git"); !workspace.Within(root, repository) {
 			return nil
 		}
 	case !info.IsDir():
@@ -97,7 +96,7 @@ func (l *layout) subfolders(dir string) []string {
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
 		return nil
 	}
-	entries, err := list(dir)
+	entries, err := workspace.List(dir)
 	if err != nil {
 		l.wish(dir, protected)
 	}
@@ -131,47 +130,21 @@ var coreWorktree = lazy.Regexp(`(?m)^\s*worktree\s*=\s*(.+)$`)
 // .git is a file. A command may have written that file, so a repository outside
 // the workspace counts only if it names the workspace in its turn.
 func linkedRepository(root string) string {
-	dir := follow(root, strings.TrimPrefix(readSmall(filepath.Join(root, ".git")), "gitdir:"))
+	dir := workspace.Follow(root, strings.TrimPrefix(workspace.ReadSmall(filepath.Join(root, ".git")), "gitdir:"))
 	if dir == "" {
 		return ""
 	}
 	if workspace.Within(root, dir) {
 		return dir
 	}
-	if filepath.Base(filepath.Dir(dir)) == "worktrees" && follow(dir, readSmall(filepath.Join(dir, "gitdir"))) == filepath.Join(root, ".git") {
+	if filepath.Base(filepath.Dir(dir)) == "worktrees" && workspace.Follow(dir, workspace.ReadSmall(filepath.Join(dir, "gitdir"))) == filepath.Join(root, ".git") {
 		common := filepath.Dir(filepath.Dir(dir))
 		if isDir(filepath.Join(common, "objects")) {
 			return common
 		}
 	}
-	if match := coreWorktree().FindStringSubmatch(readSmall(filepath.Join(dir, "config"))); match != nil && follow(dir, match[1]) == root {
+	if match := coreWorktree().FindStringSubmatch(workspace.ReadSmall(filepath.Join(dir, "config"))); match != nil && workspace.Follow(dir, match[1]) == root {
 		return dir
 	}
 	return ""
-}
-
-// follow returns where a path in one of git's files leads from dir, or "".
-func follow(dir, path string) string {
-	if path = strings.TrimSpace(path); path == "" {
-		return ""
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	target, _ := filepath.EvalSymlinks(path)
-	return target
-}
-
-// readSmall returns the start of a file, or "". It does not wait on a pipe.
-func readSmall(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, 64<<10))
-	return string(content)
 }

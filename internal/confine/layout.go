@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
@@ -19,56 +21,141 @@ import (
 type access int
 
 const (
-	private   access = 1 << iota // an empty folder of the command's own
+	absent    access = 1 << iota // empty and read-only, but for what is wished for under it
+	private                      // an empty folder of the command's own
 	readable                     // the machine's files
 	writable                     // the machine's files
 	protected                    // nothing under it is writable
+	replaced                     // a read-only file with other content
 	hidden                       // empty, and nothing under it shows
 	cache                        // writable wherever it lies
 )
 
 // layout is the access that a command is to have. Its paths are free of links.
 type layout struct {
-	wishes map[string]access
-	pins   []pin
-	top    string // the workspace or repository that holds git's files
-	gitDir string // the repository, if the command can commit to it
+	workspace workspace.Workspace
+	wishes    map[string]access
+	// links are those on the way to what is shown, and their targets.
+	links map[string]string
+	// contents are those of the replaced files, and standIns the secret ones among them.
+	contents map[string][]byte
+	standIns []string
+	pins     []pin
+	top      string // the workspace or repository that holds git's files
+	gitDir   string // the repository, if the command can commit to it
 }
 
-// layOut finds the places that the rules speak of.
+// layOut starts from nothing. It adds the workspace, what the rules allow, the
+// system and the toolchains, and takes away what the rules guard.
 func layOut(ctx context.Context, o Options) (*layout, error) {
-	rules, w := o.Rules, o.Rules.Workspace
-	l := &layout{wishes: map[string]access{"/": readable}}
+	w := o.Rules.Workspace
+	l := &layout{workspace: w, wishes: map[string]access{"/": absent}, links: map[string]string{}, contents: map[string][]byte{}}
 	if o.Cache != "" {
 		l.wish(o.Cache, cache)
 	}
-	work := readable
-	wanted := slices.Concat(wanting(hidden, guarded(rules, abi.Read)), wanting(protected, guarded(rules, abi.Write)))
-	if rules.Preset > rule.ReadOnly {
-		work = writable
-		wanted = append(wanted, wanting(writable, slices.DeleteFunc(rules.Globs(abi.Write, event.Allow),
-			func(g rule.Glob) bool { return workspace.Within(w.Root, g.Base) }))...)
+	if w.Home != "" {
+		l.wish(w.Home, absent) // even if it lies in a folder of the system's
 	}
-	l.wish(w.Root, work)
-	if err := errors.Join(l.git(w.Root, work, o.Lasting), expand(ctx, wanted, l.grant)); err != nil {
+	if err := l.followRules(ctx, o); err != nil {
 		return nil, err
 	}
-	l.enclose(w.Root, rules.Enclosures())
+	for _, dir := range systemFolders {
+		l.wish(l.trace(dir), readable)
+	}
+	for _, path := range privateSettings() {
+		l.wish(path, hidden)
+	}
+	l.toolchains()
+	l.userSettings()
+	if home, err := os.UserHomeDir(); err == nil {
+		l.trace(home) // $HOME may lead through a link
+	}
+	l.enclose(o.Rules.Enclosures())
 	if l.above(w.Dir, hidden) {
 		return nil, errors.New("a deny or ask rule on reading covers the working folder itself; the user can narrow that rule")
 	}
 	return l, nil
 }
 
+// followRules wishes for the workspace, and for the places that the rules speak of.
+func (l *layout) followRules(ctx context.Context, o Options) error {
+	rules, w := o.Rules, l.workspace
+	allowed := func(kind abi.EffectKind) []rule.Glob {
+		return slices.DeleteFunc(rules.Globs(kind, event.Allow), func(g rule.Glob) bool { return w.Holds(g.Base) })
+	}
+	work := readable
+	if rules.Preset > rule.ReadOnly {
+		work = writable
+	}
+	opened := slices.Concat(wanting(readable, allowed(abi.Read)), wanting(work, allowed(abi.Write)))
+	guarding := slices.Concat(wanting(hidden, guarded(rules, abi.Read)), wanting(protected, guarded(rules, abi.Write)))
+	if w.None {
+		// With nothing of this folder in sight, there is nothing to search it for.
+		if len(opened) == 0 {
+			guarding = slices.DeleteFunc(guarding, func(g want) bool { return g.Base == w.Root && strings.Contains(g.Rest, "**") })
+		}
+	} else {
+		l.wish(w.Root, work)
+		var err error
+		if guarding, err = l.dotFiles(ctx, rules, guarding); err != nil {
+			return err
+		}
+		if err := l.git(w.Root, work, o.Lasting); err != nil {
+			return err
+		}
+	}
+	err := expand(ctx, slices.Concat(opened, guarding), l.grant)
+	for _, o := range opened {
+		l.trace(o.Base) // the rule also has the place to which a link leads
+	}
+	return err
+}
+
+// dotFiles replaces the workspace's secret files. The same search serves the
+// built-in rules for a name such as .envrc at any depth, which would otherwise
+// cost each command a walk. It returns the wants with those narrowed to their matches.
+func (l *layout) dotFiles(ctx context.Context, rules *rule.Set, wants []want) ([]want, error) {
+	w := l.workspace
+	finder := w.DotFiles
+	if finder == nil {
+		finder = new(workspace.DotFiles)
+	}
+	found, shut, err := finder.Under(ctx, w.Root)
+	if err != nil {
+		return nil, err
+	}
+	for _, dir := range shut {
+		l.wish(dir, hidden) // a command could open it with chmod
+	}
+	if w.Secrets != nil {
+		for path, content := range w.Secrets.StandIns(found) {
+			l.replace(path, content)
+			l.standIns = append(l.standIns, path)
+		}
+		slices.Sort(l.standIns)
+	}
+	given := rules.Given()
+	users := slices.Concat(guarded(given, abi.Read), guarded(given, abi.Write))
+	var narrowed []want
+	for _, each := range wants {
+		if each.Base == w.Root && strings.HasPrefix(each.Rest, "**/.") && !slices.Contains(users, each.Glob) {
+			narrowed = append(narrowed, each.among(found)...)
+		} else {
+			narrowed = append(narrowed, each)
+		}
+	}
+	return narrowed, nil
+}
+
 // enclose empties some folders that hold the workspace of all else, whatever the rules allow there.
-func (l *layout) enclose(root string, folders []string) {
+func (l *layout) enclose(folders []string) {
 	for _, folder := range folders {
 		for path := range l.wishes {
-			if workspace.Within(folder, path) && !workspace.Within(root, path) {
+			if workspace.Within(folder, path) && !l.workspace.Holds(path) {
 				l.wishes[path] &^= readable | writable
 			}
 		}
-		l.wish(folder, private)
+		l.wish(folder, absent)
 	}
 }
 
@@ -79,13 +166,16 @@ func guarded(rules *rule.Set, kind abi.EffectKind) []rule.Glob {
 
 // grant is wish for what a rule matched. An allow rule opens nothing through a link.
 func (l *layout) grant(path string, a access) {
-	if target, _ := filepath.EvalSymlinks(path); a != writable || target == path {
+	if target, _ := filepath.EvalSymlinks(path); a&(readable|writable) == 0 || target == path {
 		l.wish(path, a)
 	}
 }
 
 // wish asks for an access to where path leads, if that exists.
 func (l *layout) wish(path string, a access) {
+	if !filepath.IsAbs(path) {
+		return
+	}
 	target, err := filepath.EvalSymlinks(path)
 	switch {
 	case err == nil:
@@ -96,6 +186,86 @@ func (l *layout) wish(path string, a access) {
 			l.wish(filepath.Dir(target), a)
 		}
 	}
+}
+
+// replace gives a file other content.
+func (l *layout) replace(path string, content []byte) {
+	l.wishes[path] |= replaced
+	l.contents[path] = content
+}
+
+// show makes a toolchain's file or folder readable, and returns where it leads.
+// It returns "" for a place that is too wide to be one, or that commands can change.
+func (l *layout) show(path string) string {
+	target, w := l.trace(path), l.workspace
+	if target == "" || l.changeable(target) {
+		return ""
+	}
+	if isSystem(target) && l.shows(target) {
+		return target
+	}
+	if workspace.Within(target, w.Root) || workspace.Within(target, w.Home) ||
+		slices.ContainsFunc(tooWide, func(dir string) bool { return target == strings.Replace(dir, "~", w.Home, 1) }) {
+		return ""
+	}
+	l.wishes[target] |= readable
+	return target
+}
+
+// tooWide are folders that a variable may name, but that hold far more than a toolchain.
+var tooWide = strings.Fields("/ /home /Users /root /tmp /private/tmp /var /var/tmp /run /mnt /media /srv /opt ~/.local ~/.local/share ~/.config ~/.cache")
+
+// trace returns where a path leads, and notes the links on the way. It returns ""
+// if there is nothing, or if a command could have made one of those links.
+func (l *layout) trace(path string) string {
+	if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
+		return ""
+	}
+	const maxLinks = 40
+	at, rest, met := "/", strings.Split(path, "/"), map[string]string{}
+	for followed := 0; len(rest) > 0; {
+		next := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		target, err := os.Readlink(next)
+		if err != nil {
+			at = next
+			continue
+		}
+		if followed++; followed > maxLinks || l.changeable(next) {
+			return ""
+		}
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+		met[next], rest = target, append(strings.Split(target, "/"), rest...)
+	}
+	maps.Copy(l.links, met)
+	return at
+}
+
+// changeable reports whether this command, or an earlier one, could write to a path.
+func (l *layout) changeable(path string) bool {
+	return l.workspace.Holds(path) || l.above(path, writable|cache)
+}
+
+// homeOpenedByRule reports whether a path is the home folder, and a rule opens a folder above it.
+func (l *layout) homeOpenedByRule(path string) bool {
+	if path != l.workspace.Home {
+		return false
+	}
+	for l.wishes[path]&(readable|writable) == 0 && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+	}
+	return l.wishes[path]&(readable|writable) != 0 && !slices.Contains(systemFolders, path)
+}
+
+// shows reports whether a path lies in something that has been opened to the command.
+func (l *layout) shows(path string) bool {
+	const opened = readable | writable | cache
+	for l.wishes[path]&(opened|absent|private) == 0 && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+	}
+	return l.wishes[path]&opened != 0 || l.homeOpenedByRule(path)
 }
 
 // above reports whether a was wished for path, or for a folder that holds it.

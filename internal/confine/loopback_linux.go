@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 // NewLoopback makes a network, and sees that a command under the rules can join it.
@@ -25,7 +26,7 @@ func NewLoopback(ctx context.Context, rules *rule.Set) (*Loopback, error) {
 	}
 	// Bubblewrap cannot join a network, nor can a program with threads join the
 	// user namespace that owns one.
-	l := &Loopback{nsenter: find("nsenter", []string{rules.Workspace.Root})}
+	l := &Loopback{nsenter: workspace.FindProgram("nsenter", rules.Workspace.Root)}
 	if l.nsenter == "" {
 		return nil, errors.New("nsenter, of the util-linux package, is not on PATH")
 	}
@@ -34,7 +35,7 @@ func NewLoopback(ctx context.Context, rules *rule.Set) (*Loopback, error) {
 	if err := l.create(ctx, bwrap); err != nil {
 		return nil, fmt.Errorf("cannot make a network namespace: %w", err)
 	}
-	s, err := prepareBubblewrap(ctx, bwrap, Options{Rules: rules, Loopback: l, Lasting: true}, []string{"/bin/sh", "-c", ":"})
+	s, err := prepare(ctx, Options{Rules: rules, Loopback: l, Lasting: true}, []string{"/bin/sh", "-c", ":"})
 	if err == nil {
 		_, err = outputOf(s.Cmd)
 		err = errors.Join(err, s.Close())

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -67,7 +66,7 @@ func working(ctx context.Context, untrusted ...string) (string, error) {
 	if b == nil {
 		return "", fmt.Errorf("the OS sandbox needs Linux or macOS; approve each command, %s", orContainer)
 	}
-	program := find(b.name, untrusted)
+	program := workspace.FindProgram(b.name, untrusted...)
 	if program == "" {
 		return "", fmt.Errorf("%s is not on PATH; %s, %s", b.name, b.ifAbsent, orContainer)
 	}
@@ -84,22 +83,6 @@ func working(ctx context.Context, untrusted ...string) (string, error) {
 		trials.of[program] = err
 	}
 	return program, err
-}
-
-func find(name string, untrusted []string) string {
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		program, err := exec.LookPath(filepath.Join(dir, name))
-		if err != nil || !filepath.IsAbs(dir) {
-			continue
-		}
-		target, err := filepath.EvalSymlinks(program)
-		if err == nil && !slices.ContainsFunc(untrusted, func(root string) bool {
-			return workspace.Within(root, program) || workspace.Within(root, target)
-		}) {
-			return target
-		}
-	}
-	return ""
 }
 
 // trialTime bounds a command that should end at once.

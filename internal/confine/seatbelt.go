@@ -2,6 +2,7 @@ package confine
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -23,15 +24,27 @@ func prepareSeatbelt(ctx context.Context, program string, o Options, argv []stri
 	if err != nil {
 		return nil, err
 	}
-	temp, err := os.MkdirTemp("", "bridle-command-")
-	if err != nil {
-		return nil, err
+	s := &Sandbox{Temp: o.Rules.Workspace.Temp, layout: l, release: func() {}}
+	if s.Temp == "" {
+		if s.Temp, err = os.MkdirTemp("", "bridle-command-"); err != nil {
+			return nil, err
+		}
+		s.release = func() { os.RemoveAll(s.Temp) }
 	}
-	l.wish(temp, cache)
+	l.wish(s.Temp, cache)
 	text := profile(l, guarded(o.Rules, abi.Read), guarded(o.Rules, abi.Write), o.Network)
-	cmd := exec.CommandContext(ctx, program, append([]string{"-p", text}, argv...)...)
-	cmd.Dir, cmd.Env = o.Rules.Workspace.Dir, []string{}
-	return &Sandbox{Cmd: cmd, Temp: temp, release: func() { os.RemoveAll(temp) }}, nil
+	s.Cmd = exec.CommandContext(ctx, program, append([]string{"-p", text}, argv...)...)
+	s.Cmd.Dir, s.Cmd.Env = o.Rules.Workspace.Dir, []string{}
+	// Seatbelt can shut a file, but not replace it. Git would give up at a shut one.
+	if settings := l.contents[workspace.Follow("/", l.gitSettings()[0])]; settings != nil {
+		name := fmt.Sprintf(".gitconfig-%x", sha256.Sum256(settings))
+		s.Cmd.Env = append(s.Cmd.Env, "GIT_CONFIG_GLOBAL="+filepath.Join(s.Temp, name))
+		if err := inFolder(s.Temp, s.Temp, func(dir *os.Root) error { return dir.WriteFile(name, settings, 0o600) }); err != nil {
+			s.release()
+			return nil, err
+		}
+	}
+	return s, nil
 }
 
 // seatbeltTrial prints a word for each thing that it can do. It takes the port
@@ -39,6 +52,7 @@ func prepareSeatbelt(ctx context.Context, program string, o Options, argv []stri
 const seatbeltTrial = `exec 2> /dev/null
 (: > inside) && echo work
 (: > ../outside) && echo write-outside
+(: < ../beside) && echo read-outside
 (: < keys/a.key) && echo read-hidden
 /bin/ln keys/a.key link && (: < link) && echo link-hidden
 /bin/mv keys moved && /bin/mv moved keys && echo move-hidden
@@ -49,7 +63,9 @@ const seatbeltTrial = `exec 2> /dev/null
 // for another reason does not pass for one that was refused.
 func trySeatbelt(ctx context.Context, program string, scratch workspace.Workspace) error {
 	root := filepath.Join(scratch.Root, "work")
-	if err := errors.Join(os.MkdirAll(filepath.Join(root, "keys"), 0o700), os.WriteFile(filepath.Join(root, "keys", "a.key"), nil, 0o600)); err != nil {
+	err := errors.Join(os.MkdirAll(filepath.Join(root, "keys"), 0o700),
+		os.WriteFile(filepath.Join(root, "keys", "a.key"), nil, 0o600), os.WriteFile(filepath.Join(scratch.Root, "beside"), nil, 0o600))
+	if err != nil {
 		return err
 	}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})

@@ -15,7 +15,8 @@ import (
 // another process's environment.
 const baseProfile = `(version 1)
 (deny default)
-(allow process-exec process-fork file-read* ipc-posix-sem)
+(allow process-exec process-fork file-read-metadata ipc-posix-sem)
+(allow file-read* (literal "/"))
 (allow signal process-info* (target same-sandbox))
 (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
   (sysctl-name-prefix "kern.max") (sysctl-name "kern.argmax") (sysctl-name "kern.hostname") (sysctl-name "kern.version")
@@ -54,21 +55,21 @@ func profile(l *layout, unreadable, unwritable []rule.Glob, network bool) string
 			text += fmt.Sprintf("(%s\n  %s)\n", action, strings.Join(all, "\n  "))
 		}
 	}
-	add("allow file-write*", filters("subpath", wished(writable)))
-	// Only enclosures are private here, and only the workspace is wished for in them.
-	if enclosures := wished(private); len(enclosures) > 0 {
-		enclosed := func(a access) []string {
-			return slices.DeleteFunc(wished(a), func(path string) bool { return !l.above(path, private) })
+	// A folder sorts before what it holds, so the nearest wish has the last word.
+	for _, path := range wished(absent | readable | writable) {
+		switch place := filters("subpath", []string{path}); {
+		case l.wishes[path]&writable != 0:
+			add("allow file-read* file-write*", place)
+		case l.wishes[path]&readable != 0:
+			add("allow file-read*", place)
+		case path != "/" && !l.homeOpenedByRule(path):
+			add("deny file-read-data file-write*", place)
 		}
-		add("deny file-read* file-write*", filters("subpath", enclosures))
-		add("allow file-read*", filters("subpath", enclosed(readable|writable)))
-		add("allow file-write*", filters("subpath", enclosed(writable)))
-		add("allow file-read-metadata", filters("literal", foldersAbove(enclosed(readable|writable))))
 	}
 	add("deny file-write*", filters("subpath", kept), globFilters(unwritable))
-	add("deny file-read* file-write*", filters("subpath", wished(hidden)), globFilters(unreadable))
+	add("deny file-read* file-write*", filters("subpath", wished(hidden|replaced)), globFilters(unreadable))
 	// Moving a folder would take a path out from under its rule.
-	add("deny file-write-unlink", filters("literal", foldersAbove(slices.Concat(kept, wished(hidden)))))
+	add("deny file-write-unlink", filters("literal", foldersAbove(slices.Concat(kept, wished(hidden|replaced)))))
 	add("allow file-read* file-write*", filters("subpath", wished(cache)))
 	add("allow file-read-metadata", filters("literal", foldersAbove(wished(cache))))
 	return text

@@ -22,12 +22,14 @@ import (
 func TestProfile(t *testing.T) {
 	const work = `/Users/a "b")\`
 	l := &layout{
-		wishes: map[string]access{"/": readable, work: writable, work + "/a/.env": hidden, work + "/.git/config": protected, "/c/own": cache},
+		wishes: map[string]access{"/": absent, "/usr": readable, work: writable, work + "/a/.env": hidden, work + "/.git/config": protected, "/c/own": cache},
 		pins:   []pin{{path: work + "/.git/commondir"}},
 	}
 	got := profile(l, []rule.Glob{{Base: "/c"}, {Base: "/w", Rest: "**/*.k"}}, []rule.Glob{{Base: "/new\nline"}}, false)
-	want := baseProfile + strings.ReplaceAll(`(allow file-write*
+	want := baseProfile + strings.ReplaceAll(`(allow file-read* file-write*
   (subpath "WORK"))
+(allow file-read*
+  (subpath "/usr"))
 (deny file-write*
   (subpath "WORK/.git/commondir")
   (subpath "WORK/.git/config")
@@ -57,16 +59,13 @@ func TestProfile(t *testing.T) {
 }
 
 func TestProfileShowsOnlyTheWorkspaceOfAnEnclosure(t *testing.T) {
-	got := profile(&layout{wishes: map[string]access{"/": readable, "/all": private, "/all/own": writable}}, nil, nil, false)
-	const want = `(deny file-read* file-write*
+	got := profile(&layout{wishes: map[string]access{"/": readable, "/all": absent, "/all/own": writable}}, nil, nil, false)
+	const want = `(allow file-read*
+  (subpath "/"))
+(deny file-read-data file-write*
   (subpath "/all"))
-(allow file-read*
+(allow file-read* file-write*
   (subpath "/all/own"))
-(allow file-write*
-  (subpath "/all/own"))
-(allow file-read-metadata
-  (literal "/")
-  (literal "/all"))
 `
 	if !strings.HasSuffix(got, want) {
 		t.Errorf("got\n%s\nwant it to end in\n%s", got, want)
@@ -123,7 +122,7 @@ func TestSeatbeltTrial(t *testing.T) {
 		t.Skip("the trial is a bash script")
 	}
 	for script, want := range map[string]string{
-		`shift 2; exec "$@"`:           "could write-outside, read-hidden, link-hidden, move-hidden, connect",
+		`shift 2; exec "$@"`:           "could write-outside, read-outside, read-hidden, link-hidden, move-hidden, connect",
 		"echo work; echo connect":      "could connect",
 		"echo bad profile >&2; exit 1": "bad profile",
 		"exit 0":                       "could not write",

@@ -5,40 +5,47 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bridle/bridle/internal/workspace"
 )
 
 // privateDirs hold other programs' sockets and temporary files.
-var privateDirs = []string{"/tmp", "/var/tmp", "/run", "/var/run"}
+var privateDirs = []string{"/tmp", "/var/tmp", "/run"}
 
 // view is the file system that a command sees: a layout, as mounts.
 type view struct {
 	*layout
-	root   string // the workspace
 	cache  string
 	mounts map[string]access
+	// temp is where the command has the session's folder for temporary files.
+	temp string
 }
 
 func newView(l *layout, o Options, sockets []string) *view {
 	for _, dir := range privateDirs {
-		l.wish(dir, private)
+		l.wishes[dir] |= private
 	}
+	l.trace("/var/run")
 	l.wish("/sys", protected)
 	if o.Network {
-		l.wish("/etc/resolv.conf", readable) // often a link into /run
+		l.wish(l.trace("/etc/resolv.conf"), readable) // often a link into /run
 	}
 	for _, socket := range sockets {
 		l.wish(socket, hidden)
 	}
-	v := &view{layout: l, root: o.Rules.Workspace.Root, cache: o.Cache}
+	v := &view{layout: l, cache: o.Cache, temp: "/tmp"}
+	if l.wishes[v.temp]&(readable|writable) == readable { // a rule has asked for the machine's
+		v.temp = "/var/tmp"
+	}
 	v.settle()
+	v.shieldTemp()
 	return v
 }
 
 // settle turns the wishes into mounts, leaving out those that change nothing.
 func (v *view) settle() {
-	v.mounts = map[string]access{"/": v.decide("/", readable)}
+	v.mounts = map[string]access{"/": v.decide("/", absent)}
 	for _, path := range slices.Sorted(maps.Keys(v.wishes))[1:] { // a folder sorts before what it holds
 		at, around := v.enclosing(path)
 		got := v.decide(path, around)
@@ -56,48 +63,87 @@ func (v *view) settle() {
 // decide returns the access to a path, given that to the folder around it.
 func (v *view) decide(path string, around access) access {
 	wished := v.wishes[path]
+	opened := wished&(readable|writable) != 0
+	inSight := opened || around&(readable|writable) != 0
 	switch {
 	case wished&cache != 0:
 		return cache
-	case around == hidden, v.above(path, hidden) && wished&(readable|writable) != 0:
+	case around == hidden, v.above(path, hidden) && inSight:
 		return hidden
-	case wished&hidden != 0 && around != private:
-		return hidden
+	case wished&replaced != 0 && inSight:
+		return replaced
 	case wished&writable != 0 && !v.above(path, protected):
 		return writable
 	case wished&writable != 0, wished&readable != 0 && around != writable:
 		return readable
 	case wished&private != 0:
 		return private
+	case wished&absent != 0 && !opened && !v.homeOpenedByRule(path):
+		return absent
 	case wished&protected != 0 && around == writable:
 		return readable
 	}
 	return around
 }
 
+// shieldTemp puts an empty folder at the start of each way that leads through the
+// session's /tmp to a mount. Else bubblewrap would make that way in a folder that
+// outlasts the command, where the next could find a link in its place.
+func (v *view) shieldTemp() {
+	if v.mounts[v.temp] != private {
+		return
+	}
+	for _, path := range slices.Concat(slices.Collect(maps.Keys(v.mounts)), slices.Collect(maps.Keys(v.links))) {
+		rest, under := strings.CutPrefix(path, v.temp+"/")
+		if !under {
+			continue
+		}
+		name, _, deeper := strings.Cut(rest, "/")
+		if first := filepath.Join(v.temp, name); deeper && v.mounts[first] == 0 && v.links[first] == "" {
+			v.mounts[first] = absent
+		}
+		inTheWay := filepath.Join(v.workspace.Temp, name)
+		if _, err := os.Readlink(inTheWay); err == nil && v.workspace.Temp != "" {
+			_ = os.Remove(inTheWay) // if that fails, so does bubblewrap's mount
+		}
+	}
+}
+
 // enclosing returns the nearest mount at or above path.
 func (v *view) enclosing(path string) (string, access) {
-	for v.mounts[path] == 0 {
+	for v.mounts[path] == 0 && path != "/" {
 		path = filepath.Dir(path)
 	}
 	return path, v.mounts[path]
 }
 
-// args returns the mounts as bubblewrap's arguments.
-func (v *view) args() []string {
+// args returns the mounts as bubblewrap's arguments. pass hands it a file's
+// content, and returns the number of the descriptor.
+func (v *view) args(pass func(content []byte) string) []string {
 	var args, last []string
 	for _, path := range slices.Sorted(maps.Keys(v.mounts)) {
 		switch v.mounts[path] {
+		case absent:
+			if path != "/" { // that starts out empty
+				args = append(args, "--tmpfs", path)
+			}
+			last = append(last, "--remount-ro", path) // a write must not seem to work
 		case private:
-			args = append(args, "--tmpfs", path)
+			if path == v.temp && v.workspace.Temp != "" {
+				args = append(args, "--bind", v.workspace.Temp, path)
+			} else {
+				args = append(args, "--tmpfs", path)
+			}
 		case readable:
 			args = append(args, "--ro-bind", path, path)
 		case writable, cache:
 			args = append(args, "--bind", path, path)
+		case replaced:
+			args = append(args, "--ro-bind-data", pass(v.contents[path]), path)
 		case hidden:
 			if isDir(path) {
 				args = append(args, "--tmpfs", path)
-				if workspace.Within(v.root, path) && !workspace.Within(path, v.cache) {
+				if v.workspace.Holds(path) && !workspace.Within(path, v.cache) {
 					// If a look inside found nothing, git would commit the files' deletion.
 					last = append(last, "--chmod", "0444", path)
 				}
@@ -113,6 +159,14 @@ func (v *view) args() []string {
 			args = append(args, "--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc")
 		}
 	}
-	// On NixOS and Guix, PATH leads through /run.
-	return slices.Concat(args, []string{"--ro-bind-try", "/run/current-system", "/run/current-system"}, last)
+	for _, link := range slices.Sorted(maps.Keys(v.links)) {
+		if _, around := v.enclosing(link); around&(absent|private) != 0 && v.mounts[link] == 0 && !v.above(link, hidden) &&
+			!workspace.Within("/proc", link) && !workspace.Within("/dev", link) {
+			args = append(args, "--symlink", v.links[link], link)
+		}
+	}
+	if _, around := v.enclosing(v.workspace.Dir); around == absent {
+		args = append(args, "--dir", v.workspace.Dir)
+	}
+	return append(args, last...)
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/bridle/bridle/internal/dirs"
 )
@@ -28,6 +29,30 @@ func Folder(places dirs.Dirs, id string) error {
 		return fmt.Errorf("remove the folder of session %s: %w", id, err)
 	}
 	return nil
+}
+
+// idleTime is how long a session's folder is kept while nobody opens the session.
+const idleTime = 30 * 24 * time.Hour
+
+// Idle marks the folder of a session that is opening as in use. Once a day, it also
+// removes those that have been idle for long, as a system does with its own /tmp.
+func Idle(places dirs.Dirs, opening string) {
+	now := time.Now()
+	_ = os.Chtimes(places.Session(opening), now, now) // most sessions have no folder
+	all := filepath.Dir(places.Session(opening))
+	swept := all + ".swept"
+	if info, err := os.Stat(swept); err == nil && now.Sub(info.ModTime()) < 24*time.Hour {
+		return
+	}
+	entries, err := os.ReadDir(all)
+	if err != nil || os.WriteFile(swept, nil, 0o600) != nil {
+		return
+	}
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && now.Sub(info.ModTime()) > idleTime {
+			_ = Folder(places, entry.Name()) // tomorrow's sweep tries again
+		}
+	}
 }
 
 // makeWritable opens a folder, and those under it, to their owner. What it cannot

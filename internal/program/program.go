@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/recipe"
@@ -71,7 +72,7 @@ func (t tool) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
 	case slices.Contains(args.Allowed, name):
 		return plan, errNested
 	case args.Path != "":
-		path, err := rules.Workspace.Resolve(args.Path)
+		path, err := confine.Resolve(rules, args.Path)
 		if err != nil {
 			return plan, err
 		}

@@ -69,7 +69,7 @@ func (t target) edit(ctx context.Context, state *fold.State, c change) (report s
 		if err != nil {
 			return "", err
 		}
-		text, starts, err := c.apply(original.Text)
+		text, starts, err := t.applyTo(c, original.Text)
 		if err != nil {
 			return "", err
 		}

@@ -2,11 +2,13 @@ package files
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -180,8 +182,9 @@ func (s *search) searchBatch(ctx context.Context, sc *scanner, b *batch) {
 
 func (s *search) searchFile(ctx context.Context, sc *scanner, dir *os.Root, f found, wanted int) (hits []hit, err error) {
 	var file *os.File
-	if f.link != "" {
-		file, err = s.top.rules.Workspace.Open(f.link)
+	w, full := s.top.rules.Workspace, cmp.Or(f.link, s.top.Real+string(filepath.Separator)+filepath.FromSlash(f.rel))
+	if _, secret := w.StandIn(full); secret || f.link != "" {
+		file, err = w.Open(full)
 	} else {
 		file, err = workspace.OpenIn(dir, path.Base(f.rel))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
@@ -26,7 +27,7 @@ type target struct {
 }
 
 func resolve(rules *rule.Set, path string) (target, error) {
-	p, err := rules.Workspace.Resolve(path)
+	p, err := confine.Resolve(rules, path)
 	return target{p, rules}, err
 }
 
@@ -82,7 +83,9 @@ func (t target) String() string { return t.show("") }
 func (t target) show(rel string) string {
 	w := t.rules.Workspace
 	name := filepath.FromSlash(path.Join(t.Effects(abi.Read)[0].Path, rel))
-	if !filepath.IsAbs(name) {
+	if w.Temp != "" && workspace.Within(workspace.TempName, name) {
+		name = confine.TempInSandbox(w) + strings.TrimPrefix(name, workspace.TempName)
+	} else if !filepath.IsAbs(name) {
 		name, _ = filepath.Rel(w.Dir, filepath.Join(w.Root, name)) // both lie under the root
 	}
 	return escapeName(filepath.ToSlash(name))

@@ -59,7 +59,7 @@ func (w *walker) walk(ctx context.Context, dir *os.Root) {
 // inherited returns the ignore patterns of the workspace's folders above top.
 func (w *walker) inherited() (patterns *ignore.List) {
 	ws := w.top.rules.Workspace
-	if w.top.Real == ws.Root || !workspace.Within(ws.Root, w.top.Real) {
+	if w.top.Real == ws.Root || !ws.Holds(w.top.Real) {
 		return nil
 	}
 	for name := range strings.SplitSeq(ws.Name(w.top.Real), "/") {

@@ -55,6 +55,9 @@ func planWrite(state *fold.State, rules *rule.Set, args writeArgs) (gate.Plan, e
 }
 
 func (t target) write(ctx context.Context, state *fold.State, content string) (report string, _ *event.FileSeen, _ error) {
+	if _, secret := t.rules.Workspace.StandIn(t.Real); secret {
+		return "", nil, errSecretReplaced
+	}
 	dir, err := t.rules.Workspace.OpenDir(filepath.Dir(t.Real), true)
 	if err != nil {
 		return "", nil, err

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"github.com/bridle/bridle/internal/awake"
 )
 
 // watch is told a process group, and kills it when its input ends, as that does
@@ -33,7 +35,7 @@ func startGroup(cmd *exec.Cmd, launcher string) (release func(), err error) {
 		lifeline.Close()
 		return nil, err
 	}
-	release = func() {
+	stopWatching := func() {
 		_ = watcher.Process.Kill()
 		_ = watcher.Wait() // it says that the watcher was killed
 		lifeline.Close()
@@ -43,10 +45,14 @@ func startGroup(cmd *exec.Cmd, launcher string) (release func(), err error) {
 	cmd.Stdin = lifeline
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
-		release()
+		stopWatching()
 		return nil, err
 	}
-	return release, nil
+	forget := awake.Follow(cmd.Process.Pid)
+	return func() {
+		forget()
+		stopWatching()
+	}, nil
 }
 
 func killGroup(leader *os.Process) error {

@@ -2,11 +2,15 @@ package shell
 
 import (
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/cmdline"
 	"github.com/bridle/bridle/internal/lazy"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 var (
@@ -15,19 +19,35 @@ var (
 	fileFailure = lazy.Regexp(`(?i)read-only file system|EROFS|resource busy|permission denied|EACCES|not permitted|EPERM|(?m)^bwrap: `)
 	// gitFailure is what git says of a tracked file that is hidden.
 	gitFailure = lazy.Regexp(`can only add regular files|unsupported file type`)
+	// absence matches a line that says that something is not there.
+	absence = lazy.Regexp(`(?im)^.*(no such file|ENOENT|not found|(cannot|can't|could not|couldn't|failed to|unable to) (find|open|read|load|access|cd)|not exist|not permitted).*$`)
+	// pathInText matches a path that starts at the top, or that has a slash and a name after it.
+	pathInText = lazy.Regexp("(?:^|[\\s'\"`‘(=])((?:~|[\\w.-]*)/[^\\s'\"`’():,]+)")
 )
 
-// hint tells the model what it can do about a failure that looks like the sandbox's.
-func (c command) hint(output string, failure error) string {
-	if _, ok := errors.AsType[stopped](failure); ok || failure == nil || c.confinement != cmdline.Sandboxed {
-		return ""
-	}
+// hint tells the model what it can do about a failure that may be the sandbox's.
+func (c *command) hint(output string, failure error) string {
 	const lastWords = 30_000
 	output = output[max(0, len(output)-lastWords):]
+	if _, ok := errors.AsType[stopped](failure); ok || failure == nil {
+		return ""
+	}
+	if c.sandbox == nil {
+		if c.rules.Preset != rule.DangerFullAccess && !c.rules.External && strings.Contains(c.text, "/tmp/") && absence().MatchString(output) {
+			return "[Outside the OS sandbox, /tmp is the machine's, not this session's.]"
+		}
+		return ""
+	}
+	return lines(c.limitHint(output), c.absenceHint(output), c.standInHint())
+}
+
+func (c *command) limitHint(output string) string {
 	var limit string
 	switch {
 	case gitFailure().MatchString(output):
 		return "[A rule hides that file from commands. Name the files to add, or leave it out, as in git add -A -- ':!FILE'.]"
+	case strings.Contains(output, "cross-device link"):
+		return "[In the OS sandbox, a folder that holds a protected file counts as another disk. Use mv or cp, and then git add.]"
 	case !c.Network && networkFailure().MatchString(output):
 		limit = "has no network"
 		if c.loopback != nil {
@@ -35,7 +55,7 @@ func (c command) hint(output string, failure error) string {
 		}
 	case !fileFailure().MatchString(output):
 		return ""
-	case c.rules.Preset == rule.ReadOnly:
+	case c.rules.Preset == rule.ReadOnly, c.rules.Workspace.None:
 		limit = "can write only to $TMPDIR, and shuts protected files"
 	case c.background && strings.Contains(output, ".git/"):
 		return "[A background job cannot change git's files. Run this in the foreground.]"
@@ -47,4 +67,67 @@ func (c command) hint(output string, failure error) string {
 		next = "The read-only preset allows no way around that."
 	}
 	return "[This ran in the OS sandbox, which " + limit + ". " + next + "]"
+}
+
+// absenceHint names the rules that would show the paths which the command missed.
+// It does not look whether they exist, which the model must not learn.
+func (c *command) absenceHint(output string) string {
+	const most = 3
+	w := c.rules.Workspace
+	var rules []string
+	for _, line := range absence().FindAllString(output, 100) {
+		for _, match := range pathInText().FindAllStringSubmatch(line, 10) {
+			path, ok := c.missed(match[1])
+			if w.Home != "" && workspace.Within(w.Home, path) {
+				path = "~" + strings.TrimPrefix(rule.Literal(path), rule.Literal(w.Home))
+			} else {
+				path = rule.Literal(path)
+			}
+			if text := fmt.Sprintf("%q", "read("+path+")"); ok && len(rules) < most && !slices.Contains(rules, text) {
+				rules = append(rules, text)
+			}
+		}
+	}
+	switch {
+	case len(rules) > 0:
+		return "[The OS sandbox shows only the system, the toolchains and the workspace. If that path exists and the task needs it, " +
+			"the user can open it under [permissions] with allow = [" + strings.Join(rules, ", ") + "].]"
+	case w.None:
+		return "[Bridle was started in the home folder or above it, where commands see no files. The user can start it in a project's folder.]"
+	}
+	return ""
+}
+
+// missed returns the path that a command's message names, if it lies out of the command's sight.
+func (c *command) missed(named string) (string, bool) {
+	w := c.rules.Workspace
+	path := strings.TrimRight(named, ".")
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		path = filepath.Join(w.Home, rest)
+	} else if !filepath.IsAbs(path) {
+		path = filepath.Join(w.Dir, path)
+	}
+	path = filepath.Clean(path)
+	if target, err := os.Readlink(path); err == nil && w.Holds(path) && workspace.Follow("/", filepath.Dir(path)) == filepath.Dir(path) {
+		if path = target; !filepath.IsAbs(target) {
+			path = filepath.Join(w.Dir, filepath.Dir(named), target)
+		}
+	}
+	// /tmp is the session's own, but for the way to a workspace that lies in it.
+	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/tmp/"), "/")
+	ownTemp := workspace.Within("/tmp", path) && !workspace.Within("/tmp/"+first, w.Root) && !workspace.Within("/tmp/"+first, w.Home)
+	return path, !ownTemp && !strings.HasPrefix(named, "//") && c.sandbox.Lacks(path)
+}
+
+func (c *command) standInHint() string {
+	const most = 5
+	var names []string
+	for _, path := range c.sandbox.StandIns() {
+		names = append(names, c.rules.Workspace.Name(path))
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("[The command got a stand-in for %s, without its secret values. If it needs them, the user can "+
+		`open the file under [permissions] with allow = ["read(%s)"].]`, strings.Join(names[:min(most, len(names))], ", "), names[0])
 }

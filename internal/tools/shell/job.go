@@ -42,7 +42,7 @@ func startJob(c command) *job {
 	go func() {
 		defer close(j.done)
 		defer cancel(nil)
-		j.err = c.run(ctx, j)
+		j.err = j.run(ctx, j)
 	}()
 	return j
 }

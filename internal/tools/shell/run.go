@@ -10,8 +10,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
+	"github.com/bridle/bridle/internal/awake"
 	"github.com/bridle/bridle/internal/cmdline"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/rule"
@@ -26,6 +28,8 @@ type command struct {
 	timeout     time.Duration // or 0 for none
 	background  bool
 	loopback    *confine.Loopback
+	// sandbox is set once a confined command has been given one.
+	sandbox *confine.Sandbox
 }
 
 // stopped is the reason why Bridle ended a command.
@@ -34,26 +38,29 @@ type stopped string
 func (s stopped) Error() string { return string(s) }
 
 // run runs the command to its end. Its error is for the model to read.
-func (c command) run(ctx context.Context, out io.Writer) error {
+func (c *command) run(ctx context.Context, out io.Writer) error {
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout,
+		ctx, cancel = awake.WithTimeoutCause(ctx, c.timeout,
 			stopped(fmt.Sprintf("timed out after %g s, and was stopped; timeout_seconds can be up to %d", c.timeout.Seconds(), maxSeconds)))
 		defer cancel()
 	}
 	err := c.execute(ctx, out)
-	if err == nil || ctx.Err() == nil {
-		return err
+	if err != nil && ctx.Err() != nil {
+		err = errCancelled
+		if reason, ok := errors.AsType[stopped](context.Cause(ctx)); ok {
+			err = reason
+		}
 	}
-	if reason, ok := errors.AsType[stopped](context.Cause(ctx)); ok {
-		return reason
+	if c.sandbox != nil {
+		err = errors.Join(err, c.sandbox.Close())
 	}
-	return errCancelled
+	return err
 }
 
 const errCancelled = stopped("cancelled, and stopped")
 
-func (c command) execute(ctx context.Context, out io.Writer) error {
+func (c *command) execute(ctx context.Context, out io.Writer) error {
 	shell, err := findShell()
 	if err != nil {
 		return err
@@ -68,13 +75,14 @@ func (c command) execute(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("cannot make the cache folder, so nothing ran: %w", err)
 	}
-	sandbox, err := confine.New(ctx,
+	c.sandbox, err = confine.New(ctx,
 		confine.Options{Rules: c.rules, Network: c.Network, Loopback: c.loopback, Lasting: c.background, Cache: cache}, argv...)
 	if err != nil {
 		return fmt.Errorf("cannot set up the OS sandbox, so nothing ran: %w", err)
 	}
-	sandbox.Cmd.Env = append(c.environment(), c.sandboxVariables(sandbox.Temp, cache)...)
-	return errors.Join(supervise(sandbox.Cmd, "/bin/sh", out), sandbox.Close())
+	cmd := c.sandbox.Cmd
+	cmd.Env = slices.Concat(c.environment(), c.sandboxVariables(c.sandbox.Temp, cache), cmd.Env)
+	return supervise(cmd, "/bin/sh", out)
 }
 
 func findShell() (string, error) {

@@ -44,8 +44,8 @@ var spec = abi.ToolSpec{
 	Name: "shell",
 	Description: "Run a bash command, and get its output and errors together. Each call starts afresh in the working folder, " +
 		"with no terminal and no input, and whatever it leaves running is stopped. " +
-		"A command normally runs in a sandbox, where it can write only to the workspace and to a $TMPDIR that lasts for that call, " +
-		"and may have no network. To read, search and edit files, prefer the tools for that.",
+		"A command normally runs in a sandbox, where it sees only the system, the toolchains, the workspace and this session's own $TMPDIR, " +
+		"can write only to the last two, and may have no network. To read, search and edit files, prefer the tools for that.",
 	InputSchema: json.RawMessage(fmt.Sprintf(`{
 		"type": "object",
 		"properties": {

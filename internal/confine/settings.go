@@ -1,0 +1,136 @@
+package confine
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/workspace"
+)
+
+// userSettings shows the user's settings of git and of the toolchains. People
+// keep tokens in such files too, and those are left out.
+func (l *layout) userSettings() {
+	for _, path := range l.gitSettings() {
+		l.gitConfig(path, 0)
+	}
+	l.show(l.inConfig("git/ignore"))
+	l.show(l.inConfig("git/attributes"))
+	cargo := cmp.Or(os.Getenv("CARGO_HOME"), l.inHome(".cargo"))
+	for _, path := range []string{
+		l.goSettings(), filepath.Join(cargo, "config.toml"), filepath.Join(cargo, "config"),
+		l.inConfig("pip/pip.conf"), l.inHome(".pip/pip.conf"), l.inConfig("uv/uv.toml"), l.inConfig("mise/config.toml"),
+	} {
+		l.settingsFile(path)
+	}
+	l.wish(filepath.Join(cargo, "credentials.toml"), hidden)
+	l.wish(filepath.Join(cargo, "credentials"), hidden)
+}
+
+// gitSettings returns the places of the user's git configuration, the weightiest first.
+func (l *layout) gitSettings() []string {
+	if named := os.Getenv("GIT_CONFIG_GLOBAL"); named != "" {
+		return []string{named}
+	}
+	return []string{l.inHome(".gitconfig"), l.inConfig("git/config")}
+}
+
+// namedPath matches a line of git's configuration that names another file or folder.
+var namedPath = lazy.Regexp(`(?im)^\s*(path|excludesfile|attributesfile|template|templatedir|hookspath)\s*=\s*"?([^"#;\r\n]*[^"#;\s])`)
+
+// gitConfig shows one of git's files, and those that it names.
+func (l *layout) gitConfig(path string, depth int) {
+	const deepest = 10 // as in git
+	for _, match := range namedPath().FindAllStringSubmatch(l.settingsFile(path), -1) {
+		named := match[2]
+		if rest, ok := strings.CutPrefix(named, "~/"); ok {
+			named = l.inHome(rest)
+		}
+		switch {
+		case !strings.EqualFold(match[1], "path"):
+			l.show(named)
+		case depth == deepest:
+		case filepath.IsAbs(named):
+			l.gitConfig(named, depth+1)
+		default:
+			l.gitConfig(filepath.Join(filepath.Dir(path), named), depth+1)
+		}
+	}
+}
+
+// settingsFile shows a file without its credentials, and returns that text. One
+// that a command can change gives "", since it must not choose what is shown.
+func (l *layout) settingsFile(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	target := l.show(path)
+	if target == "" {
+		return ""
+	}
+	text := workspace.ReadSmall(target)
+	clean := withoutCredentials(text)
+	if clean != text {
+		l.replace(target, []byte(clean))
+	}
+	return clean
+}
+
+var (
+	// logicalLine is a line, with those that continue it.
+	logicalLine    = lazy.Regexp(`(?:\\\r?\n|.)*\n?`)
+	sectionHead    = lazy.Regexp(`^\s*\[+\s*([^\]\s]*)`)
+	webLogin       = lazy.Regexp(`(https?://)[^/\s"']*@`)
+	credentialWord = lazy.Regexp(`(?i)token|pass(word|wd|phrase|\s*=)|secret|authorization|_auth|bearer|extraheader|api.?key`)
+)
+
+// withoutCredentials takes logins out of addresses, and drops each line that speaks
+// of a credential or sets a variable. It serves INI, TOML and git's format alike.
+func withoutCredentials(text string) string {
+	var section string
+	return logicalLine().ReplaceAllStringFunc(text, func(line string) string {
+		line = webLogin().ReplaceAllString(line, "$1")
+		if head := sectionHead().FindStringSubmatch(line); head != nil {
+			section = head[1]
+			if end := strings.LastIndexByte(line, ']') + 1; credentialWord().MatchString(line[end:]) {
+				return line[:end] + "\n"
+			}
+		} else if section == "env" || strings.HasPrefix(section, "env.") || credentialWord().MatchString(line) {
+			return ""
+		}
+		return line
+	})
+}
+
+func (l *layout) goSettings() string {
+	if runtime.GOOS == "darwin" {
+		return cmp.Or(os.Getenv("GOENV"), l.inHome("Library/Application Support/go/env"))
+	}
+	return cmp.Or(os.Getenv("GOENV"), l.inConfig("go/env"))
+}
+
+// variable returns a variable's value, which for Go's may have been set by go env -w.
+func (l *layout) variable(name string) string {
+	value := os.Getenv(name)
+	if value != "" || !strings.HasPrefix(name, "GO") {
+		return value
+	}
+	_, rest, _ := strings.Cut("\n"+l.settingsFile(l.goSettings()), "\n"+name+"=")
+	value, _, _ = strings.Cut(rest, "\n")
+	return value
+}
+
+// inHome returns a path in the home folder, or "" if there is no such folder.
+func (l *layout) inHome(name string) string {
+	if l.workspace.Home == "" {
+		return ""
+	}
+	return filepath.Join(l.workspace.Home, name)
+}
+
+func (l *layout) inConfig(name string) string {
+	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), l.inHome(".config")), name)
+}

@@ -1,0 +1,213 @@
+package confine
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bridle/bridle/internal/workspace"
+)
+
+// toolFolders are where toolchains and package caches lie. Each row has the
+// variables that name such a folder, its usual places in the home folder, and the
+// parts of it that are shown. With no parts, all of it is.
+var toolFolders = []struct{ variables, usual, parts string }{
+	// Go
+	{"GOROOT GOMODCACHE GOBIN", "", ""},
+	{"GOPATH", "go", "bin pkg/mod pkg/sumdb"},
+	{"", ".goenv .gvm/gos", ""},
+	// Rust
+	{"CARGO_HOME", ".cargo", "bin registry git"},
+	{"RUSTUP_HOME", ".rustup", ""},
+	// JavaScript
+	{"NVM_DIR VOLTA_HOME PNPM_HOME COREPACK_HOME PLAYWRIGHT_BROWSERS_PATH NODE_PATH", ".nvm .volta .nodenv .pnpm-store .yarn/berry .yarn/releases " +
+		".local/share/pnpm Library/pnpm .config/yarn/global .nvmrc .node-version", ""},
+	{"FNM_DIR", ".fnm .local/share/fnm", "node-versions aliases"},
+	{"BUN_INSTALL", ".bun", "bin install"},
+	{"DENO_DIR", "", "npm remote deps"},
+	// Python
+	{"PYENV_ROOT VIRTUAL_ENV CONDA_PREFIX PYTHONHOME PYTHONPATH", ".pyenv .rye/py .conda/envs .local/lib .local/pipx/venvs .local/pipx/shared " +
+		".local/share/pipx .local/share/virtualenvs .local/share/pypoetry/venv .local/share/pdm/python Library/Python .python-version", ""},
+	{"", ".local/share/uv", "python tools"},
+	// The JVM, .NET and Ruby
+	{"JAVA_HOME MAVEN_HOME GRADLE_HOME ANDROID_HOME DOTNET_ROOT GEM_HOME GEM_PATH RBENV_ROOT", ".jdks .jenv .nuget/packages .rbenv .rubies .gem/ruby .local/share/gem/ruby", ""},
+	{"SDKMAN_DIR", ".sdkman", "candidates"},
+	{"", ".m2", "repository wrapper"},
+	{"", ".gradle", "caches/modules-2 wrapper jdks"},
+	{"", ".rvm", "rubies gems"},
+	// Other languages, and managers of many
+	{"ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR", ".asdf .tool-versions .local/share/mise .local/state/mise .proto .ghcup .opam .elan .juliaup .nix-profile", ""},
+	// C's search paths, and certificates
+	{"LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS " +
+		"GIT_SSL_CAINFO NIX_SSL_CERT_FILE PIP_CERT", "", ""},
+	{"CMAKE_PREFIX_PATH", "", prefixParts},
+}
+
+const (
+	// prefixParts are what a program needs of the folder above its own. The rest may be anything, such as a token.
+	prefixParts = "lib lib32 lib64 libexec include share pyvenv.cfg"
+	// toolchainMarks are found only at the top of a Go, Java, Conda, Homebrew or Flutter installation.
+	toolchainMarks = "pkg/tool lib/modules conda-meta Cellar packages/flutter_tools"
+	// keptInToolchains are the credentials and data that lie among a toolchain's files.
+	keptInToolchains = ".env .netrc .npmrc .condarc credentials credentials.toml pip.conf etc/npmrc conf/settings.xml bin/postactivate " +
+		"conda-meta/state etc/conda/activate.d/env_vars.sh envs/*/conda-meta/state envs/*/etc/conda/activate.d/env_vars.sh " +
+		"versions/node/*/etc/npmrc var/mysql var/postgres* var/mongodb var/db var/log"
+)
+
+// toolchains shows the folders on PATH, what their programs need, and the [toolFolders].
+func (l *layout) toolchains() {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		l.programs(dir)
+	}
+	for _, row := range toolFolders {
+		var folders []string
+		for _, name := range strings.Fields(row.variables) {
+			folders = append(folders, filepath.SplitList(l.variable(name))...)
+		}
+		for _, name := range strings.Fields(row.usual) {
+			folders = append(folders, l.inHome(name))
+		}
+		for _, folder := range folders {
+			l.toolFolder(folder, row.parts)
+		}
+	}
+}
+
+// toolFolder shows the named parts of a folder, or with no names all but its credentials.
+func (l *layout) toolFolder(folder, parts string) {
+	if _, err := os.Lstat(folder); err != nil {
+		return
+	}
+	if parts == "" {
+		l.show(folder)
+	}
+	for _, part := range strings.Fields(parts) {
+		l.show(filepath.Join(folder, part))
+	}
+	l.hideCredentials(folder)
+}
+
+func (l *layout) hideCredentials(folder string) {
+	dir := workspace.Follow("/", folder)
+	if dir == "" || l.workspace.Holds(dir) || !l.shows(dir) {
+		return
+	}
+	for _, pattern := range strings.Fields(keptInToolchains) {
+		matches, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well formed
+		for _, match := range matches {
+			l.wish(filepath.Join(dir, match), hidden)
+		}
+	}
+}
+
+// programs shows a folder on PATH, and what its programs need.
+func (l *layout) programs(dir string) {
+	target := l.show(dir)
+	if target == "" {
+		return
+	}
+	for _, spelling := range slices.Compact([]string{filepath.Clean(dir), target}) {
+		l.prefix(spelling)
+	}
+	for _, link := range linksOut(target) {
+		// Such a link is how a program gets installed. It may also lead to a script in a checkout, which stays out of sight.
+		info, err := os.Stat(link)
+		if err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+			continue
+		}
+		program := l.show(link)
+		bin := filepath.Dir(program)
+		switch top, _, installed := strings.Cut(program, "/lib/node_modules/"); {
+		case program == "":
+		case installed:
+			l.show(top + "/lib/node_modules")
+		case strings.HasPrefix(program, "/opt/"):
+			l.prefix(bin)
+		case filepath.Base(bin) == "bin" && workspace.GitDir(filepath.Dir(bin)) == "":
+			l.show(bin)
+			l.prefix(bin)
+		}
+	}
+}
+
+// prefix shows what the programs in a folder need of the folder above it.
+func (l *layout) prefix(bin string) {
+	above := filepath.Dir(bin)
+	has := func(name string) bool {
+		_, err := os.Lstat(filepath.Join(above, name))
+		return err == nil
+	}
+	switch {
+	case isSystem(above):
+	case above == l.workspace.Home, above == l.inHome(".local"): // their share holds every program's data
+		l.toolFolder(above, strings.Replace(prefixParts, "share", "", 1))
+	case strings.HasPrefix(bin, "/opt/") && !workspace.Within(l.workspace.Home, bin):
+		name, _, _ := strings.Cut(strings.TrimPrefix(bin, "/opt/"), "/")
+		if top := "/opt/" + name; workspace.GitDir(top) == "" && l.show(top) != "" {
+			l.hideCredentials(top)
+		}
+		fallthrough
+	default:
+		if filepath.Base(above) == "node_modules" || slices.ContainsFunc(strings.Fields(toolchainMarks), has) {
+			l.toolFolder(above, "")
+		} else {
+			l.toolFolder(above, prefixParts)
+		}
+	}
+}
+
+func isSystem(path string) bool {
+	return path == "/" || slices.ContainsFunc(systemFolders, func(dir string) bool { return workspace.Within(dir, path) })
+}
+
+// folderLinks remembers the result of [linksOut] for each folder, until that changes.
+var folderLinks sync.Map
+
+type linkList struct {
+	info  fs.FileInfo
+	links []string
+}
+
+// linksOut returns the links in a folder that may lead out of it, and out of the system's folders.
+func linksOut(dir string) []string {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return nil
+	}
+	if known, ok := folderLinks.Load(dir); ok && workspace.Unchanged(known.(linkList).info, info) {
+		return known.(linkList).links
+	}
+	list := linkList{info: info}
+	settled := workspace.Settled(info)
+	entries, _ := workspace.List(dir) // a folder that cannot be listed is shown all the same
+	for _, entry := range entries {
+		if link := filepath.Join(dir, entry.Name()); entry.Type() == fs.ModeSymlink && leadsOut(link) {
+			list.links = append(list.links, link)
+		}
+	}
+	if settled {
+		folderLinks.Store(dir, list)
+	}
+	return list.links
+}
+
+// leadsOut goes by the text of a link, and of those that it leads to. /usr/bin has hundreds.
+func leadsOut(link string) bool {
+	at := link
+	for range 4 {
+		target, err := os.Readlink(at)
+		if err != nil {
+			return false
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(filepath.Dir(at), target)
+		}
+		if at = target; !isSystem(at) && filepath.Dir(at) != filepath.Dir(link) {
+			return true
+		}
+	}
+	return true
+}
