@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/contain"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
@@ -120,8 +121,18 @@ type outcome struct {
 // tree searches the files under dir side by side, and reports them in the
 // order of the walk.
 func (s *search) tree(parent context.Context, dir *os.Root) error {
-	ctx, stop := context.WithCancel(parent)
-	defer stop()
+	ctx, stop := context.WithCancelCause(parent)
+	defer stop(nil)
+	// The gate catches a panic only on the call's own goroutine.
+	guarded := func(work func()) {
+		fault := contain.Catch(func() error {
+			work()
+			return nil
+		})
+		if fault != nil {
+			stop(fault)
+		}
+	}
 	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
 	todo, inOrder := make(chan *batch, 4*workers), make(chan *batch, 4*workers)
 	var running sync.WaitGroup
@@ -130,7 +141,7 @@ func (s *search) tree(parent context.Context, dir *os.Root) error {
 		running.Go(func() {
 			sc := newScanner(s.query)
 			for b := range todo {
-				s.searchBatch(ctx, sc, b)
+				guarded(func() { s.searchBatch(ctx, sc, b) })
 			}
 		})
 	}
@@ -150,7 +161,7 @@ func (s *search) tree(parent context.Context, dir *os.Root) error {
 	running.Go(func() {
 		defer close(todo)
 		defer close(inOrder)
-		s.walker.walk(ctx, dir)
+		guarded(func() { s.walker.walk(ctx, dir) })
 	})
 	for b := range inOrder {
 		<-b.done
@@ -158,8 +169,12 @@ func (s *search) tree(parent context.Context, dir *os.Root) error {
 			s.report(o)
 		}
 		if s.out.full {
-			stop()
+			stop(nil)
 		}
+	}
+	running.Wait()
+	if fault, ok := errors.AsType[*contain.Fault](context.Cause(ctx)); ok {
+		return fault
 	}
 	return parent.Err()
 }
