@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host"
@@ -42,6 +44,35 @@ func TestProgramShowsTheModelOnlyWhatItReturns(t *testing.T) {
 	calls := ht.All[event.ToolCall](w, s)
 	for _, call := range calls[1:] {
 		equal(t, "the parent", call.Parent+" "+call.Caller, calls[0].ID+" program")
+	}
+}
+
+func TestAScriptHasTheTimeAndFreshRandomNumbers(t *testing.T) {
+	s := ht.New(t, ht.Setup{}).Session(host.SessionOptions{})
+	began := time.Now().UnixMilli()
+	var runs [2]struct {
+		Times, Draws []float64
+		Sound        bool
+	}
+	for i := range runs {
+		result := callTool(t, s, "program", script(`
+			for (let i = 0; i < 10001; i++) Date.now() // more than it may ask the host
+			class Day extends Date {}
+			return {
+				times: [Date.now(), +new Date(), +new Day(), Date.parse(Date()) + 1000],
+				draws: Array.from({length: 200}, Math.random),
+				sound: new Date(0).toISOString().startsWith("1970") && new Date() instanceof Date && new Day() instanceof Day && new Date().constructor === Date,
+			}`))
+		if err := json.Unmarshal([]byte(result.Content), &runs[i]); err != nil || !runs[i].Sound {
+			t.Fatalf("got %.300s", result.Content)
+		}
+		if times := runs[i].Times; slices.Min(times) < float64(began) || slices.Max(times) > float64(time.Now().UnixMilli()+1000) {
+			t.Errorf("the times are %v, and the test began at %d", times, began)
+		}
+	}
+	draws := slices.Sorted(slices.Values(slices.Concat(runs[0].Draws, runs[1].Draws)))
+	if least, most := draws[0], draws[len(draws)-1]; len(slices.Compact(draws)) != 400 || least < 0 || least > 0.1 || most < 0.9 || most >= 1 {
+		t.Errorf("the random numbers are %v", draws)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/bridle/bridle/abi"
@@ -45,6 +46,14 @@ type arguments struct {
 	Allowed []string        `json:"allowed_tools,omitempty"`
 }
 
+// task is what runner.js is given.
+type task struct {
+	Source string          `json:"source"`
+	Inputs json.RawMessage `json:"inputs,omitempty"`
+	// Seed starts Math.random.
+	Seed [4]int32 `json:"seed"`
+}
+
 type tool struct {
 	limits recipe.Program
 	engine *engine
@@ -57,7 +66,7 @@ func New(loader guest.Loader, limits recipe.Program) *gate.Tool {
 		Name: name, InputSchema: inputSchema, Description: fmt.Sprintf(
 			"Run JavaScript that makes up to %d tool calls and filters their results, when you need only a little of much output. "+
 				"Define `async function run(ctx, inputs)`; `await ctx.tool(name, args)` gives {content, is_error}. "+
-				"You see only what run returns. There are no modules, timers or clock, and no files or network but through tools.", limits.Calls),
+				"You see only what run returns. There are no modules or timers, and no files or network but through tools.", limits.Calls),
 	}, gate.Traits{}, t.plan)
 }
 
@@ -119,7 +128,7 @@ func (t tool) run(ctx context.Context, args arguments) (abi.ToolResult, error) {
 	if err != nil {
 		return abi.ToolResult{}, err
 	}
-	message, err := json.Marshal(arguments{Source: args.Source, Inputs: args.Inputs})
+	message, err := json.Marshal(task{Source: args.Source, Inputs: args.Inputs, Seed: [4]int32{rand.Int32(), rand.Int32(), rand.Int32(), rand.Int32()}})
 	if err != nil {
 		return abi.ToolResult{}, err
 	}

@@ -6,11 +6,52 @@
 /** @typedef {{ content: string, is_error: boolean }} Result */
 /** @typedef {{ tool(name: string, args?: object): Promise<Result> }} Context */
 
+// The sandbox's own clock stands in 1970, so the time comes from the host. A
+// script's requests are limited, so one answer serves for a hundred readings.
+const hostClock = { time: 0, readings: 0 };
+
+function hostTime() {
+  if (hostClock.readings % 100 === 0) hostClock.time = bridle.call("clock").unix_ms;
+  hostClock.readings += 1;
+  return hostClock.time;
+}
+
+const StoppedDate = Date;
+
+/** @param {unknown[]} args */
+function RunningDate(...args) {
+  if (!new.target) return new StoppedDate(hostTime()).toString();
+  return Reflect.construct(StoppedDate, args.length > 0 ? args : [hostTime()], new.target);
+}
+
+Object.assign(RunningDate, { prototype: Date.prototype, now: hostTime, parse: Date.parse, UTC: Date.UTC });
+Object.defineProperty(RunningDate, "name", { value: "Date" });
+Date.prototype.constructor = RunningDate;
+Object.assign(globalThis, { Date: RunningDate });
+
+/**
+ * Returns a generator (xorshift128) to replace the sandbox's, which gives the
+ * same numbers in every call.
+ * @param {number[]} seed four integers of 32 bits
+ */
+function randomFrom([x, y, z, w]) {
+  const bits = () => {
+    const t = x ^ (x << 11);
+    x = y;
+    y = z;
+    z = w;
+    w = w ^ (w >>> 19) ^ t ^ (t >>> 8);
+    return w >>> 0;
+  };
+  return () => ((bits() >>> 11) * 2 ** 32 + bits()) / 2 ** 53;
+}
+
 /** @type {Context} */
 const scriptContext = {
   // It is not async, because in goja that costs more than the promise.
   tool(name, args = {}) {
     if (typeof name !== "string") throw new TypeError('call a tool as ctx.tool("name", {…})');
+    hostClock.readings = 0; // the call takes time
     try {
       const result = bridle.call("tool", { name, args });
       return Promise.resolve({ content: result.content, is_error: Boolean(result.is_error) });
@@ -75,10 +116,11 @@ function failure(thrown) {
 const tools = {
   program: {
     /**
-     * @param {{ source: string, inputs?: unknown }} args
+     * @param {{ source: string, inputs?: unknown, seed: number[] }} args
      * @returns {Promise<Result>}
      */
-    async run({ source, inputs }) {
+    async run({ source, inputs, seed }) {
+      Math.random = randomFrom(seed);
       let main;
       try {
         main = evaluate(withoutExport(source));
