@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/bridle/bridle/abi"
@@ -46,7 +44,11 @@ func (a *Agent) Protections(w workspace.Workspace, preset rule.Preset) (rules []
 		return rules
 	}
 	add(event.Ask, abi.Read, "credentials", confine.Credentials...)
+	for _, kind := range autoruns {
+		add(event.Ask, abi.Write, kind.what, kind.patterns(w)...)
+	}
 	add(event.Ask, abi.Write, "git runs these", gitControls(w)...)
+	add(event.Ask, abi.Write, "an MCP server runs these", a.serverScripts(w)...)
 	add(event.Ask, abi.Write, "recipes and guests", a.recipeFiles(w, places...)...)
 	return rules
 }
@@ -64,15 +66,6 @@ func (a *Agent) recipeFiles(w workspace.Workspace, places ...dirs.Dirs) []string
 		}
 	}
 	return patterns
-}
-
-// gitControls returns the places through which a write could have git run a
-// program. The rest of .git stays open, or no command could commit.
-func gitControls(w workspace.Workspace) []string {
-	if info, err := os.Lstat(filepath.Join(w.Root, ".git")); err == nil && info.Mode().IsRegular() {
-		return []string{"./.git"} // in a worktree, it says where the rest is
-	}
-	return []string{".git/hooks", ".git/config", ".git/{commondir,config.worktree}", ".git/{modules,worktrees}/**/{hooks,config,config.worktree,commondir}"}
 }
 
 // literal returns the pattern that matches one absolute path.
