@@ -77,6 +77,19 @@ func TestTheApplicationAndTheModelDoNotOverwriteEachOther(t *testing.T) {
 	equal(t, "a", w.File("a"), "the application's")
 }
 
+func TestAGuestMayReplaceAFileThatItHasRead(t *testing.T) {
+	w := ht.New(t, ht.Setup{
+		Recipe: "[[guest]]\nsource = 'upper.js'\ngrants = { read = ['a'], tools = ['write'] }",
+		Beside: texts{"upper.js": `var tools = { upper: { description: "Shouts", run() {
+			const content = bridle.call("read", { path: "a" }).toUpperCase()
+			return bridle.call("tool", { name: "write", args: { path: "a", content } })
+		} } }`},
+		Files: texts{"a": "one\r\n"}, Replies: replies{ht.Use("upper", `{}`), ht.Say("done")},
+	})
+	w.Run("go")
+	equal(t, "a", w.File("a"), "ONE\r\n")
+}
+
 func TestALineThatAHookChangedIsNotSeen(t *testing.T) {
 	redact := ht.On(abi.PreToolResult, func(_ context.Context, ev abi.Hook) (abi.Decision, error) {
 		text := "A notice for every result.\n" + strings.ReplaceAll(ev.Text, "hunter2", "[REDACTED:password]")

@@ -69,6 +69,10 @@ var autoruns = []autorun{
 		home: []group{{"", ".claude .claude.json .codex .gemini .cursor .pi"}, {".config/", "opencode"}},
 	},
 	{
+		what: "version control runs these",
+		top:  []group{{".hg/", "hgrc"}, {".sl/", "config"}, {".jj/repo/", "config.toml"}},
+	},
+	{
 		what: "git runs these",
 		anywhere: []string{
 			".git/{hooks,config,config.worktree,commondir}",
@@ -78,10 +82,6 @@ var autoruns = []autorun{
 			{"", ".husky .pre-commit-config.yaml .lefthook .lefthook-local lefthook.* .lefthook.* lefthook-local.* .lefthook-local.* .overcommit.yml"},
 			{".git/", "hooks config config.worktree commondir"},
 		},
-	},
-	{
-		what: "version control runs these",
-		top:  []group{{".hg/", "hgrc"}, {".sl/", "config"}, {".jj/repo/", "config.toml"}},
 	},
 }
 
