@@ -78,6 +78,9 @@ func (a *app) addGuest(ctx context.Context, ref string, f addFlags) (err error) 
 	a.showGuest(g)
 	fmt.Fprintln(a.stdout)
 
+	if g.Builtin == "secrets" {
+		f.yes = true // it has its grants by default, so there is nothing to ask
+	}
 	entry.Name, entry.Withheld = g.Name, needsOf(g)
 	if agreed, err := a.agreeToNeeds(ctx, g, f); err != nil {
 		return err
