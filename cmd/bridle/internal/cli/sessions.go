@@ -35,7 +35,11 @@ func (a *app) sessions(ctx context.Context, all, asJSON bool) error {
 		return err
 	}
 	total := len(sessions)
-	sessions = slices.DeleteFunc(sessions, func(s journal.Session) bool { return !all && s.Workspace != j.workspace })
+	if !all {
+		if sessions, err = j.Sessions(ctx, journal.Filter{Workspace: j.workspace}); err != nil {
+			return err
+		}
+	}
 
 	switch {
 	case asJSON:

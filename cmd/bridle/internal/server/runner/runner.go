@@ -119,7 +119,7 @@ func (h *holder) open(ctx context.Context, settings store.Session) error {
 		h.approveEscapes = choice.ApproveEscapes
 		h.session, err = choice.Host.Resume(ctx, h.id, opts)
 	}
-	if errors.Is(err, host.ErrNotFound) || errors.Is(err, journal.ErrDamaged) {
+	if errors.Is(err, host.ErrNotFound) || errors.Is(err, host.ErrRecipe) || errors.Is(err, journal.ErrDamaged) {
 		return lasting{err}
 	}
 	return err
