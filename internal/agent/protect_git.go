@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/gitconfig"
 	"github.com/bridle/bridle/internal/wholefile"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -48,14 +49,14 @@ func (g *gitSurvey) checkout(top string) {
 	own := filepath.Join(top, ".git")
 	if named, linked := strings.CutPrefix(readConfig(own), "gitdir:"); linked {
 		g.add(own) // it says where the rest is
-		own = fromFolder(g.w, top, strings.TrimSpace(named))
+		own = g.w.From(top, strings.TrimSpace(named))
 	}
-	common := fromFolder(g.w, own, strings.TrimSpace(readConfig(filepath.Join(own, "commondir"))))
+	common := g.w.From(own, strings.TrimSpace(readConfig(filepath.Join(own, "commondir"))))
 	g.config(top, filepath.Join(common, "config"))
 	g.config(top, filepath.Join(own, "config.worktree"))
 	g.hooks(filepath.Join(common, "hooks"))
-	for key, value := range gitSettings(readConfig(filepath.Join(top, ".gitmodules"))) {
-		if sub := fromFolder(g.w, top, value); key == "submodule.path" && workspace.Within(top, sub) {
+	for key, value := range gitconfig.Settings(readConfig(filepath.Join(top, ".gitmodules"))) {
+		if sub := g.w.From(top, value); key == "submodule.path" && workspace.Within(top, sub) {
 			g.checkout(sub)
 		}
 	}
@@ -78,13 +79,13 @@ func (g *gitSurvey) config(top, path string) {
 	}
 	g.configs = append(g.configs, path)
 	g.add(path)
-	for key, value := range gitSettings(readConfig(path)) {
+	for key, value := range gitconfig.Settings(readConfig(path)) {
 		switch {
 		case value == "" || value == os.DevNull:
 		case key == "include.path", key == "includeif.path":
-			g.config(top, fromFolder(g.w, filepath.Dir(path), value))
+			g.config(top, g.w.From(filepath.Dir(path), value))
 		case key == "core.hookspath":
-			g.hooks(fromFolder(g.w, top, value))
+			g.hooks(g.w.From(top, value))
 		case slices.Contains(gitCommands, key):
 			for _, script := range scriptsOf(g.w, top, []string{strings.TrimPrefix(value, "!")}) {
 				g.add(script)

@@ -43,7 +43,7 @@ func scriptsOf(w workspace.Workspace, dir string, command []string) (scripts []s
 	// A folder among the arguments may be where the rest is looked for, as in "uv --directory server run main.py".
 	bases := []string{dir}
 	for i, word := range words {
-		path := fromFolder(w, dir, word)
+		path := w.From(dir, word)
 		if isFolder(w, path) && path != dir {
 			bases = append(bases, path)
 		}
@@ -60,7 +60,7 @@ func scriptsOf(w workspace.Workspace, dir string, command []string) (scripts []s
 
 // scriptsAt returns the code that one word of a command names, if it is looked for in base.
 func scriptsAt(w workspace.Workspace, base, previous, word string) []string {
-	path := fromFolder(w, base, word)
+	path := w.From(base, word)
 	switch {
 	case previous == "-m": // a Python module
 		module := filepath.Join(strings.Split(word, ".")...)
@@ -86,17 +86,6 @@ func splitWords(command []string) (words []string) {
 		words = append(words, parts...)
 	}
 	return words
-}
-
-// fromFolder returns the place that a path names for a program that runs in dir.
-func fromFolder(w workspace.Workspace, dir, path string) string {
-	switch rest, inHome := strings.CutPrefix(path, "~/"); {
-	case inHome && w.Home != "":
-		return filepath.Join(w.Home, rest)
-	case filepath.IsAbs(path):
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }
 
 func isFolder(w workspace.Workspace, path string) bool {

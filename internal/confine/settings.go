@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/bridle/bridle/internal/gitconfig"
 	"github.com/bridle/bridle/internal/lazy"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -38,25 +39,19 @@ func (l *layout) gitSettings() []string {
 	return []string{l.inHome(".gitconfig"), l.inConfig("git/config")}
 }
 
-// namedPath matches a line of git's configuration that names another file or folder.
-var namedPath = lazy.Regexp(`(?im)^\s*(path|excludesfile|attributesfile|template|templatedir|hookspath)\s*=\s*"?([^"#;\r\n]*[^"#;\s])`)
-
 // gitConfig shows one of git's files, and those that it names.
 func (l *layout) gitConfig(path string, depth int) {
 	const deepest = 10 // as in git
-	for _, match := range namedPath().FindAllStringSubmatch(l.settingsFile(path), -1) {
-		named := match[2]
-		if rest, ok := strings.CutPrefix(named, "~/"); ok {
-			named = l.inHome(rest)
-		}
-		switch {
-		case !strings.EqualFold(match[1], "path"):
-			l.show(named)
-		case depth == deepest:
-		case filepath.IsAbs(named):
-			l.gitConfig(named, depth+1)
-		default:
-			l.gitConfig(filepath.Join(filepath.Dir(path), named), depth+1)
+	for key, named := range gitconfig.Settings(l.settingsFile(path)) {
+		switch key {
+		case "core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template", "init.templatedir":
+			if filepath.IsAbs(named) || strings.HasPrefix(named, "~/") { // any other lies in the repository
+				l.show(l.workspace.From(l.workspace.Root, named))
+			}
+		case "include.path", "includeif.path":
+			if depth < deepest {
+				l.gitConfig(l.workspace.From(filepath.Dir(path), named), depth+1)
+			}
 		}
 	}
 }

@@ -123,6 +123,17 @@ func (w Workspace) Name(path string) string {
 	return filepath.ToSlash(path)
 }
 
+// From returns the absolute form of a path that is absolute, starts with ~/, or is relative to dir.
+func (w Workspace) From(dir, path string) string {
+	switch {
+	case w.Home != "" && (path == "~" || strings.HasPrefix(path, "~/")):
+		return filepath.Join(w.Home, path[1:])
+	case filepath.IsAbs(path):
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
 // Path is a path that a call named.
 type Path struct {
 	// Real is absolute, and held no links when it was resolved, unless they
@@ -144,14 +155,7 @@ func (w Workspace) Resolve(path string) (Path, error) {
 	if strings.ContainsRune(path, 0) {
 		return Path{}, fmt.Errorf("the path %q holds a NUL byte", path)
 	}
-	switch {
-	case w.Home != "" && (path == "~" || strings.HasPrefix(path, "~/")):
-		path = filepath.Join(w.Home, path[1:])
-	case filepath.IsAbs(path):
-		path = filepath.Clean(path)
-	default:
-		path = filepath.Join(w.Dir, path)
-	}
+	path = w.From(w.Dir, path)
 	if w.Past {
 		return Path{Real: path, names: []string{w.Name(path)}}, nil
 	}

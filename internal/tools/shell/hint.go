@@ -101,17 +101,11 @@ func (c *command) absenceHint(output string) string {
 // missed returns the path that a command's message names, if it lies out of the command's sight.
 func (c *command) missed(named string) (string, bool) {
 	w := c.rules.Workspace
-	path := strings.TrimRight(named, ".")
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		path = filepath.Join(w.Home, rest)
-	} else if !filepath.IsAbs(path) {
-		path = filepath.Join(w.Dir, path)
-	}
-	path = filepath.Clean(path)
-	if target, err := os.Readlink(path); err == nil && w.Holds(path) && workspace.Follow("/", filepath.Dir(path)) == filepath.Dir(path) {
-		if path = target; !filepath.IsAbs(target) {
-			path = filepath.Join(w.Dir, filepath.Dir(named), target)
-		}
+	path := w.From(w.Dir, strings.TrimSuffix(named, "."))
+	// A link in the workspace is the command's to read, so to follow it tells nothing.
+	dir := filepath.Dir(path)
+	if target, err := os.Readlink(path); err == nil && w.Holds(path) && workspace.Follow("/", dir) == dir {
+		path = w.From(dir, target)
 	}
 	// /tmp is the session's own, but for the way to a workspace that lies in it.
 	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/tmp/"), "/")

@@ -1,4 +1,4 @@
-package agent
+package gitconfig
 
 import (
 	"os/exec"
@@ -11,7 +11,7 @@ import (
 	"github.com/bridle/bridle/internal/testenv"
 )
 
-func TestGitSettingsAreReadAsGitReadsThem(t *testing.T) {
+func TestSettingsAreReadAsGitReadsThem(t *testing.T) {
 	testenv.Need(t, "git")
 	pieces := func(most int, from ...string) *rapid.Generator[string] {
 		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(from), 0, most), func(s []string) string { return strings.Join(s, "") })
@@ -38,7 +38,7 @@ func TestGitSettingsAreReadAsGitReadsThem(t *testing.T) {
 				want = append(want, section+key[strings.LastIndex(key, "."):]+"="+value)
 			}
 		}
-		for key, value := range gitSettings(text.String()) {
+		for key, value := range Settings(text.String()) {
 			got = append(got, key+"="+value)
 		}
 		if !slices.Equal(got, want) {
@@ -52,7 +52,7 @@ func FuzzNoTextHidesALaterGitSetting(f *testing.F) {
 	f.Add("\ufeff[core\\")
 	f.Fuzz(func(t *testing.T, text string) {
 		var last string
-		for key, value := range gitSettings(text + "\n\n[core]\nhooksPath = h") {
+		for key, value := range Settings(text + "\n\n[core]\nhooksPath = h") {
 			last = key + "=" + value
 		}
 		if last != "core.hookspath=h" {

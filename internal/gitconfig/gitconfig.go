@@ -1,14 +1,15 @@
-package agent
+// Package gitconfig reads the files of git's configuration, without running git.
+package gitconfig
 
 import (
 	"iter"
 	"strings"
 )
 
-// gitSettings yields the settings in the text of one of git's files of configuration.
+// Settings yields the settings in the text of one of git's files of configuration.
 // A key is SECTION.NAME in lower case, with no subsection. A line that git would
 // refuse is passed over, so that it hides none of the others.
-func gitSettings(text string) iter.Seq2[string, string] {
+func Settings(text string) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
 		rest := strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 		var section, value string
@@ -18,17 +19,17 @@ func gitSettings(text string) iter.Seq2[string, string] {
 				return
 			}
 			if rest[0] == '[' {
-				section, _ = cutGitName(rest[1:])
-				rest = afterGitHeader(rest)
+				section, _ = cutName(rest[1:])
+				rest = afterHeader(rest)
 				continue
 			}
-			name, after := cutGitName(rest)
+			name, after := cutName(rest)
 			after, assigned := strings.CutPrefix(strings.TrimLeft(after, " \t"), "=")
 			if name == "" || !assigned {
 				_, rest, _ = strings.Cut(rest, "\n")
 				continue
 			}
-			value, rest = cutGitValue(after)
+			value, rest = cutValue(after)
 			if !yield(section+"."+name, value) {
 				return
 			}
@@ -36,13 +37,13 @@ func gitSettings(text string) iter.Seq2[string, string] {
 	}
 }
 
-func cutGitName(text string) (name, rest string) {
+func cutName(text string) (name, rest string) {
 	rest = strings.TrimLeft(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-")
 	return strings.ToLower(text[:len(text)-len(rest)]), rest
 }
 
-// afterGitHeader returns what follows a section's header, which may be on the same line.
-func afterGitHeader(text string) string {
+// afterHeader returns what follows a section's header, which may be on the same line.
+func afterHeader(text string) string {
 	quoted := false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
@@ -57,10 +58,10 @@ func afterGitHeader(text string) string {
 	return ""
 }
 
-var gitEscapes = map[byte]string{'n': "\n", 't': "\t", 'b': "\b", '"': `"`, '\\': `\`, '\n': ""}
+var escapes = map[byte]string{'n': "\n", 't': "\t", 'b': "\b", '"': `"`, '\\': `\`, '\n': ""}
 
-// cutGitValue reads a value up to the end of its last line.
-func cutGitValue(text string) (value, rest string) {
+// cutValue reads a value up to the end of its last line.
+func cutValue(text string) (value, rest string) {
 	var out strings.Builder
 	quoted := false
 	end := 0 // of the value, without the white space after it
@@ -78,7 +79,7 @@ func cutGitValue(text string) (value, rest string) {
 			quoted = !quoted
 		case c == '\\' && i+1 < len(text):
 			i++
-			out.WriteString(gitEscapes[text[i]])
+			out.WriteString(escapes[text[i]])
 		default:
 			out.WriteByte(c)
 		}
