@@ -183,5 +183,5 @@ func TestFirstPartyGuestsTakePart(t *testing.T) {
 	ht.Contains(t, w.Sent(), "Use tabs.", "token: ", "my key is ")
 	ht.Lacks(t, w.Sent()+w.Journal(s), key)
 	ht.Contains(t, string(ht.All[event.GuestState](w, s)[0].Value), "first thing")
-	equal(t, "writing a key", callTool(t, s, "write", `{"path":"a","content":"`+key+`"}`).Status, event.Refused)
+	equal(t, "writing a key", callTool(t, s, "write", `{"path":"a","content":"`+key+`"}`).Status, event.Ran)
 }

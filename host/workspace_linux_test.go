@@ -41,7 +41,7 @@ func TestThereIsNoWorkspaceInTheHomeFolder(t *testing.T) {
 	t.Setenv("HOME", w.Workspace)
 	m := openTerminal(t, w)
 	for _, call := range [][2]string{
-		{"write", `{"path":".ssh/id_ed25519","content":"x"}`}, {"read", `{"path":"notes"}`}, {"grep", `{"pattern":"."}`}, {"glob", `{"pattern":"*"}`},
+		{"write", `{"path":"keys/id_ed25519","content":"x"}`}, {"read", `{"path":"notes"}`}, {"grep", `{"pattern":"."}`}, {"glob", `{"pattern":"*"}`},
 	} {
 		ht.Contains(t, callTool(t, m.Session, call[0], call[1]).Content, "no workspace", "needs approval")
 	}

@@ -75,15 +75,17 @@ func Prepare(t testing.TB, setup Setup) *World {
 	return w
 }
 
+// userCache is found before any test has changed HOME.
+var userCache, _ = os.UserCacheDir()
+
 // ShareCompiled links a data folder to one cache of compiled guests, so that a
 // module is compiled once on a machine, not once in each test.
 func ShareCompiled(t testing.TB, dataDir string) {
 	t.Helper()
-	cache, err := os.UserCacheDir()
-	if err != nil {
+	if userCache == "" {
 		return
 	}
-	shared := filepath.Join(cache, "bridle-test", "wasm")
+	shared := filepath.Join(userCache, "bridle-test", "wasm")
 	places, err := dirs.Under(dataDir)
 	check(t, err)
 	check(t, os.MkdirAll(places.Cache, 0o700))
