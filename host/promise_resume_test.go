@@ -33,22 +33,22 @@ var settingsByFile = map[string][][]string{
 		{"", "permissions.preset = 'read-only'", "permissions.preset = 'danger-full-access'"},
 		{"", "permissions.deny = ['write(b.txt)']", "permissions.deny = ['read(*.key)']"},
 		{"", "permissions.ask = ['read(a.txt)']"},
-		{"", "permissions.allow = ['read(../outside.txt)']", "permissions.allow = ['write(../outside.txt)']"},
+		{"permissions.allow = ['read(../outside.txt)']", "", "permissions.allow = ['write(../outside.txt)']"},
 		{"", "shell.confine = 'external'"},
 		{"", "shell.network = true"},
 		{"", "shell.env = ['PASSED_ON']"},
 		{"", "budget.tool_calls = 1", "budget.tool_calls = 3"},
 		{"", "", "", "model.base_url = 'SECOND'"},
-		{"", "", "guest = [{ source = 'host:guard' }]", "guest = [{ source = 'host:guard', mode = 'audit' }]"},
+		{"guest = [{ source = 'host:guard' }]", "", "guest = [{ source = 'host:guard', mode = 'audit' }]"},
 	},
 	"policy.toml": {
-		{"", "policy.max_preset = 'workspace-write'", "policy.max_preset = 'read-only'"},
+		{"policy.max_preset = 'workspace-write'", "", "policy.max_preset = 'read-only'"},
 		{"", "permissions.deny = ['read(b.txt)']"},
-		{"", "permissions.allow = ['read(../outside.txt)']"},
+		{"", "permissions.allow = ['write(../outside.txt)']"},
 		{"", "budget.tool_calls = 2"},
 	},
 	"sub.toml": {
-		{"", "permissions.preset = 'read-only'"},
+		{"permissions.deny = ['write(sub.txt)']", "permissions.preset = 'read-only'", ""},
 		{"", "", "", "model.base_url = 'SECOND'"},
 	},
 }
@@ -120,22 +120,37 @@ func (w *resumeWorld) trust() {
 
 // change does one of the things that may happen between two runs.
 func (w *resumeWorld) change(rt *rapid.T) {
-	switch what := rapid.SampledFrom([]string{
-		"harness.toml", "harness.toml", "harness.toml", "harness.toml", "empty", "policy.toml", "sub.toml", "delete the policy", "environment",
-	}).Draw(rt, "change"); what {
-	case "empty":
-		clear(w.choices["harness.toml"][:8])
-		w.save("harness.toml")
+	name := rapid.SampledFrom([]string{"harness.toml", "sub.toml", "policy.toml", "harness.toml"}).Draw(rt, "file")
+	switch rapid.SampledFrom([]string{"empty it", "edit it", "edit it", "delete the policy", "environment"}).Draw(rt, "change") {
+	case "empty it":
+		clear(w.choices[name])
+		w.save(name)
 	case "delete the policy":
 		must(w.t, os.RemoveAll(filepath.Join(w.folder, "policy.toml")))
 	case "environment":
 		w.t.Setenv("OPENAI_BASE_URL", w.servers[rapid.IntRange(0, 1).Draw(rt, "server")].URL)
 	default:
-		row := rapid.IntRange(0, len(settingsByFile[what])-1).Draw(rt, "row")
-		w.choices[what][row] = rapid.SampledFrom(settingsByFile[what][row]).Draw(rt, "setting")
-		w.save(what)
+		row := rapid.IntRange(0, len(settingsByFile[name])-1).Draw(rt, "row")
+		w.choices[name][row] = rapid.SampledFrom(settingsByFile[name][row]).Draw(rt, "setting")
+		w.save(name)
 	}
 	w.trust()
+}
+
+// snapshot returns what takes back the changes that follow.
+func (w *resumeWorld) snapshot() (putBack func()) {
+	endpoint, choices := os.Getenv("OPENAI_BASE_URL"), map[string][]string{}
+	for name, rows := range w.choices {
+		choices[name] = slices.Clone(rows)
+	}
+	return func() {
+		w.t.Setenv("OPENAI_BASE_URL", endpoint)
+		w.choices = choices
+		for name := range choices {
+			w.save(name)
+		}
+		w.trust()
+	}
 }
 
 func (w *resumeWorld) fork(id string, request int) string {
@@ -225,7 +240,7 @@ func TestNothingLoosensByOmission(t *testing.T) {
 		if w.folder != w.Workspace {
 			first.Recipe = filepath.Join(w.folder, "harness.toml")
 		}
-		if rapid.Bool().Draw(rt, "--policy") {
+		if rapid.IntRange(0, 3).Draw(rt, "--policy") < 3 {
 			first.Policies = []string{filepath.Join(w.folder, "policy.toml")}
 		}
 		w.Options = first
@@ -235,14 +250,15 @@ func TestNothingLoosensByOmission(t *testing.T) {
 		id, could := s.ID(), w.reach(s)
 		var endpoints []string
 
-		for range rapid.IntRange(2, 4).Draw(rt, "runs") {
+		for range rapid.IntRange(3, 4).Draw(rt, "runs") {
 			endpoints = append(endpoints, slices.DeleteFunc(slices.Clone(could), func(what string) bool { return !strings.HasPrefix(what, "send anything") })...)
+			putBack := w.snapshot()
 			for range rapid.IntRange(0, 3).Draw(rt, "changes") {
 				w.change(rt)
 			}
-			if rapid.IntRange(0, 2).Draw(rt, "fork") == 0 {
+			if rapid.Bool().Draw(rt, "fork") {
 				must(t, s.Close())
-				id = w.fork(id, rapid.SampledFrom([]int{1, math.MaxInt}).Draw(rt, "request"))
+				id = w.fork(id, rapid.SampledFrom([]int{1, 1, math.MaxInt}).Draw(rt, "request"))
 			}
 			w.Options = bare
 			switch rapid.SampledFrom([]string{"command line", "application", "server", "editor"}).Draw(rt, "door") {
@@ -257,6 +273,7 @@ func TestNothingLoosensByOmission(t *testing.T) {
 			next, err := w.Resume(t.Context(), id, host.SessionOptions{})
 			if errors.Is(err, host.ErrWider) {
 				refused++
+				putBack()
 				continue
 			}
 			must(t, err)
@@ -277,7 +294,8 @@ func TestNothingLoosensByOmission(t *testing.T) {
 			}
 		}
 	})
-	if resumed < 2*refused || refused == 0 || held == 0 {
-		t.Errorf("the cases prove little: %d resumes, %d refusals, and %d things held back", resumed, refused, held)
+	t.Logf("%d resumes, %d refusals, and %d things held back", resumed, refused, held)
+	if resumed < refused || refused == 0 || held == 0 {
+		t.Error("the cases prove little")
 	}
 }

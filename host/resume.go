@@ -46,11 +46,13 @@ func (s *Session) takeUp(ctx context.Context, how resuming) (_ []event.Data, err
 	}
 
 	limits := before.limits(s.host.agent, s.workspace)
-	var kept []string
-	if !how.acceptChanges {
-		if r, kept, err = r.Hold(limits, s.host.chosen(how)); err != nil {
-			return nil, before.wider(err)
-		}
+	held, kept, err := r.Hold(limits, s.host.chosen(how))
+	switch {
+	case how.acceptChanges:
+	case err != nil:
+		return nil, before.wider(err)
+	case len(kept) > 0:
+		r, flags = held, inForce(flags, held)
 	}
 	if err := r.CheckEndpoints(limits, how.sendTo); err != nil {
 		return nil, before.wider(err)
@@ -62,14 +64,11 @@ func (s *Session) takeUp(ctx context.Context, how resuming) (_ []event.Data, err
 		s.model = s.host.agents.endpoint(s.agent)
 	}
 
-	if len(kept) > 0 {
-		flags = inForce(flags, r)
-	}
 	setup := s.setupWithTerms(flags)
 	if r.Model.Name == "" && limits.Endpoint != "" { // a script in between does not free the past
 		setup.Terms.Limits.Endpoint = limits.Endpoint
 	}
-	return slices.Concat(s.resumption(setup), s.overrides(how.standing), before.notices(s.workspace, kept)), nil
+	return slices.Concat(s.resumption(setup), s.overrides(how.standing), before.notices(s.workspace, kept, how)), nil
 }
 
 // chosen returns the flags that may loosen a resumed session.
@@ -142,7 +141,7 @@ func (p past) wider(cause error) error {
 }
 
 // notices tell the person where the session differs from what they might expect.
-func (p past) notices(now workspace.Workspace, kept []string) (notices []event.Data) {
+func (p past) notices(now workspace.Workspace, kept []string, how resuming) (notices []event.Data) {
 	const most = 8
 	if old := string(p.terms.Workspace); old != now.Root {
 		notices = append(notices, event.Notice{Source: "workspace", Text: fmt.Sprintf("the session has moved from %s to %s", old, now.Root)})
@@ -150,9 +149,12 @@ func (p past) notices(now workspace.Workspace, kept []string) (notices []event.D
 	if len(kept) > most {
 		kept = append(kept[:most], fmt.Sprintf("and %d more", len(kept)-most))
 	}
+	text := "the session keeps what a new one would not have: %s; to let that go, resume with --accept-changes"
+	if how.acceptChanges {
+		text = "the session has let go of what it had: %s"
+	}
 	if len(kept) > 0 {
-		notices = append(notices, event.Notice{Source: "permissions", Text: "the session keeps what a new one would not have: " +
-			strings.Join(kept, ", ") + "; to let that go, resume with --accept-changes"})
+		notices = append(notices, event.Notice{Source: "permissions", Text: fmt.Sprintf(text, strings.Join(kept, ", "))})
 	}
 	return notices
 }

@@ -21,7 +21,7 @@ import (
 type past struct {
 	id    string
 	setup event.Setup
-	// terms has only the folders and the --deny rules if the setup has none.
+	// terms, if the setup has none, has the folders and what looks like a flag that tightened.
 	terms    event.Terms
 	header   event.RequestHeader
 	controls fold.Controls
@@ -34,6 +34,9 @@ func pastOf(id string, state *fold.State) (past, error) {
 	p := past{id: id, setup: state.Setup(), header: state.Header(), controls: state.Controls()}
 	p.terms = event.Terms{Workspace: event.Path(start.Workspace), Dir: event.Path(start.Dir)}
 	p.blank = p.header.Model == "" && state.Query() == "" && len(state.Queued()) == 0
+	if p.setup.Preset == rule.ReadOnly.String() && p.controls.Preset == "" {
+		p.terms.Flags.Preset = p.setup.Preset
+	}
 	for _, r := range p.setup.Rules {
 		if r.Origin == "--deny" {
 			p.terms.Flags.Deny = append(p.terms.Flags.Deny, r.Rule)

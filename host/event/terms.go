@@ -50,6 +50,8 @@ type Limits struct {
 	Env      []string `json:"env,omitempty"`
 	Isolated bool     `json:"isolated,omitempty"`
 	NoMemory bool     `json:"no_memory,omitempty"`
+	// Memory is the owner that the recipe names.
+	Memory Owner `json:"memory,omitzero"`
 	// Endpoint is the model's, or "script". Embeddings is where those come from.
 	Endpoint   string `json:"endpoint,omitempty"`
 	Embeddings string `json:"embeddings,omitempty"`
@@ -59,6 +61,13 @@ type Limits struct {
 	Ceilings []Ceiling `json:"ceilings,omitempty"`
 	// Agents holds each sub-agent's own limits.
 	Agents map[string]Limits `json:"agents,omitempty"`
+}
+
+// Owner says whose memory a session has.
+type Owner struct {
+	Tenant    string `json:"tenant,omitempty"`
+	Principal string `json:"principal,omitempty"`
+	Scope     string `json:"scope,omitempty"`
 }
 
 // Price is in dollars for a million tokens.

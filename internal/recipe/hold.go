@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/memory"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/tomlfile"
 )
@@ -17,14 +18,15 @@ import (
 // of those limits; if that is nothing, it returns r itself.
 //
 // Two programs cannot be compared, and one that a person took out must not run
-// again. So a hook that has changed or is gone is an error.
+// again. So a hook that has changed or is gone is an error, which comes with
+// the list all the same.
 func (r *Recipe) Hold(before event.Limits, chosen Flags) (_ *Recipe, kept []string, _ error) {
 	h := &holder{chosen: chosen}
 	held := *r
 	h.hold(&held, before)
 	switch {
 	case len(h.lostHooks) > 0:
-		return nil, nil, fmt.Errorf("it ran under the hooks of %s, which the recipes and policies no longer have as they were\n"+
+		return nil, h.kept, fmt.Errorf("it ran under the hooks of %s, which the recipes and policies no longer have as they were\n"+
 			"put that back, or name its file with --recipe or --policy; to go on under what they have now, give --accept-changes",
 			strings.Join(h.lostHooks, ", "))
 	case len(h.kept) == 0:
@@ -65,6 +67,10 @@ func (h *holder) hold(r *Recipe, before event.Limits) {
 	if before.NoMemory && !r.Memory.Off {
 		r.Memory.Off = true
 		h.keep("memory turned off")
+	}
+	if owner := memory.Owner(before.Memory); owner != r.Memory.Owner {
+		r.Memory.Owner = owner
+		h.keep("its own memory")
 	}
 	h.holdAgents(r, before)
 }

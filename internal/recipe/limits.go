@@ -21,7 +21,7 @@ func (r *Recipe) Limits() event.Limits {
 	l := event.Limits{
 		Preset: r.Preset.String(), Budget: r.Budget.pairs(),
 		External: r.Shell.External, Network: r.Shell.Network, Env: r.Shell.Env,
-		Isolated: r.Context.Isolated, NoMemory: r.Memory.Off,
+		Isolated: r.Context.Isolated, NoMemory: r.Memory.Off, Memory: event.Owner(r.Memory.Owner),
 		Endpoint: r.endpoint(), Embeddings: r.embeddingsEndpoint(),
 	}
 	if p := r.Model.Price; p != nil {
@@ -84,15 +84,15 @@ func BudgetKey(pair string) string {
 // hold these digests, so a new setting may join one only where it is set.
 func (g *Guest) Part() event.Part {
 	name, may := cmp.Or(g.FirstName, g.Name), g.Grants
-	settings := fmt.Sprintf("%q %s %d %t %q",
+	settings := fmt.Appendf(nil, "%q %s %d %t %q",
 		[]string{name, g.Builtin, g.Component, g.SHA256, g.OnError}, g.Config,
 		[]int64{int64(g.Limits.Time), g.Limits.Memory, g.Limits.Output},
 		[]bool{may.Rewrite, may.State, may.Clock, may.Prompt, may.Git, may.Tmux, may.Sessions, may.Memory},
 		[][]string{may.Read, may.HTTP, may.Tools, may.Env})
 	for _, c := range g.Credentials {
-		settings += fmt.Sprintf(" %q %q", c.Host, c.Env)
+		settings = fmt.Appendf(settings, " %q %q", c.Host, c.Env)
 	}
-	return event.Part{Name: name, Digest: digest([]byte(settings)), Default: g.Origin == "default"}
+	return event.Part{Name: name, Digest: digest(settings), Default: g.Origin == "default"}
 }
 
 // part identifies what a server is, and not its tokens, which may be renewed.
