@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"syscall"
@@ -59,6 +60,18 @@ func TestAReadOnlyFileStays(t *testing.T) {
 }
 
 func TestAFailedWriteLeavesNoTrace(t *testing.T) {
+	// The limit binds a whole process, and so also the log that "go test" has this one write.
+	if os.Getenv("TEST_FILE_LIMIT") == "" {
+		self, err := os.Executable()
+		must(t, err)
+		cmd := exec.CommandContext(t.Context(), self, "-test.v", "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), "TEST_FILE_LIMIT=1")
+		out, err := cmd.CombinedOutput()
+		if err != nil || !strings.Contains(string(out), "--- PASS") {
+			t.Errorf("%v: %s", err, out)
+		}
+		return
+	}
 	f := setup(t, tree{"a": "old"})
 	f.call(readArgs{Path: "a"})
 	var limit syscall.Rlimit
