@@ -26,7 +26,7 @@ func must(t testing.TB, err error) {
 // folder. Content that starts with "-> " makes a link.
 type tree map[string]string
 
-func (files tree) workspace(t *testing.T, dir string) workspace.Workspace {
+func (files tree) workspace(t testing.TB, dir string) workspace.Workspace {
 	root := filepath.Join(t.TempDir(), "work [1]")
 	must(t, os.MkdirAll(filepath.Join(root, dir), 0o755))
 	must(t, os.MkdirAll(filepath.Join(root, "../home"), 0o755))
@@ -44,6 +44,24 @@ func (files tree) workspace(t *testing.T, dir string) workspace.Workspace {
 	w, err := workspace.At(root, filepath.Join(root, dir))
 	must(t, err)
 	return w
+}
+
+func agentOf(t testing.TB, text string) *Agent {
+	r, err := recipe.Load(recipe.Sources{Named: "a.toml", FS: fstest.MapFS{"a.toml": {Data: []byte(text)}}})
+	must(t, err)
+	a := &Agent{Recipe: r, dirs: dirs.Dirs{Recipe: "/own/r", Journal: "/own/j", Trust: "/own/t", Cache: "/own/c"}}
+	a.root = a
+	return a
+}
+
+// A session binds its rules at every turn.
+func BenchmarkRules(b *testing.B) {
+	w := tree{"main.go": "", ".git/config": "[core]\nbare = false", ".git/hooks/pre-commit.sample": "", "../home/.config/a": ""}.workspace(b, "")
+	a := agentOf(b, "")
+	b.ReportAllocs()
+	for b.Loop() {
+		a.Rules(w, rule.WorkspaceWrite, nil)
+	}
 }
 
 func TestWritingWhatRunsLaterAsks(t *testing.T) {
@@ -105,11 +123,7 @@ func TestWritingWhatRunsLaterAsks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := c.files.workspace(t, c.dir)
-			text := "permissions.allow = ['write']\n" + c.recipe
-			r, err := recipe.Load(recipe.Sources{Named: "a.toml", FS: fstest.MapFS{"a.toml": {Data: []byte(text)}}})
-			must(t, err)
-			a := &Agent{Recipe: r, dirs: dirs.Dirs{Recipe: "/own/r", Journal: "/own/j", Trust: "/own/t", Cache: "/own/c"}}
-			a.root = a
+			a := agentOf(t, "permissions.allow = ['write']\n"+c.recipe)
 			rules := a.Rules(w, rule.WorkspaceWrite, nil)
 			for want, paths := range map[event.Verdict]string{event.Ask: c.asks, event.Allow: c.quiet} {
 				for name := range strings.FieldsSeq(paths) {

@@ -7,16 +7,18 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 // Narrow returns what both s and a sub-agent's preset and rules permit.
 func (s *Set) Narrow(preset Preset, rules []Rule) *Set {
 	narrow := *s
 	narrow.Preset, narrow.rules = min(s.Preset, max(preset, ReadOnly)), slices.Clone(s.rules)
+	var links workspace.Resolver
 	for _, r := range rules {
 		// Short of full access, an allow rule could only lift what s asks about.
 		if r.Verdict != event.Allow || s.Preset == DangerFullAccess {
-			b := bind(r, s.Workspace)
+			b := bind(r, s.Workspace, &links)
 			b.narrowing = true
 			narrow.rules = append(narrow.rules, b)
 		}

@@ -24,7 +24,7 @@ func (s *Set) Hiding(origin string, paths []string) *Set {
 			if glob := (Glob{Base: filepath.ToSlash(path)}); encloses {
 				b.match = func(e abi.Effect) match { return sure(outside(e.Path) && glob.Covers(e.Path)) }
 			} else {
-				b = bind(b.Rule, s.Workspace)
+				b = bind(b.Rule, s.Workspace, new(workspace.Resolver))
 			}
 			narrow.rules = append(narrow.rules, b)
 		}

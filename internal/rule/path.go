@@ -107,7 +107,7 @@ type pathPattern struct {
 
 // bindPath binds a pattern. A wide one, as deny and ask rules have, takes in
 // every reading of the pattern and the places to which its links lead.
-func bindPath(pattern string, w workspace.Workspace, wide bool) pathPattern {
+func bindPath(pattern string, w workspace.Workspace, wide bool, links *workspace.Resolver) pathPattern {
 	root := filepath.ToSlash(w.Root)
 	if len(pattern) > 1 {
 		pattern = strings.TrimSuffix(pattern, "/")
@@ -118,7 +118,7 @@ func bindPath(pattern string, w workspace.Workspace, wide bool) pathPattern {
 		p.globs = append(p.globs, g)
 		// An allow rule must not follow a link that the agent could have made.
 		if !w.Past && (wide || !w.Holds(filepath.FromSlash(g.Base))) {
-			if target, err := workspace.Real(g.Base); err == nil && filepath.ToSlash(target) != g.Base {
+			if target, err := links.Real(g.Base); err == nil && filepath.ToSlash(target) != g.Base {
 				p.globs = append(p.globs, Glob{filepath.ToSlash(target), g.Rest})
 			}
 		}

@@ -44,23 +44,25 @@ type bound struct {
 
 // NewSet binds rules that [Parse] made.
 func NewSet(w workspace.Workspace, preset Preset, external bool, rules []Rule) *Set {
-	s := &Set{Workspace: w, Preset: max(preset, ReadOnly), External: external}
+	s := &Set{Workspace: w, Preset: max(preset, ReadOnly), External: external, rules: make([]bound, 0, len(rules))}
+	var links workspace.Resolver
 	for _, r := range rules {
-		s.rules = append(s.rules, bind(r, w))
+		s.rules = append(s.rules, bind(r, w, &links))
 	}
 	return s
 }
 
-func bind(r Rule, w workspace.Workspace) bound {
+func bind(r Rule, w workspace.Workspace, links *workspace.Resolver) bound {
 	b := bound{Rule: r, match: func(abi.Effect) match { return yes }}
 	wide := r.Verdict != event.Allow
 	switch kind := abi.EffectKind(r.Tool); {
 	case r.Pattern == "":
 		b.path.globs = []Glob{{Base: "/"}}
 	case kind == abi.Read || kind == abi.Write:
-		b.path = bindPath(r.Pattern, w, wide)
+		p := bindPath(r.Pattern, w, wide, links)
+		b.path = p
 		b.byPath = true
-		b.match = func(e abi.Effect) match { return sure(b.path.matches(e.Path, absolute(e.Path, w))) }
+		b.match = func(e abi.Effect) match { return sure(p.matches(e.Path, absolute(e.Path, w))) }
 	case kind == abi.HTTP:
 		p, _ := parseRequest(r.Pattern) // Parse has checked it
 		b.match = func(e abi.Effect) match { return sure(p.matches(e, wide)) }

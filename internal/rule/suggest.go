@@ -7,6 +7,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 // Suggest returns the narrowest allow rules under which the call would be
@@ -27,7 +28,7 @@ func (s *Set) Suggest(tool string, effects []abi.Effect) (texts []string) {
 		if err != nil {
 			return nil
 		}
-		trial.rules = append(trial.rules, bind(r, s.Workspace))
+		trial.rules = append(trial.rules, bind(r, s.Workspace, new(workspace.Resolver)))
 	}
 	if trial.Judge(tool, effects).Verdict != event.Allow {
 		return nil
