@@ -17,7 +17,7 @@ type Terms struct {
 	Flags     Flags  `json:"flags,omitzero"`
 	// Hidden are the paths that the session cannot reach. A tenant may read its own
 	// journal, so there HidesPaths only says that there are some.
-	Hidden     []Path `json:"hidden,omitempty"`
+	Hidden     []Path `json:"hidden_paths,omitempty"`
 	HidesPaths bool   `json:"hides_paths,omitempty"`
 	// Limits leave out the rules, which the [Setup] has.
 	Limits Limits `json:"limits"`

@@ -55,7 +55,7 @@ func TestResume(t *testing.T) {
 	p.see("The second answer.", idle)
 	contains(t, p.request(), "the first prompt")
 	p.send("/quit")
-	p.see("to go on: bridle --resume", "give these again: --deny, --recipe\n", "exit 0, restored")
+	p.see("to go on: bridle --resume", "exit 0, restored")
 
 	p.start()
 	p.until("the history", func() bool {
@@ -67,6 +67,8 @@ func TestResume(t *testing.T) {
 	if screen := p.see("Resumed session", idle); strings.Count(screen, "The second answer.") != 1 {
 		t.Errorf("the past is not there once:\n%s", screen)
 	}
+	p.send("/permissions")
+	p.see("The preset is read-only", "read(.env)")
 }
 
 func TestTypingPastingAndCompleting(t *testing.T) {
