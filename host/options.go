@@ -87,7 +87,8 @@ type Overrides struct {
 // SessionOptions configure a [Session].
 type SessionOptions struct {
 	// Dir is the working folder, by default the process's. The workspace is the
-	// root of its repository, unless that is the home folder, or else Dir itself.
+	// root of the user's repository that holds it, or else Dir itself. The home folder
+	// and those above it are never one: there, each read and write asks.
 	// A resumed session keeps its own folders, and Dir, if set, must lie in its
 	// workspace. If that has been renamed or is gone, the session moves to Dir's.
 	Dir string
@@ -118,8 +119,8 @@ type SessionOptions struct {
 	// OnAgentEvent is OnEvent for the events of sub-agents' sessions. The two
 	// are never called at once.
 	OnAgentEvent func(event.Event)
-	// OnText gets the model's text as it streams. After an [event.RequestRetry],
-	// the text starts again.
+	// OnText gets the model's text as it streams. After an [event.RequestRetry] or an
+	// [event.RequestLoss], the text starts again.
 	OnText func(delta string)
 	// OnLog gets the lines of guests' logs, which are not journaled. It may be
 	// called from several goroutines at once.

@@ -38,6 +38,10 @@ func (s *Session) survey(ctx context.Context) snapshot {
 			warn("recipe", err.Error())
 		}
 	}
+	if w := s.workspace; w.None {
+		warn("workspace", w.Root+" is the home folder or above it, so there is no workspace: each read and write asks, "+
+			"and commands see none of your files. Start Bridle in a project's folder.")
+	}
 	skills, warnings := s.skillSources().Find(s.rules())
 	warn("skills", warnings...)
 	if snap.shelf = (&skill.Shelf{Skills: skills, State: s.state, Hooks: s.hooks, Log: s.log}); len(skills) > 0 {

@@ -50,6 +50,7 @@ func TestThereIsNoWorkspaceInTheHomeFolder(t *testing.T) {
 	m.can(`echo "[$(ls)]" > /tmp/seen; cat /tmp/seen`, "[]")
 	turn(t, m.Session, "hello")
 	ht.Lacks(t, w.Sent(), "private")
+	ht.Contains(t, w.Journal(m.Session), "Start Bridle in a project's folder")
 }
 
 func TestAFailureNamesTheRuleThatOpensAHiddenPath(t *testing.T) {
