@@ -39,6 +39,8 @@ func TestARenamedProjectKeepsItsTrustAndItsSessions(t *testing.T) {
 	if log := u.sh(0, "bridle log last --json"); strings.Contains(log, "the secret") {
 		t.Errorf("the rule did not follow the folder:\n%s", log)
 	}
+	u.sh(0, "bridle -C ../copy sessions prune --older-than 0d", "erased 0 sessions")
+	u.sh(0, "bridle sessions prune --older-than 0d", "erased 1 session")
 }
 
 func TestASessionDoesNotMoveToAWiderFolder(t *testing.T) {
@@ -67,4 +69,5 @@ func TestAWorkspaceWhoseNameIsNotUTF8(t *testing.T) {
 		t.Errorf("the session took its workspace for another:\n%s", said)
 	}
 	u.sh(0, "bridle log last --json", "its content")
+	u.sh(0, "bridle sessions prune --older-than 0d", "erased 1 session")
 }

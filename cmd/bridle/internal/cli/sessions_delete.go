@@ -73,7 +73,7 @@ func (a *app) pruneCommand() *cobra.Command {
 type cutoff struct{ moment }
 
 func (c *cutoff) Set(text string) error {
-	if ambiguous, _ := regexp.MatchString(`^\d+m$`, text); ambiguous {
+	if ambiguous, _ := regexp.MatchString(`^[\d.]+m$`, text); ambiguous {
 		return fmt.Errorf("m could be minutes or months; write days, such as 180d, or %s0s for minutes", text)
 	}
 	if err := c.moment.Set(text); err != nil {
@@ -179,9 +179,16 @@ func (e *erasure) prune(ctx context.Context, before time.Time, all, dryRun bool)
 	if err != nil {
 		return err
 	}
-	sessions = slices.DeleteFunc(sessions, func(s journal.Session) bool { return s.Updated.After(before) })
+	recent := func(s journal.Session) bool { return s.Updated.After(before) }
+	sessions = slices.DeleteFunc(sessions, recent)
 	old := len(sessions)
-	sessions = slices.DeleteFunc(sessions, func(s journal.Session) bool { return !all && s.Workspace != e.workspace })
+	if !all {
+		sessions, err = archive{e.eraser.Journal, e.workspace}.Sessions(ctx, journal.Filter{Workspace: e.workspace})
+		if err != nil {
+			return err
+		}
+		sessions = slices.DeleteFunc(sessions, recent)
+	}
 	if others := old - len(sessions); others > 0 {
 		defer e.stderr.note("other workspaces have %s of that age; add --all to prune those too", render.Count(others, "session"))
 	}
