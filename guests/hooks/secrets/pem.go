@@ -1,6 +1,10 @@
 package secrets
 
-import "strings"
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+)
 
 const (
 	armor = "-----"
@@ -12,9 +16,10 @@ const (
 )
 
 // findPrivateKeys finds lines of base64 that follow a BEGIN PRIVATE KEY line or
-// lead up to an END one. One of the two is enough, since output is often cut.
+// lead up to an END one. One of the two is enough, since output is often cut. With
+// neither, a key is known by how it starts.
 func findPrivateKeys(text string) []finding {
-	if !strings.Contains(text, "PRIVATE KEY") {
+	if !slices.ContainsFunc(keySigns, func(sign string) bool { return strings.Contains(text, sign) }) {
 		return nil
 	}
 	var found []finding
@@ -28,9 +33,33 @@ func findPrivateKeys(text string) []finding {
 		} else if i := strings.LastIndex(before, armor+"BEGIN"); i >= 0 && isKeyArmor(before[i:], "BEGIN") &&
 			!strings.Contains(before[i:], armor+"END") {
 			found = append(found, block)
+		} else if startsKey(text[block.start:block.end]) {
+			found = append(found, block)
 		}
 	}
 	return found
+}
+
+// keySigns are what a text with a key holds: its armor, or the start of its base64.
+var keySigns = []string{"PRIVATE KEY", "MII", "MIG", "MIH", "MHcC", "MHQC", "MC4C", "b3BlbnNzaC1r"}
+
+// startsKey reports whether a line of base64 starts a key in OpenSSH's form, or in
+// DER. That is a sequence whose first field is a version, 0 or 1, which no certificate
+// or public key has.
+func startsKey(line string) bool {
+	const sequence, longLength = 0x30, 0x80
+	head, err := base64.StdEncoding.DecodeString(line[:16])
+	switch {
+	case err != nil:
+		return false
+	case head[0] != sequence:
+		return string(head) == "openssh-key-"
+	}
+	fields := string(head[2:])
+	if head[1] == longLength+1 || head[1] == longLength+2 {
+		fields = fields[head[1]-longLength:]
+	}
+	return strings.HasPrefix(fields, "\x02\x01\x00") || strings.HasPrefix(fields, "\x02\x01\x01")
 }
 
 func isKeyArmor(text, word string) bool {
