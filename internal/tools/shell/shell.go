@@ -143,7 +143,7 @@ func (s *Shell) run(ctx context.Context, c command) abi.ToolResult {
 	err := c.run(ctx, &out)
 	text := out.String()
 	if err == nil {
-		return abi.ToolResult{Content: cmp.Or(text, "(no output)")}
+		return abi.ToolResult{Content: cmp.Or(lines(text, c.leftBehindHint(text)), "(no output)")}
 	}
 	return abi.ToolResult{Content: lines(text, err.Error(), c.hint(text, err)), IsError: true}
 }
