@@ -42,7 +42,9 @@ var (
 	settingHead = lazy.Regexp(`^[ \t]*(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*(?:=|: )[ \t]*`)
 	// base64End is the last line of a key that stands in the file without quotes. It only looks like a setting.
 	base64End = lazy.Regexp(`^\s*[A-Za-z0-9]*([a-z][A-Za-z0-9]*[A-Z0-9]|[A-Z0-9][A-Za-z0-9]*[a-z])[A-Za-z0-9]*==?["'\s]*$`)
-	comment   = lazy.Regexp(`(^|[ \t])#.*$`)
+	// quotedValue ends its line. A quote with more text after it may be the start of a later setting's value.
+	quotedValue = lazy.Regexp(`(?s)^("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\x60(?:\\.|[^\x60\\])*\x60)[ \t]*(?:#[^\n]*)?(?:\n|$)`)
+	comment     = lazy.Regexp(`(^|[ \t])#.*$`)
 )
 
 // parse reads a file's text, whose lines end in LF. It never fails: the dotenv
@@ -67,16 +69,8 @@ func parse(text string) (entries []entry) {
 
 // readValue reads the value at the start of text, and returns the lines after it.
 func readValue(text string) (quote, value, rest string) {
-	if text != "" && strings.ContainsRune("\"'`", rune(text[0])) {
-		for i := 1; i < len(text); i++ {
-			switch text[i] {
-			case '\\':
-				i++
-			case text[0]:
-				_, rest, _ = strings.Cut(text[i:], "\n")
-				return text[:1], text[1:i], rest
-			}
-		}
+	if quoted := quotedValue().FindStringSubmatch(text); quoted != nil {
+		return text[:1], quoted[1][1 : len(quoted[1])-1], text[len(quoted[0]):]
 	}
 	line, rest, _ := strings.Cut(text, "\n")
 	return "", strings.TrimSpace(comment().ReplaceAllString(line, "")), rest

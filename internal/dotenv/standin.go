@@ -90,8 +90,15 @@ func isPlainAddress(e entry) bool {
 // shortestMasked is the length below which a value would also match ordinary text.
 const shortestMasked = 8
 
-// pieces returns the texts to mask for a hidden entry: its value, each line of
-// that, and the password in it if it is an address.
+var (
+	// innerSecret finds a credential in a connection string, a query or JSON.
+	innerSecret = lazy.Regexp(`(?i)(?:pass|password|pwd|secret|token|key|sig)\\?"?\s*[=:]\s*\\?"?([^"'\\&;,\s]+)`)
+	// stockPasswords stand in most programs' text too, where a marker would garble the code and give the value away.
+	stockPasswords = strings.Fields("password changeme")
+)
+
+// pieces returns the texts to mask for a hidden entry: its value as each library
+// would read it, each line of that, and the credentials within it.
 func pieces(e entry) []string {
 	if uncommented, ok := strings.CutPrefix(e.value, "#"); ok && e.key == "" {
 		// A setting that was commented out is often an older key. Other comments are prose.
@@ -103,6 +110,13 @@ func pieces(e entry) []string {
 	}
 	all := strings.Split(strings.ReplaceAll(e.value, `\n`, "\n"), "\n")
 	all = append(all, e.value, strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\$`, `$`).Replace(e.value))
+	if e.quote == "" {
+		beforeHash, _, _ := strings.Cut(e.value, "#")
+		all = append(all, beforeHash, strings.Trim(e.value, "\"'`;,"))
+	}
+	for _, match := range innerSecret().FindAllStringSubmatch(e.value, -1) {
+		all = append(all, match[1])
+	}
 	if u, err := url.Parse(e.value); err == nil {
 		password, _ := u.User.Password()
 		all = append(all, password, url.QueryEscape(password))
@@ -111,6 +125,7 @@ func pieces(e entry) []string {
 		all[i] = strings.TrimSpace(piece)
 	}
 	return slices.DeleteFunc(all, func(piece string) bool {
-		return len(piece) < shortestMasked || strings.HasPrefix(piece, "-----") && strings.Count(piece, "-----") == 2 && strings.HasSuffix(piece, "-----")
+		isPEMFrame := strings.HasPrefix(piece, "-----") && strings.Count(piece, "-----") == 2 && strings.HasSuffix(piece, "-----")
+		return len(piece) < shortestMasked || isPEMFrame || slices.Contains(plainWords, piece) || slices.Contains(stockPasswords, piece)
 	})
 }
