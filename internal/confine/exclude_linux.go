@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,21 +17,48 @@ import (
 
 var ignoreSpecial = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
 
-// exclude replaces the repository's own list of files to ignore. It adds the hidden
-// ones, since git add -A gives up at a file that it cannot read, and the stand-ins.
+// exclude has git ignore the hidden files, since git add -A gives up at a file that it
+// cannot read, and the stand-ins. Each goes on the list of the nearest repository.
 func (v *view) exclude() {
-	var added []string
+	added := map[string][]string{}
 	for _, path := range slices.Sorted(maps.Keys(v.mounts)) {
-		if v.mounts[path]&(hidden|replaced) != 0 && v.workspace.Holds(path) {
-			added = append(added, ignoreSpecial.Replace(strings.TrimPrefix(path, v.workspace.Root)))
+		if v.mounts[path]&(hidden|replaced) == 0 || !v.workspace.Holds(path) {
+			continue
+		}
+		if top, repository := v.repositoryOf(path); repository != "" {
+			added[repository] = append(added[repository], ignoreSpecial.Replace(strings.TrimPrefix(path, top)))
 		}
 	}
-	path := filepath.Join(v.gitDir, "info", "exclude")
-	if len(added) == 0 || v.gitDir == "" || v.above(path, hidden) {
+	for repository, patterns := range added {
+		v.addToExclude(repository, patterns)
+	}
+}
+
+// repositoryOf returns the top of the checkout that holds a path, and its
+// repository if the command can commit to that.
+func (v *view) repositoryOf(path string) (top, repository string) {
+	top = v.checkoutOf(path)
+	if top == "" || top == v.workspace.Root {
+		return v.workspace.Root, v.gitDir
+	}
+	repository = filepath.Join(top, ".git")
+	if !isDir(repository) {
+		repository = linkedRepository(top)
+	}
+	if _, around := v.enclosing(repository); repository == "" || around != writable {
+		return top, ""
+	}
+	return top, repository
+}
+
+// addToExclude replaces a repository's own list of files to ignore with a longer one.
+func (v *view) addToExclude(gitDir string, added []string) {
+	path := filepath.Join(gitDir, "info", "exclude")
+	if v.above(path, hidden) {
 		return
 	}
 	var content []byte
-	err := inFolder(v.top, v.gitDir, func(repository *os.Root) error {
+	err := inFolder(cmp.Or(v.top, v.workspace.Root), gitDir, func(repository *os.Root) error {
 		// Only what exists can be mounted, and an empty list means nothing to git.
 		if err := repository.Mkdir("info", 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err

@@ -54,6 +54,19 @@ func (l *layout) git(root string, work access, lasting bool) error {
 	return l.settings(repository)
 }
 
+// keepWorktrees puts a file that cannot be opened where each absent worktree has
+// its .git. Else git would take that worktree for deleted, and prune its HEAD and index.
+func (l *layout) keepWorktrees() {
+	if l.gitDir == "" {
+		return
+	}
+	for _, root := range workspace.OtherWorktrees(l.workspace.Root) {
+		if dotGit := filepath.Join(root, ".git"); !isDir(dotGit) && !l.shows(dotGit) {
+			l.wishes[dotGit] |= readable | hidden
+		}
+	}
+}
+
 // settings protects a repository's settings, and those of its worktrees and submodules.
 func (l *layout) settings(dir string) error {
 	if !isDir(dir) {

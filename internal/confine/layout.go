@@ -70,6 +70,7 @@ func layOut(ctx context.Context, o Options) (*layout, error) {
 	if home, err := os.UserHomeDir(); err == nil {
 		l.trace(home) // $HOME may lead through a link
 	}
+	l.keepWorktrees()
 	l.enclose(o.Rules.Enclosures())
 	if l.above(w.Dir, hidden) {
 		return nil, errors.New("a deny or ask rule on reading covers the working folder itself; the user can narrow that rule")
@@ -130,6 +131,7 @@ func (l *layout) dotFiles(ctx context.Context, rules *rule.Set, wants []want) ([
 	if w.Secrets != nil {
 		for path, content := range w.Secrets.StandIns(found) {
 			l.replace(path, content)
+			l.wishes[path] |= readable // a link may lead to one in another worktree
 			l.standIns = append(l.standIns, path)
 		}
 		slices.Sort(l.standIns)

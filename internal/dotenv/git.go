@@ -12,7 +12,7 @@ import (
 	"github.com/bridle/bridle/internal/workspace"
 )
 
-// git asks about the index of the repository that holds dir. It reports false if
+// git asks about the repository that holds dir. It reports false if
 // there is none in the workspace, or git fails. The repository may be hostile, so
 // only commands that apply no filter and fire no hook belong here.
 func (k *Keeper) git(dir, input string, args ...string) (string, bool) {
@@ -51,10 +51,19 @@ func (k *Keeper) examples(dir string) (entries []entry) {
 	return entries
 }
 
-// inTrackedFile reports whether a value of a file stands in a file that git tracks.
-// A secret file does not count, even if a command outside the sandbox has staged it.
-func (k *Keeper) inTrackedFile(value string, from *file) bool {
-	args := []string{"grep", "--cached", "--no-textconv", "-qF", "-f", "-", "--", ":/"}
+// head returns the commit that is checked out where a file lies, or "".
+func (k *Keeper) head(path string) string {
+	commit, _ := k.git(filepath.Dir(path), "", "rev-parse", "-q", "--verify", "HEAD")
+	return strings.TrimSpace(commit)
+}
+
+// inCommit reports whether a value of a file stands in some file of a commit.
+// A secret file does not count, even if a command outside the sandbox has committed it.
+func (k *Keeper) inCommit(commit, value string, from *file) bool {
+	if commit == "" {
+		return false
+	}
+	args := []string{"grep", "--no-textconv", "-qF", "-f", "-", commit, "--", ":/"}
 	if from.standIn != nil {
 		args = append(args, ":(exclude,literal)"+filepath.Base(from.path))
 	}

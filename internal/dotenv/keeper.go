@@ -92,25 +92,36 @@ func (k *Keeper) scan(ctx context.Context) {
 	}
 }
 
-// lookAmong reads the secret files among some paths, and returns all stand-ins in the workspace.
+// lookAmong reads the secret files among some paths, and returns the workspace's stand-ins.
 func (k *Keeper) lookAmong(paths []string) map[string][]byte {
-	contents := map[string][]byte{}
+	contents, linked := map[string][]byte{}, map[string]bool{}
 	for _, path := range paths {
 		if !isSecretName(filepath.Base(path)) {
 			continue
 		}
-		// A link that leads outside is not followed: a command may have made it.
-		if target, err := filepath.EvalSymlinks(path); err == nil && k.workspace.Holds(target) && k.files[target] == nil {
+		target, err := filepath.EvalSymlinks(path)
+		if err != nil || !k.mayFollowTo(target) {
+			continue
+		}
+		linked[target] = true
+		if k.files[target] == nil {
 			k.files[target] = &file{path: target}
 		}
 	}
 	for path := range k.files {
-		if content := k.look(path); content != nil && k.workspace.Holds(path) {
+		if content := k.look(path); content != nil && (k.workspace.Holds(path) || linked[path]) {
 			contents[path] = content
 		}
 	}
 	k.scanned = true
 	return contents
+}
+
+// mayFollowTo reports whether a link is followed to a path. A command may have made
+// the link, so the only file outside that counts is a .env that worktrees share.
+func (k *Keeper) mayFollowTo(path string) bool {
+	return k.workspace.Holds(path) || isSecretName(filepath.Base(path)) &&
+		slices.ContainsFunc(workspace.OtherWorktrees(k.workspace.Root), func(root string) bool { return workspace.Within(root, path) })
 }
 
 // look reads a file again if it may have changed, and returns its stand-in or nil.
@@ -154,8 +165,12 @@ func (k *Keeper) judge(f *file, text string) {
 	if (len(hidden) > 0 || theUsers) && !k.leftToGit(f.path, text) {
 		f.standIn = []byte(shown)
 	}
+	if len(hidden) == 0 {
+		return
+	}
+	commit := k.head(f.path)
 	for _, e := range hidden {
-		k.hide(e, f)
+		k.hide(e, f, commit)
 	}
 }
 

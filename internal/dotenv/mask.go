@@ -13,14 +13,16 @@ import (
 type value struct {
 	key  string
 	from []*file
+	// commit is HEAD as the value was first met. What a command adds to git later makes nothing public.
+	commit string
 	// public says that it is no secret after all. That is looked into only when it first appears.
 	checked, public bool
 }
 
-func (k *Keeper) hide(e entry, from *file) {
+func (k *Keeper) hide(e entry, from *file, commit string) {
 	for _, piece := range pieces(e) {
 		if k.values[piece] == nil {
-			k.values[piece] = &value{key: cmp.Or(e.key, "dotenv")}
+			k.values[piece] = &value{key: cmp.Or(e.key, "dotenv"), commit: commit}
 		}
 		if v := k.values[piece]; !slices.Contains(v.from, from) {
 			v.from = append(v.from, from)
@@ -62,7 +64,7 @@ func (k *Keeper) masks(text string, v *value) bool {
 	if !v.checked {
 		v.checked = true
 		// The system text names the workspace, and most paths in results start with it.
-		v.public = strings.Contains(k.workspace.Dir, text) || k.inTrackedFile(text, v.from[0])
+		v.public = strings.Contains(k.workspace.Dir, text) || k.inCommit(v.commit, text, v.from[0])
 	}
 	return !v.public && !slices.ContainsFunc(v.from, func(f *file) bool { return k.opened(f.path) })
 }
