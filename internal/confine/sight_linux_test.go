@@ -108,3 +108,35 @@ func TestTheSessionsTempLastsAndLeadsNowhere(t *testing.T) {
 	m.can("touch new")
 	m.outside(`test -f new; test -z "$(ls ~/victim)"`)
 }
+
+func TestSecretFilesBesideProgramsAreShut(t *testing.T) {
+	m := newMachine(t)
+	m.showHome()
+	m.plant("open", "scripts/deploy", "checkout/module.py")
+	m.plant("SECRET", "scripts/.env", "scripts/.envrc", "checkout/.env.local")
+	m.onPath("scripts")
+	t.Setenv("PYTHONPATH", m.Home+"/checkout")
+	m.can("deploy; cat ~/checkout/module.py")
+	m.cannot("grep -Rs SECRET ~ | grep SECRET")
+}
+
+func TestToolchainsShowInAMovedDataFolder(t *testing.T) {
+	m := newMachine(t)
+	m.showHome()
+	m.plant("open", "data/uv/python/3/bin/python", "pythons/3/bin/python")
+	m.plant("SECRET", "data/uv/credentials/token", "data/app/token")
+	t.Setenv("XDG_DATA_HOME", m.Home+"/data")
+	t.Setenv("UV_PYTHON_INSTALL_DIR", m.Home+"/pythons")
+	m.can("~/data/uv/python/3/bin/python; ~/pythons/3/bin/python")
+	m.cannot("grep -Rs SECRET ~ | grep SECRET")
+}
+
+func TestGitPrunesNoWorktreeForBeingOutOfSight(t *testing.T) {
+	testenv.Need(t, "git")
+	m := newMachine(t)
+	m.showHome()
+	m.outside("git init -q; git commit -qm first --allow-empty; git worktree add -q ~/other; cd ~/other; echo SECRET > a; git add a")
+	m.can(`test -z "$(git worktree prune -nv 2>&1)"`, "git worktree prune; git -c gc.worktreePruneExpire=now gc -q")
+	m.cannot("cat ~/other/a", "git -C ~/other commit -am emptied")
+	m.outside(`cd ~/other; test "$(git status -s)" = "A  a"`)
+}

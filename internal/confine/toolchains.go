@@ -32,6 +32,7 @@ var toolFolders = []struct{ variables, usual, parts string }{
 	{"PYENV_ROOT VIRTUAL_ENV CONDA_PREFIX PYTHONHOME PYTHONPATH", ".pyenv .rye/py .conda/envs .local/lib .local/pipx/venvs .local/pipx/shared " +
 		".local/share/pipx .local/share/virtualenvs .local/share/pypoetry/venv .local/share/pdm/python Library/Python .python-version", ""},
 	{"", ".local/share/uv", "python tools"},
+	{"UV_PYTHON_INSTALL_DIR UV_TOOL_DIR", "", ""},
 	// The JVM, .NET and Ruby
 	{"JAVA_HOME MAVEN_HOME GRADLE_HOME ANDROID_HOME DOTNET_ROOT GEM_HOME GEM_PATH RBENV_ROOT", ".jdks .jenv .nuget/packages .rbenv .rubies .gem/ruby .local/share/gem/ruby", ""},
 	{"SDKMAN_DIR", ".sdkman", "candidates"},
@@ -52,7 +53,7 @@ const (
 	// toolchainMarks are found only at the top of a Go, Java, Conda, Homebrew or Flutter installation.
 	toolchainMarks = "pkg/tool lib/modules conda-meta Cellar packages/flutter_tools"
 	// keptInToolchains are the credentials and data that lie among a toolchain's files.
-	keptInToolchains = ".env .netrc .npmrc .condarc credentials credentials.toml pip.conf etc/npmrc conf/settings.xml bin/postactivate " +
+	keptInToolchains = ".env .env.* .envrc .netrc .npmrc .condarc credentials credentials.toml pip.conf etc/npmrc conf/settings.xml bin/postactivate " +
 		"conda-meta/state etc/conda/activate.d/env_vars.sh envs/*/conda-meta/state envs/*/etc/conda/activate.d/env_vars.sh " +
 		"versions/node/*/etc/npmrc var/mysql var/postgres* var/mongodb var/db var/log"
 )
@@ -62,6 +63,7 @@ func (l *layout) toolchains() {
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		l.programs(dir)
 	}
+	data := os.Getenv("XDG_DATA_HOME")
 	for _, row := range toolFolders {
 		var folders []string
 		for _, name := range strings.Fields(row.variables) {
@@ -69,6 +71,9 @@ func (l *layout) toolchains() {
 		}
 		for _, name := range strings.Fields(row.usual) {
 			folders = append(folders, l.inHome(name))
+			if rest, ok := strings.CutPrefix(name, ".local/share/"); ok && filepath.IsAbs(data) {
+				folders = append(folders, filepath.Join(data, rest))
+			}
 		}
 		for _, folder := range folders {
 			l.toolFolder(folder, row.parts)
@@ -108,6 +113,9 @@ func (l *layout) programs(dir string) {
 	target := l.show(dir)
 	if target == "" {
 		return
+	}
+	if !isSystem(target) {
+		l.hideCredentials(target) // people keep a .env beside their scripts
 	}
 	for _, spelling := range slices.Compact([]string{filepath.Clean(dir), target}) {
 		l.prefix(spelling)

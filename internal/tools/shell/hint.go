@@ -103,9 +103,19 @@ func (c *command) missed(named string) (string, bool) {
 	w := c.rules.Workspace
 	path := w.From(w.Dir, strings.TrimSuffix(named, "."))
 	// A link in the workspace is the command's to read, so to follow it tells nothing.
-	dir := filepath.Dir(path)
-	if target, err := os.Readlink(path); err == nil && w.Holds(path) && workspace.Follow("/", dir) == dir {
+	const maxLinks = 8
+	for range maxLinks {
+		dir := filepath.Dir(path)
+		target, err := os.Readlink(path)
+		if err != nil || !w.Holds(path) || workspace.Follow("/", dir) != dir {
+			break
+		}
 		path = w.From(dir, target)
+		// A virtual environment's Python needs its library too.
+		if bin := filepath.Dir(path); !w.Holds(path) && filepath.Base(bin) == "bin" && strings.HasPrefix(filepath.Base(path), "python") &&
+			!workspace.Within(filepath.Dir(bin), w.Home) {
+			path = filepath.Dir(bin)
+		}
 	}
 	// /tmp is the session's own, but for the way to a workspace that lies in it.
 	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/tmp/"), "/")
