@@ -26,7 +26,7 @@ func TestWorktreesCanShareASecretFile(t *testing.T) {
 	s, err := w.NewSession(t.Context(), host.SessionOptions{Dir: filepath.Join(outside, "tree")})
 	must(t, err)
 	m := terminal{s, t}
-	m.can("cat .env", "PORT=4321", "[REDACTED:SHORT]")
+	m.can("cat .env README", "PORT=4321", "[REDACTED:SHORT]", "storefront")
 	m.can("ln -s ../stranger/.env .env.a; ln -s " + w.Workspace + "/README .env.b")
 	m.cannot("cat .env.a")
 	m.cannot("cat .env.b")
