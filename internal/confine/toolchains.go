@@ -66,10 +66,10 @@ func (l *layout) toolchains() {
 	data := os.Getenv("XDG_DATA_HOME")
 	for _, row := range toolFolders {
 		var folders []string
-		for _, name := range strings.Fields(row.variables) {
+		for name := range strings.FieldsSeq(row.variables) {
 			folders = append(folders, filepath.SplitList(l.variable(name))...)
 		}
-		for _, name := range strings.Fields(row.usual) {
+		for name := range strings.FieldsSeq(row.usual) {
 			folders = append(folders, l.inHome(name))
 			if rest, ok := strings.CutPrefix(name, ".local/share/"); ok && filepath.IsAbs(data) {
 				folders = append(folders, filepath.Join(data, rest))
@@ -89,7 +89,7 @@ func (l *layout) toolFolder(folder, parts string) {
 	if parts == "" {
 		l.show(folder)
 	}
-	for _, part := range strings.Fields(parts) {
+	for part := range strings.FieldsSeq(parts) {
 		l.show(filepath.Join(folder, part))
 	}
 	l.hideCredentials(folder)
@@ -100,7 +100,7 @@ func (l *layout) hideCredentials(folder string) {
 	if dir == "" || l.workspace.Holds(dir) || !l.shows(dir) {
 		return
 	}
-	for _, pattern := range strings.Fields(keptInToolchains) {
+	for pattern := range strings.FieldsSeq(keptInToolchains) {
 		matches, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well formed
 		for _, match := range matches {
 			l.wish(filepath.Join(dir, match), hidden)

@@ -35,12 +35,13 @@ func (k *Keeper) Mask(ctx context.Context, ev abi.Hook) string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	onlyRead := len(ev.Effects) > 0 && !slices.ContainsFunc(ev.Effects, func(e abi.Effect) bool { return e.Kind != abi.Read })
-	if ev.Event == abi.PreToolResult && !onlyRead {
+	switch {
+	case ev.Event == abi.PreToolResult && !onlyRead:
 		k.hear(string(ev.Args))
 		k.scan(ctx)
-	} else if !k.scanned {
+	case !k.scanned:
 		k.scan(ctx)
-	} else {
+	default:
 		k.lookAmong(nil)
 	}
 	var found []string

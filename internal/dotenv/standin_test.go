@@ -85,10 +85,11 @@ func TestNoSecretIsShownHoweverItIsWritten(t *testing.T) {
 	}
 	testenv.Check(t, 500, func(t *rapid.T) {
 		secret := rapid.StringMatching(`[a-z]{4}[0-9][A-Z][A-Za-z0-9_+-]{8,20}`).Draw(t, "secret")
-		var text string
+		var lines []string
 		for _, form := range rapid.SliceOfN(rapid.SampledFrom(forms), 1, 5).Draw(t, "lines") {
-			text += strings.Replace(form, "@", secret, 1) + "\n"
+			lines = append(lines, strings.Replace(form, "@", secret, 1))
 		}
+		text := strings.Join(lines, "\n") + "\n"
 		if shown, _ := standInOf(text); strings.Contains(shown, secret) {
 			t.Fatalf("%q gives %q", text, shown)
 		}
