@@ -3,7 +3,9 @@ package host
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"maps"
 	"reflect"
 
 	"github.com/bridle/bridle/abi"
@@ -38,6 +40,11 @@ func (h *header) journal(ctx context.Context) (err error) {
 	}
 	if next.Tools, err = h.offer(ctx); err != nil {
 		return err
+	}
+	if h.session.needsStop(next) {
+		params := map[string]json.RawMessage{"stop": json.RawMessage(stopAtCall)}
+		maps.Copy(params, next.Params)
+		next.Params = params
 	}
 	if reflect.DeepEqual(next, h.session.state.Header()) {
 		return nil

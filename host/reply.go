@@ -43,6 +43,9 @@ func (t *turn) withTextCalls(reply event.AssistantMessage) event.AssistantMessag
 		reply.Calls = append(reply.Calls, call.Call)
 	}
 	reply.Text, reply.CallText = reply.Text[:found.Start], reply.Text[found.Start:]
+	if textcall.Unclosed(reply.CallText) {
+		reply.CallText += textcall.Closer // Or the model would learn from its past to leave it out.
+	}
 	reply.Items = nil // They hold the text as it came, and no calls.
 	return reply
 }
@@ -72,6 +75,22 @@ func (t *turn) findCalls(text string) textcall.Found {
 	return found
 }
 
+// stopAtCall is the value of the field stop that ends a reply with its first call.
+const stopAtCall = `["` + textcall.Closer + `"]`
+
+// needsStop reports whether the next request is the first since the model talked
+// on after a call. A small model does so again, whatever it is told.
+func (s *Session) needsStop(next event.RequestHeader) bool {
+	at := s.state.Progress()
+	if at.Unusable != 1 || next.Scripted || s.model.Responses || next.Params["stop"] != nil || s.state.CallStyle(next) == fold.StructuredCalls {
+		return false
+	}
+	return errors.Is(textcall.Find(at.Answer, next.Tools).Err, textcall.ErrTextFollows)
+}
+
+// stoppedAtCall reports whether the latest request had that field.
+func (t *turn) stoppedAtCall() bool { return string(t.state.Header().Params["stop"]) == stopAtCall }
+
 // conclude acts on the latest reply, which has no calls, and reports whether it
 // ends the turn. It goes by the journal alone, so another process can take it up.
 func (t *turn) conclude(ctx context.Context) (done bool, err error) {
@@ -87,11 +106,17 @@ func (t *turn) conclude(ctx context.Context) (done bool, err error) {
 		fault, advice = t.cutOff().Error(), callCutOff
 	case strings.TrimSpace(at.Answer) == "":
 		fault, advice = "the reply has no text and no call", "Your reply was empty. Make a tool call, or give your answer."
+	case len(found.Calls) == 0 && t.stoppedAtCall() && textcall.Unclosed(at.Answer):
+		fault, advice = "the reply was stopped in a call that it only quoted", "Your reply was cut off. Give it again."
 	case len(found.Calls) == 0:
 		return t.mayEnd(ctx, at.Answer)
 	case t.state.CallStyle(t.state.Header()) == fold.StructuredCalls:
 		fault = "the reply has a tool call as text, which did not run"
 		advice = "Your tool call came as text, and did not run. Make it as you made the earlier ones." + orQuote
+	case errors.Is(found.Err, textcall.ErrTextFollows):
+		fault = "the reply goes on after a tool call, which did not run"
+		advice = fmt.Sprintf("Error: your call of %s did not run, and has no result yet, because text follows it. "+
+			"To run it, reply with that same call and nothing else. If it was only an example, put it in a code block.", found.Calls[0].Tool)
 	default:
 		fault = "the reply has a tool call that cannot be read"
 		advice = fmt.Sprintf("Your tool call did not run: %v. Write it again, correctly.", found.Err) + orQuote

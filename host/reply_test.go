@@ -77,6 +77,7 @@ func TestAnUnusableReplyIsSentBack(t *testing.T) {
 	look := ht.Use("glob", `{"pattern":"*"}`)
 	for advice, script := range map[string]replies{
 		"not valid JSON":        {ht.Say(writeAsText[:40])},
+		"text follows":          {ht.Say(writeAsText + "\nIt is made.")},
 		"no tool":               {ht.Say(strings.Replace(writeAsText, "write", "wirte", 1))},
 		"in smaller parts":      {{Text: writeAsText, Finish: "length"}},
 		"Your reply was empty":  {{Reasoning: "hm"}},
@@ -90,6 +91,27 @@ func TestAnUnusableReplyIsSentBack(t *testing.T) {
 		equal(t, advice+": the reason", result.Reason, event.Unfinished)
 		ht.Contains(t, fmt.Sprint(err), "after 3 tries")
 		equal(t, advice+": the file", w.File("made"), "")
+	}
+}
+
+func TestAModelThatTalksOnAfterACallIsStoppedThere(t *testing.T) {
+	const stop = `"stop":["</tool_call>"]`
+	talksOn, quotes := writeAsText+"\nPlease wait.", "So:\n```\n"+writeAsText+"\n```"
+	for _, test := range []struct{ second, third, file string }{{talksOn, "Done.", "new"}, {quotes, quotes, ""}} {
+		w := ht.New(t, ht.Setup{Model: modeltest.StartFunc(t, func(n int, body []byte) modeltest.Reply {
+			text := []string{talksOn, test.second, test.third}[n]
+			if bytes.Contains(body, []byte(stop)) {
+				text, _, _ = strings.Cut(text, "</tool_call>")
+			}
+			return ht.Say(text)
+		})})
+		s := w.Session(host.SessionOptions{})
+		result, err := s.Run(t.Context(), "go")
+		must(t, err)
+		equal(t, "the answer", result.Text, test.third)
+		equal(t, "the file", w.File("made"), test.file)
+		ht.Lacks(t, w.Sent(), stop)
+		replays(t, w, s)
 	}
 }
 

@@ -29,7 +29,16 @@ type Found struct {
 	Err error
 }
 
-var errTextFollows = errors.New("other text follows it, and calls must be the end of a reply")
+// ErrTextFollows says that calls can be read, but do not end the reply.
+var ErrTextFollows = errors.New("text follows it")
+
+// Closer is the tag that ends a call in most forms.
+const Closer = closeCall
+
+// Unclosed reports whether a text's last <tool_call> tag has no [Closer].
+func Unclosed(text string) bool {
+	return strings.LastIndex(text, openCall) > strings.LastIndex(text, closeCall)
+}
 
 // Find returns the calls with which a reply ends. It passes over what is quoted:
 // code, block quotes, and markup in the middle of a sentence.
@@ -47,7 +56,7 @@ func Find(text string, tools []abi.ToolSpec) Found {
 		case rest != "" && !startsLine(text, start):
 			at = len(text) - len(rest)
 		case rest != "" && err == nil:
-			return Found{Start: start, Calls: calls, Err: errTextFollows}
+			return Found{Start: start, Calls: calls, Err: ErrTextFollows}
 		default:
 			return Found{Start: start, Calls: calls, Err: err}
 		}

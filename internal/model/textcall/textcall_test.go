@@ -84,7 +84,7 @@ func TestWhatCannotBeRead(t *testing.T) {
 		`<tool_call>{"name": "raed"}</tool_call>`:              `no tool "raed"; the tools are: read, write`,
 		"<tool_call>" + bare + "}</tool_call>":                 "where </tool_call> should",
 		hermes + "\n<tool_call>{</tool_call>":                  "not valid JSON",
-		hermes + "\nThe file says hello.":                      "other text follows",
+		hermes + "\nThe file says hello.":                      "text follows",
 		strings.TrimSuffix(qwen, "</function>"):                "followed by </function>",
 		strings.Replace(qwen, "</parameter>", "", 1):           "each argument",
 		strings.Replace(qwen, "offset", "path", 1):             "twice",
