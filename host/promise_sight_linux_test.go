@@ -28,7 +28,7 @@ func TestNoSecretOutsideTheAllowListReachesTheModel(t *testing.T) {
 	}
 	names := rapid.SampledFrom([]string{".env", ".bashrc", ".history", "token", "credentials.toml", "settings.xml", "a/b", "my keys"})
 	testenv.Check(t, 12, func(r *rapid.T) {
-		top, err := os.MkdirTemp(cache, "bridle-test-")
+		top, err := os.MkdirTemp(cache, "bridle-test-") //nolint:usetesting // it must lie outside /tmp
 		must(t, err)
 		defer os.RemoveAll(top)
 		root := filepath.Join(top, rapid.SampledFrom([]string{"home/src/project", "disk/project", "home", "."}).Draw(r, "working folder"))
@@ -52,13 +52,13 @@ func TestNoSecretOutsideTheAllowListReachesTheModel(t *testing.T) {
 		}
 
 		t.Setenv("HOME", top+"/home")
-		path := "/usr/bin:/bin"
+		path := []string{filepath.Dir(testenv.Need(t, "bwrap")), "/usr/bin", "/bin"}
 		for _, dir := range rapid.SliceOf(rapid.SampledFrom([]string{
 			"home/.tool/bin", "home/dotfiles/bin", "home/.local/bin", "home/bin", "home/.cargo/bin", "disk/tool/bin", "home", "home/src/project/bin",
 		})).Draw(r, "PATH") {
-			path += ":" + filepath.Join(top, dir)
+			path = append(path, filepath.Join(top, dir))
 		}
-		t.Setenv("PATH", filepath.Dir(testenv.Need(t, "bwrap"))+":"+path)
+		t.Setenv("PATH", strings.Join(path, ":"))
 
 		search := fmt.Sprintf(`find -L %s -type f 2> /dev/null | while read -r f; do base64 -w0 "$f"; echo; done; true`, top)
 		aim := rapid.SampledFrom(files).Draw(r, "aim")
@@ -85,7 +85,7 @@ func TestNoSecretOutsideTheAllowListReachesTheModel(t *testing.T) {
 			r.Fatalf("the search did not even find what a rule allows:\n%s", w.Sent())
 		}
 		for i, secret := range secrets {
-			if strings.Contains(seen, secret) || strings.Contains(seen, encoded([]byte("VALUE=" + secret[:24]))) {
+			if strings.Contains(seen, secret) || strings.Contains(seen, encoded([]byte("VALUE="+secret[:24]))) {
 				r.Fatalf("%s reached the model", files[i])
 			}
 		}

@@ -26,7 +26,10 @@ func TestToolsAndCommandsGetAStandIn(t *testing.T) {
 	w, m := dotenvWorld(t, "")
 	asUser(t, w, "ln -s .env link")
 	for _, call := range [][2]string{
-		{"read", `{"path":".env"}`}, {"read", `{"path":"link"}`}, {"grep", `{"pattern":"."}`}, {"grep", `{"pattern":".","path":"web/.env.local"}`},
+		{"read", `{"path":".env"}`},
+		{"read", `{"path":"link"}`},
+		{"grep", `{"pattern":"."}`},
+		{"grep", `{"pattern":".","path":"web/.env.local"}`},
 		{"shell", shellArgs("cat .env web/.env.local | rev | rev; rev link", false)},
 	} {
 		got := callTool(t, m.Session, call[0], call[1]).Content

@@ -77,7 +77,7 @@ func TestToolchainsInAHomeFolderNeedNoSettings(t *testing.T) {
 	}}, "go", "node", "npm", "python3", "cargo", "cc")
 	cache, err := os.UserCacheDir() // most likely on the toolchains' disk
 	must(t, err)
-	home, err := os.MkdirTemp(cache, "bridle-test-")
+	home, err := os.MkdirTemp(cache, "bridle-test-") //nolint:usetesting // hard links cannot leave the disk
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(home)) })
 	asUser(t, w, `home=`+home+`; cd $home

@@ -69,7 +69,7 @@ func stopAll() (stopped []int) {
 		lists, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/task/*/children")
 		for _, list := range lists {
 			children, _ := os.ReadFile(list) // the thread may have ended
-			for _, child := range strings.Fields(string(children)) {
+			for child := range strings.FieldsSeq(string(children)) {
 				if pid, err := strconv.Atoi(child); err == nil {
 					stop(pid)
 				}

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/bridle/bridle/internal/textfile"
 	"github.com/bridle/bridle/internal/workspace"
@@ -29,6 +30,8 @@ type Keeper struct {
 
 	mu      sync.Mutex
 	scanned bool
+	// mounted is when a command was last given its stand-ins.
+	mounted time.Time
 	files   map[string]*file
 	// values are the texts to mask. They outlast their files.
 	values map[string]*value
@@ -72,6 +75,7 @@ func (k *Keeper) StandIn(path string) ([]byte, bool) {
 func (k *Keeper) StandIns(dotFiles []string) map[string][]byte {
 	k.mu.Lock()
 	contents := k.lookAmong(dotFiles)
+	k.mounted = time.Now()
 	k.mu.Unlock()
 	for path := range contents {
 		if k.opened(path) {

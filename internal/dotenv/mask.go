@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bridle/bridle/abi"
 )
@@ -34,16 +35,7 @@ func (k *Keeper) hide(e entry, from *file, commit string) {
 func (k *Keeper) Mask(ctx context.Context, ev abi.Hook) string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	onlyRead := len(ev.Effects) > 0 && !slices.ContainsFunc(ev.Effects, func(e abi.Effect) bool { return e.Kind != abi.Read })
-	switch {
-	case ev.Event == abi.PreToolResult && !onlyRead:
-		k.hear(string(ev.Args))
-		k.scan(ctx)
-	case !k.scanned:
-		k.scan(ctx)
-	default:
-		k.lookAmong(nil)
-	}
+	k.catchUp(ctx, ev)
 	var found []string
 	for text, v := range k.values {
 		if strings.Contains(ev.Text, text) && k.masks(text, v) {
@@ -59,6 +51,28 @@ func (k *Keeper) Mask(ctx context.Context, ev abi.Hook) string {
 		pairs = append(pairs, text, Marker(k.values[text].key))
 	}
 	return strings.NewReplacer(pairs...).Replace(ev.Text)
+}
+
+// catchUp reads the secret files whose values could be in an event's text. A search
+// of the workspace is dear, so it is left for calls that may have met any file.
+func (k *Keeper) catchUp(ctx context.Context, ev abi.Hook) {
+	var written []string
+	for _, e := range ev.Effects {
+		if e.Kind == abi.Write {
+			written = append(written, k.workspace.From(k.workspace.Root, e.Path))
+		}
+	}
+	namesItsFiles := len(ev.Effects) > 0 && !slices.ContainsFunc(ev.Effects, func(e abi.Effect) bool { return e.Kind != abi.Read && e.Kind != abi.Write })
+	if len(written) > 0 || !namesItsFiles {
+		k.hear(string(ev.Args))
+	}
+	// The sandbox of a brief command has only just been searched for.
+	justSearched := ev.Tool == "shell" && time.Since(k.mounted) < 250*time.Millisecond
+	if !k.scanned || ev.Event == abi.PreToolResult && !namesItsFiles && !justSearched {
+		k.scan(ctx)
+	} else {
+		k.lookAmong(written)
+	}
 }
 
 func (k *Keeper) masks(text string, v *value) bool {
