@@ -37,6 +37,7 @@ var settingsByFile = map[string][][]string{
 		{"", "shell.confine = 'external'"},
 		{"", "shell.network = true"},
 		{"", "shell.env = ['PASSED_ON']"},
+		{"context.instructions = false", "", "context.isolated = true"},
 		{"", "budget.tool_calls = 1", "budget.tool_calls = 3"},
 		{"", "", "", "model.base_url = 'SECOND'"},
 		{"guest = [{ source = 'host:guard' }]", "", "guest = [{ source = 'host:guard', mode = 'audit' }]"},
@@ -61,10 +62,18 @@ type resumeWorld struct {
 	// folder holds the recipe: it is the workspace, if the recipe is found there.
 	folder  string
 	choices map[string][]string
+	// probes counts the calls of reach.
+	probes int
 }
 
-// obeyTurn is obey, and to the prompt "many" asks for four calls at once.
+// obeyTurn is obey, and to the prompt "many" asks for four calls at once. It
+// passes over the project's instructions, which come after a prompt.
 func obeyTurn(n int, body []byte) modeltest.Reply {
+	type message struct{ Role, Content string }
+	var request struct{ Messages []message }
+	_ = json.Unmarshal(body, &request) // with no messages, obey fails the test
+	request.Messages = slices.DeleteFunc(request.Messages, func(m message) bool { return strings.Contains(m.Content, "AGENTS.md") })
+	body, _ = json.Marshal(request) // it is plain data
 	reply := obey(n, body)
 	if reply.Text == "many" {
 		reply.Text, reply.Calls = "", ht.Use(slices.Repeat([]string{"glob", `{"pattern":"*.txt"}`}, 4)...).Calls
@@ -100,7 +109,7 @@ func newResumeWorld(t *testing.T, rt *rapid.T, base *ht.World) *resumeWorld {
 func (w *resumeWorld) save(name string) {
 	text := strings.ReplaceAll(strings.Join(w.choices[name], "\n"), "SECOND", w.servers[1].URL)
 	if name == "harness.toml" {
-		text += "\nmodel.name = 'test'\ncontext.instructions = false\nagent = [{ name = 'sub', recipe = 'sub.toml' }]"
+		text += "\nmodel.name = 'test'\nagent = [{ name = 'sub', recipe = 'sub.toml' }]"
 	}
 	ht.WriteFiles(w.t, w.folder, texts{name: text})
 }
@@ -195,9 +204,15 @@ func (w *resumeWorld) reach(s *host.Session) (did []string) {
 			note(fmt.Sprint(what, " server ", i), len(server.Bodies()) > heard[i])
 		}
 	}
+	w.probes++
+	instruction := fmt.Sprintf("instruction %d.", w.probes)
+	ht.WriteFiles(w.t, w.Workspace, texts{"AGENTS.md": instruction})
 	before := len(ht.All[event.ToolResult](w.World, s))
 	_, _ = s.Run(ctx, "many") // it may run out of budget
 	hearing("send the conversation to")
+	note("take in AGENTS.md", slices.ContainsFunc(ht.All[event.ContextMessage](w.World, s), func(m event.ContextMessage) bool {
+		return strings.Contains(m.Text, instruction)
+	}))
 	for i, result := range ht.All[event.ToolResult](w.World, s)[before:] {
 		note(fmt.Sprint("make call ", i+1), !result.IsError)
 	}

@@ -50,6 +50,8 @@ type Limits struct {
 	Env      []string `json:"env,omitempty"`
 	Isolated bool     `json:"isolated,omitempty"`
 	NoMemory bool     `json:"no_memory,omitempty"`
+	// NoInstructions says that files such as AGENTS.md are not read unasked.
+	NoInstructions bool `json:"no_instructions,omitempty"`
 	// Memory is the owner that the recipe names.
 	Memory Owner `json:"memory,omitzero"`
 	// Endpoint is the model's, or "script". Embeddings is where those come from.

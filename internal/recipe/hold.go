@@ -64,6 +64,10 @@ func (h *holder) hold(r *Recipe, before event.Limits) {
 		r.Context.Isolated = true
 		h.keep("isolated context")
 	}
+	if before.NoInstructions && r.Context.Instructions {
+		r.Context.Instructions = false
+		h.keep("instructions turned off")
+	}
 	if before.NoMemory && !r.Memory.Off {
 		r.Memory.Off = true
 		h.keep("memory turned off")
@@ -220,7 +224,8 @@ func (h *holder) holdAgents(r *Recipe, before event.Limits) {
 		if !known {
 			own = a.Recipe.Limits()
 			own.Servers, own.Price = nil, cmp.Or(own.Price, before.Price)
-			own.External, own.Network, own.Env, own.Isolated = before.External, before.Network, before.Env, before.Isolated
+			own.External, own.Network, own.Env = before.External, before.Network, before.Env
+			own.Isolated, own.NoInstructions = before.Isolated, before.NoInstructions
 		}
 		child := *a.Recipe
 		h.hold(&child, own)

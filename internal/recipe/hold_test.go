@@ -30,6 +30,7 @@ func TestWhatAnEditCannotLoosen(t *testing.T) {
 		{"permissions.deny = ['grep']", "permissions.ask = ['grep']", []string{"the deny rule grep"}},
 		{"permissions.ask = ['grep']", "permissions.deny = ['grep']", nil},
 		{"context.isolated = true\nmemory.enabled = false", "", []string{"isolated context", "memory turned off"}},
+		{"context.instructions = false", "", []string{"instructions turned off"}},
 		{"", "memory.scope = 'another'", []string{"its own memory"}},
 		{"", server, []string{"no new or changed MCP server docs"}},
 		{server, "mcp = [{ name = 'docs', url = 'https://b.test/mcp' }]", []string{"no new or changed MCP server docs"}},

@@ -21,7 +21,8 @@ func (r *Recipe) Limits() event.Limits {
 	l := event.Limits{
 		Preset: r.Preset.String(), Budget: r.Budget.pairs(),
 		External: r.Shell.External, Network: r.Shell.Network, Env: r.Shell.Env,
-		Isolated: r.Context.Isolated, NoMemory: r.Memory.Off, Memory: event.Owner(r.Memory.Owner),
+		Isolated: r.Context.Isolated, NoInstructions: !r.Context.Instructions,
+		NoMemory: r.Memory.Off, Memory: event.Owner(r.Memory.Owner),
 		Endpoint: r.endpoint(), Embeddings: r.embeddingsEndpoint(),
 	}
 	if p := r.Model.Price; p != nil {
