@@ -84,10 +84,22 @@ func BudgetKey(pair string) string {
 // Part identifies all of a guest that bears on what its hooks decide. Journals
 // hold these digests, so a new setting may join one only where it is set.
 func (g *Guest) Part() event.Part {
-	name, may := cmp.Or(g.FirstName, g.Name), g.Grants
+	name, may, limits := cmp.Or(g.FirstName, g.Name), g.Grants, g.Limits
+	if g.isGuard() {
+		// Only what differs from a guard's defaults counts, since a release may change those.
+		usual := defaultGuest(g.Builtin)
+		may.Rewrite = may.Rewrite != usual.Grants.Rewrite
+		may.State = may.State != usual.Grants.State
+		if limits.Time == usual.Limits.Time {
+			limits.Time = 0
+		}
+		if limits.Memory == usual.Limits.Memory {
+			limits.Memory = 0
+		}
+	}
 	settings := fmt.Appendf(nil, "%q %s %d %t %q",
 		[]string{name, g.Builtin, g.Component, g.SHA256, g.OnError}, g.Config,
-		[]int64{int64(g.Limits.Time), g.Limits.Memory, g.Limits.Output},
+		[]int64{int64(limits.Time), limits.Memory, limits.Output},
 		[]bool{may.Rewrite, may.State, may.Clock, may.Prompt, may.Git, may.Tmux, may.Sessions, may.Memory},
 		[][]string{may.Read, may.HTTP, may.Tools, may.Env})
 	for _, c := range g.Credentials {
