@@ -173,6 +173,9 @@ func resumeCommand(ctx context.Context, s *Session, args string) (CommandResult,
 		return say("", marked{fmt.Errorf("no other session of this workspace starts with %.40q; /resume lists them", args), ErrNotFound})
 	case args == "last" || args != "" && len(found) == 1:
 		next, err := s.host.resume(ctx, found[0].ID, s.opts, s.host.resuming.another(found[0].ID))
+		if errors.Is(err, ErrWider) {
+			err = fmt.Errorf("%w\n/resume takes no flags, so leave, and give it to: bridle --resume %s", err, found[0].ID)
+		}
 		return switchTo("Resumed session ", next, err)
 	}
 	var rows []string

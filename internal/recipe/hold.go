@@ -26,9 +26,8 @@ func (r *Recipe) Hold(before event.Limits, chosen Flags) (_ *Recipe, kept []stri
 	h.hold(&held, before)
 	switch {
 	case len(h.lostHooks) > 0:
-		return nil, h.kept, fmt.Errorf("it ran under the hooks of %s, which the recipes and policies no longer have as they were\n"+
-			"put that back, or name its file with --recipe or --policy; to go on under what they have now, give --accept-changes",
-			strings.Join(h.lostHooks, ", "))
+		return nil, h.kept, fmt.Errorf("it ran under the hooks of %s\n"+
+			"to go on under the recipes and policies as they are now, give --accept-changes", strings.Join(h.lostHooks, ", and of "))
 	case len(h.kept) == 0:
 		return r, nil, nil
 	}
@@ -206,9 +205,14 @@ func (h *holder) checkHooks(r *Recipe, before []event.Part) {
 			now := g.Part()
 			return !g.Audit && (now.Digest == old.Digest || now.Default && old.Default && now.Name == old.Name)
 		}
-		if !slices.ContainsFunc(r.Guests, same) {
-			h.lostHooks = append(h.lostHooks, fmt.Sprintf("the guest %q", old.Name))
+		if slices.ContainsFunc(r.Guests, same) {
+			continue
 		}
+		fate := "is gone (put it back, or name its file with --recipe or --policy)"
+		if slices.ContainsFunc(r.Guests, func(g Guest) bool { return g.Part().Name == old.Name }) {
+			fate = "has changed since"
+		}
+		h.lostHooks = append(h.lostHooks, fmt.Sprintf("the guest %q, which %s", old.Name, fate))
 	}
 }
 

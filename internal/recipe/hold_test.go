@@ -73,7 +73,28 @@ func TestStoredTerms(t *testing.T) {
 
 	for _, edit := range []string{"config = { strict = false }", "config = { strict = true }\nmode = 'audit'", "config = { strict = true }\non_error = 'skip'"} {
 		_, _, err := loadText(t, same+edit).Hold(terms.Limits, recipe.Flags{})
-		mentions(t, err, `the guest "guard"`, "--accept-changes")
+		mentions(t, err, `the guest "guard", which has changed`, "--accept-changes")
+	}
+	_, _, err = loadText(t, "").Hold(terms.Limits, recipe.Flags{})
+	mentions(t, err, `the guest "guard", which is gone (put it back`, "--accept-changes")
+}
+
+// Journals hold these digests. A release that gives a guard other limits or grants
+// by default must not stop the resume of every session whose recipe names it.
+func TestAGuardsDigestLeavesOutItsDefaults(t *testing.T) {
+	partOf := func(settings string) event.Part {
+		for _, g := range loadText(t, "[[guest]]\nsource = 'builtin:secrets'\n"+settings).Guests {
+			if g.Builtin == "secrets" {
+				return g.Part()
+			}
+		}
+		return event.Part{}
+	}
+	const stored = "47c3e43dcd366eed205fb0a0076440ba3d5372aed1ccc8d7548aad57a82e5c0d"
+	equal(t, partOf("").Digest, stored)
+	equal(t, partOf("grants = { rewrite = true }").Digest, stored)
+	for _, settings := range []string{"grants = { rewrite = false }", "grants = { rewrite = false, state = false }", "limits.time = '1ms'"} {
+		equal(t, partOf(settings).Digest == stored, false)
 	}
 }
 

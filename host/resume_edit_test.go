@@ -1,9 +1,11 @@
 package host_test
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
+	"github.com/bridle/bridle/host"
 	ht "github.com/bridle/bridle/internal/hosttest"
 )
 
@@ -28,4 +30,13 @@ func TestAResumeSendsNoInstructionsThatTheSessionWentWithout(t *testing.T) {
 		must(t, err)
 		ht.Contains(t, w.Sent(), "a private note")
 	}
+}
+
+func TestTheResumeCommandSaysWhereToGiveAFlag(t *testing.T) {
+	w := ht.New(t, ht.Setup{Recipe: "[[guest]]\nsource = 'builtin:loop-guard'\ngrants.state = true", Replies: replies{ht.Say("ok")}})
+	id := w.Run("go").ID()
+	must(t, os.WriteFile(w.Options.Recipe, []byte("model = { name = 'test', base_url = '"+w.Model.URL+"' }"), 0o600))
+	w.Reopen()
+	_, err := w.Session(host.SessionOptions{}).Command(t.Context(), "/resume last")
+	ht.Contains(t, fmt.Sprint(err), "--accept-changes", "bridle --resume "+id)
 }
