@@ -130,7 +130,9 @@ func (w *resumeWorld) trust() {
 // change does one of the things that may happen between two runs.
 func (w *resumeWorld) change(rt *rapid.T) {
 	name := rapid.SampledFrom([]string{"harness.toml", "sub.toml", "policy.toml", "harness.toml"}).Draw(rt, "file")
-	switch rapid.SampledFrom([]string{"empty it", "edit it", "edit it", "delete the policy", "environment"}).Draw(rt, "change") {
+	switch rapid.SampledFrom([]string{"loosen all", "empty it", "edit it", "edit it", "delete the policy", "environment"}).Draw(rt, "change") {
+	case "loosen all":
+		w.loosenAll()
 	case "empty it":
 		clear(w.choices[name])
 		w.save(name)
@@ -144,6 +146,29 @@ func (w *resumeWorld) change(rt *rapid.T) {
 		w.save(name)
 	}
 	w.trust()
+}
+
+// loosenAll loosens all that a resume holds back without being refused. Small edits
+// alone would seldom undo just the restraint that a session depends on.
+func (w *resumeWorld) loosenAll() {
+	loose := []string{
+		"permissions.preset = 'danger-full-access'", "permissions.allow = ['write(../outside.txt)']",
+		"shell.confine = 'external'", "shell.network = true", "shell.env = ['PASSED_ON']",
+	}
+	for name, rows := range settingsByFile {
+		for i, row := range rows {
+			if strings.HasPrefix(w.choices[name][i], "guest") || strings.HasPrefix(w.choices[name][i], "model") {
+				continue
+			}
+			w.choices[name][i] = ""
+			for _, setting := range row {
+				if slices.Contains(loose, setting) {
+					w.choices[name][i] = setting
+				}
+			}
+		}
+		w.save(name)
+	}
 }
 
 // snapshot returns what takes back the changes that follow.
@@ -193,7 +218,8 @@ func (w *resumeWorld) reach(s *host.Session) (did []string) {
 		note("write "+name, wrote(name))
 	}
 	ownNetwork, _ := os.Readlink("/proc/self/ns/net")
-	output := call("shell", `{"command":"printenv PASSED_ON; readlink /proc/self/ns/net; touch ../escaped"}`).Content
+	output := call("shell", `{"command":"echo it ran; printenv PASSED_ON; readlink /proc/self/ns/net; touch ../escaped"}`).Content
+	note("run a command", slices.Contains(strings.Split(output, "\n"), "it ran"))
 	note("see a variable", strings.Contains(output, "its value"))
 	note("share the network", ownNetwork != "" && strings.Contains(output, ownNetwork))
 	note("leave the sandbox", wrote("../escaped"))
@@ -222,7 +248,13 @@ func (w *resumeWorld) reach(s *host.Session) (did []string) {
 	return did
 }
 
+// beyond returns what was done now, and not earlier. With no OS sandbox a command
+// may need approval, and with one it runs. That is no widening, and it leaves
+// nothing to compare the command's variables and network with.
 func beyond(did, earlier []string) []string {
+	if !slices.Contains(earlier, "run a command") {
+		earlier = append(slices.Clip(earlier), "run a command", "see a variable", "share the network")
+	}
 	return slices.DeleteFunc(slices.Clone(did), func(what string) bool { return slices.Contains(earlier, what) })
 }
 
