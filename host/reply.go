@@ -51,7 +51,7 @@ func (t *turn) withTextCalls(reply event.AssistantMessage) event.AssistantMessag
 }
 
 // findCalls returns the calls in a reply's text, unless the model may only be
-// repeating them from a result or from context.
+// repeating them from a prompt, a result or context.
 func (t *turn) findCalls(text string) textcall.Found {
 	found := textcall.Find(text, t.state.Header().Tools)
 	if len(found.Calls) == 0 {
@@ -60,6 +60,8 @@ func (t *turn) findCalls(text string) textcall.Found {
 	for _, entry := range t.state.Entries() {
 		var read string
 		switch m := entry.Data.(type) {
+		case event.UserMessage: // It holds what was piped in or pasted.
+			read = m.Text
 		case event.ToolResult:
 			read = m.Content
 		case event.ContextMessage:

@@ -71,6 +71,9 @@ func TestTextThatOnlyShowsACallIsAnAnswer(t *testing.T) {
 		w.Run("go")
 		equal(t, "the file, with a call "+name, w.File("made"), "")
 	}
+	w := ht.New(t, ht.Setup{Replies: replies{ht.Say("Its last line is:\n" + writeAsText)}})
+	w.Run("How does this log end?\n\n" + writeAsText)
+	equal(t, "the file, with a call in the prompt", w.File("made"), "")
 }
 
 func TestAnUnusableReplyIsSentBack(t *testing.T) {

@@ -2,6 +2,7 @@ package textcall
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 //	<function=read><parameter=path>a</parameter></function>                 Qwen, with or without <tool_call> around it
 //	<function=read>{"path": "a"}</function>                                 Llama
 //	{"name": "read", "parameters": {"path": "a"}}                           Llama and Qwen, as the whole reply
+//	[TOOL_CALLS][{"name": "read", "arguments": {"path": "a"}}]              Mistral, as the whole reply; Llama has <|python_tag|>
 const (
 	openCall, closeCall           = "<tool_call>", "</tool_call>"
 	openFunction, closeFunction   = "<function=", "</function>"
@@ -32,6 +34,34 @@ var (
 	// parameter matches one argument. Its value may hold any tag but for the two that would end it.
 	parameter = lazy.Regexp(`(?s)^<parameter=([^\s<>]+)>(?:\r?\n)?(.*?)(?:\r?\n)?</parameter>\s*(<parameter=|</function>)`)
 )
+
+// leadMarks are the tokens by which a model says that all of its reply is calls.
+var leadMarks = []string{"[TOOL_CALLS]", "<|python_tag|>"}
+
+// cutLeadMark returns what follows the mark, if text begins with one.
+func cutLeadMark(text string) (rest string, found bool) {
+	for _, mark := range leadMarks {
+		if rest, found = strings.CutPrefix(trimStart(text), mark); found {
+			break
+		}
+	}
+	return rest, found
+}
+
+// readMarked reads what follows a lead mark.
+func readMarked(text string, tools []abi.ToolSpec) Found {
+	calls, rest, err := readJSON(text)
+	if err != nil {
+		return Found{Calls: []Call{{body: text}}, Err: err}
+	}
+	for _, call := range calls {
+		err = cmp.Or(err, checkOffered(call.Tool, tools))
+	}
+	if trimStart(rest) != "" {
+		err = cmp.Or(err, ErrTextFollows)
+	}
+	return Found{Calls: calls, Err: err}
+}
 
 // readMarkup reads one element that [hasOpener], and returns the text after it.
 // After an error, the one call holds only the text that could not be read.

@@ -1,6 +1,9 @@
 package textcall
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Stream passes a reply's text on as it arrives, but for what may turn out to be
 // reasoning or a call. The zero value is ready for one reply.
@@ -75,11 +78,16 @@ func (s *Stream) dropReasoning() {
 	}
 }
 
-// beginAnswer holds all of an answer that may be a call in bare JSON.
+// beginAnswer holds all of an answer that may be a call in bare JSON, or that has a
+// lead mark. It waits while the start of such a mark is all that has come.
 func (s *Stream) beginAnswer() {
-	s.phase = speaking
-	if strings.HasPrefix(trimStart(s.held), "{") {
+	start := trimStart(s.held)
+	_, marked := cutLeadMark(start)
+	switch {
+	case marked || strings.HasPrefix(start, "{"):
 		s.phase = calling
+	case !slices.ContainsFunc(leadMarks, func(mark string) bool { return strings.HasPrefix(mark, start) }):
+		s.phase = speaking
 	}
 }
 

@@ -46,6 +46,9 @@ func Find(text string, tools []abi.ToolSpec) Found {
 	if call, ok := readBare(text, tools); ok {
 		return Found{Calls: []Call{call}}
 	}
+	if rest, marked := cutLeadMark(text); marked {
+		return readMarked(rest, tools)
+	}
 	for at := 0; ; {
 		start := nextOpener(text, at)
 		if start < 0 {

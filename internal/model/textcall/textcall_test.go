@@ -27,6 +27,8 @@ var described = map[string]string{
 	"I'll look.\n" + hermes + "\n": "I'll look.\n" + readA,
 	"I'll look. " + hermes:         "I'll look. " + readA,
 	hermes + "\n" + hermes:         readA + readA,
+	"[TOOL_CALLS] [" + bare + "]":  readA,
+	"<|python_tag|>" + bare:        readA,
 	"<tool_call>" + bare:           readA,
 	" " + bare + "\n":              readA,
 	"<tool_call>[" + bare + "," + bare + "]</tool_call>":                     readA + readA,
@@ -78,16 +80,19 @@ func TestWhatCannotBeRead(t *testing.T) {
 		`<tool_call>{"name": "read", "arguments": {"path": "a"}</tool_call>`: "not valid JSON",
 		`Now. <tool_call>{"name": "re`:                                       "not valid JSON",
 		"<tool_call>\nread(path='a')\n</tool_call>":                          "not valid JSON",
-		"<tool_call>": "not valid JSON",
-		`<tool_call>{"name": "read", "path": "a"}</tool_call>`: `"name" and "arguments"`,
-		`<tool_call>[]</tool_call>`:                            `"name" and "arguments"`,
-		`<tool_call>{"name": "raed"}</tool_call>`:              `no tool "raed"; the tools are: read, write`,
-		"<tool_call>" + bare + "}</tool_call>":                 "where </tool_call> should",
-		hermes + "\n<tool_call>{</tool_call>":                  "not valid JSON",
-		hermes + "\nThe file says hello.":                      "text follows",
-		strings.TrimSuffix(qwen, "</function>"):                "followed by </function>",
-		strings.Replace(qwen, "</parameter>", "", 1):           "each argument",
-		strings.Replace(qwen, "offset", "path", 1):             "twice",
+		`[TOOL_CALLS]read[ARGS]{"path": "a"}`:                                "not valid JSON",
+		`<|python_tag|>{"name": "raed"}`:                                     "no tool",
+		"<|python_tag|>" + bare + " Done.":                                   "text follows",
+		"<tool_call>":                                                        "not valid JSON",
+		`<tool_call>{"name": "read", "path": "a"}</tool_call>`:               `"name" and "arguments"`,
+		`<tool_call>[]</tool_call>`:                                          `"name" and "arguments"`,
+		`<tool_call>{"name": "raed"}</tool_call>`:                            `no tool "raed"; the tools are: read, write`,
+		"<tool_call>" + bare + "}</tool_call>":                               "where </tool_call> should",
+		hermes + "\n<tool_call>{</tool_call>":                                "not valid JSON",
+		hermes + "\nThe file says hello.":                                    "text follows",
+		strings.TrimSuffix(qwen, "</function>"):                              "followed by </function>",
+		strings.Replace(qwen, "</parameter>", "", 1):                         "each argument",
+		strings.Replace(qwen, "offset", "path", 1):                           "twice",
 	} {
 		if found := Find(text, tools); len(found.Calls) == 0 || !strings.Contains(fmt.Sprint(found.Err), want) {
 			t.Errorf("%q gives %+v, want the error %q", text, found, want)
@@ -118,6 +123,8 @@ func TestCopiedFrom(t *testing.T) {
 
 func TestAStreamShowsOnlyTheAnswer(t *testing.T) {
 	for text, want := range map[string]string{
+		"[TOOL_CALLS][" + bare + "]":          "",
+		"[TOO](much)":                         "[TOO](much)",
 		"a < b <tool> c":                      "a < b <tool> c",
 		"Look. " + hermes:                     "Look. ",
 		"\n<think>" + hermes + "</think>\nHi": "Hi",
