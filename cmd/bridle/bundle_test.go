@@ -30,7 +30,7 @@ func TestBundles(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			r, home := bundletest.Start(t, true), filepath.Join(env.WorkDir, ".home")
 			env.Values["registry"] = r
-			env.Vars = append(env.Vars, userEnv(t, home)...)
+			env.Vars = append(env.Vars, userEnv(t, t.TempDir())...)
 			env.Vars = append(env.Vars, "BRIDLE_HOME="+home, "REG=oci://"+r.Host, "DOCKER_CONFIG="+r.Login(t, bundletest.Password))
 			if err := os.MkdirAll(filepath.Join(home, "cache"), 0o700); err != nil {
 				return err

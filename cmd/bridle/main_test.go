@@ -46,7 +46,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, userEnv(t, filepath.Join(env.WorkDir, ".home"))...)
+			env.Vars = append(env.Vars, userEnv(t, t.TempDir())...)
 			env.Values["test"] = env.T()
 			return nil
 		},
