@@ -29,10 +29,12 @@ func (s *Session) newTurn(ctx context.Context, snap snapshot) (context.Context, 
 		return errors.Join(goal.beforeStep(ctx), snap.shelf.BeforeStep(ctx), providers.BeforeStep(ctx))
 	}}
 
+	repeats := func(context.Context) error { return s.pointOutRepeat(snap.tools) }
+
 	return ctx, &turn{
 		Session: s, gate: g, earlier: s.state.Queued(),
 		beforeStep: []func(context.Context) error{
-			s.deliverQueued, goal.beforeStep, snap.shelf.BeforeStep, providers.BeforeStep, header.journal, window.BeforeStep,
+			repeats, s.deliverQueued, goal.beforeStep, snap.shelf.BeforeStep, providers.BeforeStep, header.journal, window.BeforeStep,
 		},
 		afterError: []func(context.Context, error) (bool, error){header.switchTokenField, window.AfterError},
 	}

@@ -14,6 +14,9 @@ const SendBackPrefix = "hook:"
 // neither an answer nor a call.
 const UnusableID = "unusable-reply"
 
+// RepeatID is the ID of the context with which Bridle tells the model that it repeats itself.
+const RepeatID = "repeated-call"
+
 // Progress is how far a turn has come: enough for another process to carry on.
 type Progress struct {
 	// ID is the caller's name for the turn, if it has one.
@@ -30,6 +33,9 @@ type Progress struct {
 	Unusable int
 	// SendBacks counts how often a hook has refused the turn's end.
 	SendBacks int
+	// Repeated is the tool of the latest step's only call, if the step before had the
+	// same call and the same result. It is set once in a turn at most.
+	Repeated string
 }
 
 // Outcome is how a turn ended.
@@ -43,12 +49,17 @@ type Outcome struct {
 type turns struct {
 	latest Progress
 	ended  map[string]Outcome
+	// step is the latest step that had one call, and before the one just before it.
+	step, before soleCall
+	toldOfRepeat bool
 }
+
+type soleCall struct{ tool, arguments, result string }
 
 func (t *turns) apply(e event.Event, spent Spent) {
 	switch p := &t.latest; data := e.Data.(type) {
 	case event.TurnStart:
-		*p = Progress{ID: data.ID}
+		*t = turns{latest: Progress{ID: data.ID}, ended: t.ended}
 	case event.UserMessage:
 		p.Prompted, p.Answered = p.Prompted || data.Queued == 0, false
 	case event.ContextMessage:
@@ -58,8 +69,22 @@ func (t *turns) apply(e event.Event, spent Spent) {
 		if p.Answered && data.ID == UnusableID {
 			p.Unusable++
 		}
+		if data.ID == RepeatID {
+			p.Repeated, t.toldOfRepeat = "", true
+		}
 		p.Answered = false
+	case event.ToolResult:
+		if data.Caller == "" && t.step.tool != "" && !t.toldOfRepeat {
+			t.step.result = data.Content
+			if t.step == t.before {
+				p.Repeated = data.Tool
+			}
+		}
 	case event.AssistantMessage:
+		t.step, t.before, p.Repeated = soleCall{}, t.step, ""
+		if len(data.Calls) == 1 {
+			t.step = soleCall{tool: data.Calls[0].Tool, arguments: data.Calls[0].Arguments}
+		}
 		p.Answered = len(data.Calls) == 0
 		if p.Answered {
 			p.Answer, p.Finish = data.Text, data.FinishReason
