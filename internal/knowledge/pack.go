@@ -94,8 +94,18 @@ type walk struct {
 // inherited returns the patterns of the repository above the folder, unless they
 // ignore all of it: then it was asked for in spite of them.
 func (w *walk) inherited(dir string) (patterns *ignore.List) {
-	ws, err := workspace.Find(dir)
-	if err != nil || ws.Dir == ws.Root {
+	ws, err := workspace.At(dir, dir)
+	if err != nil {
+		return nil
+	}
+	// A pattern only leaves files out, so any repository counts, whoever owns it.
+	for !hasGit(ws.Root) {
+		ws.Root = filepath.Dir(ws.Root)
+		if ws.Root == ws.Home || ws.Root == filepath.Dir(ws.Root) {
+			return nil
+		}
+	}
+	if ws.Dir == ws.Root || ws.None {
 		return nil
 	}
 	for name := range strings.SplitSeq(ws.Name(ws.Dir), "/") {
@@ -110,6 +120,11 @@ func (w *walk) inherited(dir string) (patterns *ignore.List) {
 		return nil
 	}
 	return patterns
+}
+
+func hasGit(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
 }
 
 func ignoreFile(dir *os.Root) string {
