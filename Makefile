@@ -14,8 +14,9 @@ install:
 demo:
 	@go run ./examples/demo
 
+# make lint vets. One package more than there are cores fills the time that tests spend waiting.
 test:
-	go test ./...
+	GOGC=300 go test -vet=off -p $$(( $$(getconf _NPROCESSORS_ONLN) + 1 )) ./...
 
 # The long form of test/faults, which needs Linux and bwrap. Then the race detector, which needs a C compiler.
 test-faults:
