@@ -42,7 +42,7 @@ func openExample(shop host.Component, opts host.SessionOptions) (s *host.Session
 		log.Fatal(err)
 	}
 	ctx := context.Background()
-	h, err := host.Open(ctx, host.Options{FS: recipes, Recipe: "agent.toml", DataDir: dir, Components: map[string]host.Component{"shop": shop}})
+	h, err := host.Open(ctx, host.Options{FS: recipes, Recipe: "agent.toml", DataDir: exampleData, Components: map[string]host.Component{"shop": shop}})
 	if err != nil {
 		log.Fatal(err)
 	}

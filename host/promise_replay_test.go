@@ -31,6 +31,7 @@ var apis = rapid.SampledFrom([]string{"chat", "responses"})
 // server received it, through either API and across a change of it.
 func TestWhatTheModelSawIsInTheJournal(t *testing.T) {
 	summaries := map[string]int{}
+	base := ht.New(t, ht.Setup{}) // the cases share its compiled guests
 	testenv.Check(t, 40, func(rt *rapid.T) {
 		script := make(chan modeltest.Reply, 10)
 		var text string
@@ -55,6 +56,7 @@ func TestWhatTheModelSawIsInTheJournal(t *testing.T) {
 				return reply
 			}),
 		})
+		w.Options.Share, w.Options.DataDir = base.Host, base.Options.DataDir
 		reopen(t, w, apis.Draw(rt, "api"))
 		defer func() { must(t, w.Close()) }()
 		s := w.Session(host.SessionOptions{})

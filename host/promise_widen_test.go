@@ -176,6 +176,7 @@ func drawHook(t *rapid.T) host.Hook {
 // holds through any nesting of Go tools, Wasm tools, scripts and sub-agents.
 func TestAGuestNeverWidens(t *testing.T) {
 	effects := map[string]int{}
+	base := ht.New(t, ht.Setup{}) // the cases share its compiled guests
 	testenv.Check(t, 150, func(rt *rapid.T) {
 		rules := drawPolicy(rt)
 		narrower := policy{Preset: "danger-full-access"}
@@ -209,7 +210,9 @@ func TestAGuestNeverWidens(t *testing.T) {
 				rapid.SampledFrom([]string{mayRewrite, mayRewrite, ""}).Draw(rt, "grants"),
 				rapid.SampledFrom([]string{"", `on_error = "skip"`, `mode = "audit"`}).Draw(rt, "mode"))
 		}
-		w := ht.New(t, setup)
+		w := ht.Prepare(t, setup)
+		w.Options.Share, w.Options.DataDir = base.Host, base.Options.DataDir
+		w.Reopen()
 		defer w.Close()
 		for link, target := range map[string]string{"link": "b.key", "door": "dir", "exit": "../outside.txt"} {
 			must(t, os.Symlink(target, filepath.Join(w.Workspace, link)))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	ht "github.com/bridle/bridle/internal/hosttest"
 	"github.com/bridle/bridle/internal/model/modeltest"
 )
 
@@ -19,6 +20,7 @@ func TestAJournalOfFormat1(t *testing.T) {
 	u, home := newUser(t), t.TempDir()
 	server := modeltest.Start(t, modeltest.Reply{Text: "Still here."})
 	u.env = append(u.env, "BRIDLE_HOME="+home, "OPENAI_BASE_URL="+server.URL)
+	ht.ShareCompiled(t, home)
 	dump, err := os.ReadFile("testdata/journal-v1.sql")
 	u.check(err)
 	u.check(os.Mkdir(filepath.Join(home, "journal"), 0o700))

@@ -15,6 +15,8 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+
+	ht "github.com/bridle/bridle/internal/hosttest"
 )
 
 const (
@@ -210,6 +212,7 @@ function pre_turn_end() { return {action: "block", reason: "not yet"} }`)
 func TestEveryFailureOfTheHookBlocks(t *testing.T) {
 	u, home := governed(t, ""), t.TempDir()
 	u.env = append(u.env, "BRIDLE_HOME="+home)
+	ht.ShareCompiled(t, home)
 	ls := u.before("Bash", command("ls"))
 	u.judged(claude, ls, 0)
 	for _, input := range []string{"", "[]", "null", ls + ls, ls[:len(ls)-1], u.before("Bash", "null"), u.hookEvent("Pre", `"a":1`), strings.Replace(ls, u.dir, u.dir+"/gone", 1)} {
