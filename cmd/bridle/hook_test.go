@@ -272,3 +272,11 @@ func TestTheManualsPolicyInOtherAgents(t *testing.T) {
 		u.sh(2, "(cd / && "+settings.Hooks["PreToolUse"][0].Hooks[0].Command+") < event.json", want)
 	}
 }
+
+func TestTheDefaultGuardsComeWithARecipe(t *testing.T) {
+	u := governed(t, "")
+	reset := u.before("Bash", command("git reset --hard"))
+	u.judged(claude, reset, 0)
+	u.write("harness.toml", "")
+	u.judged(claude, reset, 0, "shell-guard")
+}
