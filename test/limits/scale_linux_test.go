@@ -54,7 +54,7 @@ var jobs = []job{
 		}
 	}, "common words"},
 	{"guests", 3, func(w *world, n int) func() outcome {
-		w.recipe = each(n, "[[guest]]\nname = 'g#'\nsource = 'builtin:secrets'\nconfig = { allow = ['test#'] }\n")
+		w.recipe = each(n, "[[guest]]\nname = 'g#'\nsource = 'builtin:secrets'\nconfig = { allow = ['test#'] }\nlimits.memory = '64MiB'\n")
 		w.files(50, prose)
 		return func() outcome { return w.turn(calls(50, "read", `{"path":"d0/f#.txt"}`)...) }
 	}, "common words"},
