@@ -126,3 +126,21 @@ func TestAFileThatTheModelWroteIsItsOwn(t *testing.T) {
 	asUser(t, w, "echo 'KEY=lemon grove gate' >> api/.env")
 	m.can("cat api/.env", "shop_development", "KEY=[REDACTED:KEY]")
 }
+
+func TestACopyOfAStandInCanBeCommitted(t *testing.T) {
+	w, m := dotenvWorld(t, "")
+	m.can("cp .env .env.example")
+	asUser(t, w, "git add .env.example; git commit -qm example; git tag v1; git commit -qm later --allow-empty")
+	m.can("cp .env web/.env.example; git add -A; git commit -qm another")
+	equal(t, "the history and the tags", asUser(t, w, "git log --format=%s; git tag"), "another\nlater\nexample\nfirst\nv1\n")
+}
+
+func TestOnlyTheCommandsOwnCommitsAreTakenBack(t *testing.T) {
+	w, m := dotenvWorld(t, "")
+	m.can("cp .env copy")
+	asUser(t, w, `export GIT_COMMITTER_DATE="$(($(date +%s) - 3600)) +0000"
+		git update-index --add --cacheinfo 100644,$(git hash-object -w copy),.env; git commit -qm mistake
+		git rm -q --cached .env; git commit -qm mended`)
+	m.can("touch a; git add a")
+	equal(t, "the history", asUser(t, w, "git log --format=%s"), "mended\nmistake\nfirst\n")
+}

@@ -14,8 +14,9 @@ import (
 )
 
 // unstage takes stand-ins back out of git. Its arguments are a time before the
-// command, and their paths. It moves each branch back to before the commit that
-// added one, which leaves that commit's other changes staged.
+// command, and their paths. It moves each branch back to before the command's commit
+// that added one, which leaves that commit's other changes staged. A copy under
+// another name, such as .env.example, destroys nothing and stays.
 const unstage = `since=$1; shift
 git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor= "$@"; }
 for path; do
@@ -23,7 +24,7 @@ for path; do
 	name=./${path##*/}
 	blob=$(git hash-object -- "$name") && git cat-file -e "$blob" || continue
 	for ref in $(git for-each-ref --format='%(refname)' refs/heads refs/tags) HEAD; do
-		first=$(git log --since="$since" --format=%H -s --first-parent --diff-merges=first-parent --find-object="$blob" "$ref" -- | tail -n 1)
+		first=$(git log --since="$since" --format=%H -s --first-parent --diff-merges=first-parent --find-object="$blob" "$ref" -- ":(literal)$name" | tail -n 1)
 		[ -n "$first" ] || continue
 		case $ref:$(git rev-parse -q --verify "$first^") in
 		refs/tags/* | *:) git update-ref -d "$ref" ;;
@@ -84,7 +85,7 @@ func (w stagingWatch) takeBack(o Options, env []string) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), trialTime)
 	defer cancel()
-	since := w.began.Add(-24 * time.Hour).Format(time.RFC3339)
+	since := w.began.Add(-time.Second).Format(time.RFC3339) // git counts whole seconds
 	s, err := prepare(ctx, o, append([]string{"/bin/sh", "-c", unstage, "sh", since}, suspects...))
 	var out string
 	if err == nil {
