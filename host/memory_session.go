@@ -24,11 +24,7 @@ func (h *Host) memoryOf(tenant, principal, workspace string) memory.Memory {
 // ownMemory is the one place that decides whose memory a session has.
 func (s *Session) ownMemory() memory.Memory {
 	start := s.state.Start()
-	root := s
-	for root.parent != nil {
-		root = root.parent
-	}
-	owner := root.agent.Recipe.Memory.For(memory.Owner{Tenant: start.Tenant, Principal: start.Principal}, start.Workspace)
+	owner := s.root().agent.Recipe.Memory.For(memory.Owner{Tenant: start.Tenant, Principal: start.Principal}, start.Workspace)
 	m, isolated := memory.Memory{Database: s.host.memory, Owner: owner}, ""
 	for at := s; at != nil; at = at.parent {
 		if at.agent.Recipe.Context.Isolated {

@@ -61,6 +61,14 @@ type Session struct {
 // ID returns the session's ID.
 func (s *Session) ID() string { return s.log.ID() }
 
+// root returns the topmost of the session's parents, or the session itself.
+func (s *Session) root() *Session {
+	for s.parent != nil {
+		s = s.parent
+	}
+	return s
+}
+
 // takeTurn is enter for work that must wait for the running turn to end.
 func (s *Session) takeTurn(ctx context.Context) (_ context.Context, leave func(), _ error) {
 	if err := s.model.Ready(); err != nil {

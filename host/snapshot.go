@@ -68,11 +68,7 @@ func (s *Session) snapshot(ctx context.Context) snapshot {
 
 // warnOnce journals a warning, unless the session or one of its kin has had it.
 func (s *Session) warnOnce(warning event.Notice) {
-	root := s
-	for root.parent != nil {
-		root = root.parent
-	}
-	if _, given := root.warned.LoadOrStore(warning, true); !given {
+	if _, given := s.root().warned.LoadOrStore(warning, true); !given {
 		_ = s.log.Append(warning) // the next append reports a failure
 	}
 }

@@ -99,7 +99,7 @@ func (a *Agent) Providers() []*guest.Guest {
 	if c := a.Recipe.Context; c.Instructions && !c.Isolated {
 		return a.Guests
 	}
-	return slices.DeleteFunc(slices.Clone(a.Guests), func(g *guest.Guest) bool { return g.Origin == "default" && g.Builtin == "instructions" })
+	return slices.DeleteFunc(slices.Clone(a.Guests), func(g *guest.Guest) bool { return g.IsDefault() && g.Builtin == "instructions" })
 }
 
 // All yields the agent and every agent below it.

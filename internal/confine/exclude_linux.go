@@ -37,7 +37,7 @@ func (v *view) exclude() {
 // repositoryOf returns the top of the checkout that holds a path, and its
 // repository if the command can commit to that.
 func (v *view) repositoryOf(path string) (top, repository string) {
-	top = v.checkoutOf(path)
+	top = v.workspace.Checkout(filepath.Dir(path))
 	if top == "" || top == v.workspace.Root {
 		return v.workspace.Root, v.gitDir
 	}

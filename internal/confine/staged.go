@@ -52,22 +52,12 @@ func watchStaging(l *layout) stagingWatch {
 
 // indexOf describes the index of the repository that holds a file, or returns nil.
 func (l *layout) indexOf(path string) fs.FileInfo {
-	top := l.checkoutOf(path)
+	top := l.workspace.Checkout(filepath.Dir(path))
 	if top == "" {
 		return nil
 	}
 	info, _ := os.Stat(filepath.Join(workspace.GitDir(top), "index"))
 	return info
-}
-
-// checkoutOf returns the top of the nearest checkout in the workspace that holds a file, or "".
-func (l *layout) checkoutOf(path string) string {
-	for dir := filepath.Dir(path); l.workspace.Holds(dir); dir = filepath.Dir(dir) {
-		if workspace.GitDir(dir) != "" {
-			return dir
-		}
-	}
-	return ""
 }
 
 // takeBack undoes the staging of stand-ins, and returns an error if there was any.

@@ -16,11 +16,7 @@ import (
 // there is none in the workspace, or git fails. The repository may be hostile, so
 // only commands that apply no filter and fire no hook belong here.
 func (k *Keeper) git(dir, input string, args ...string) (string, bool) {
-	top := dir
-	for k.workspace.Holds(top) && workspace.GitDir(top) == "" {
-		top = filepath.Dir(top)
-	}
-	if !k.workspace.Holds(top) {
+	if k.workspace.Checkout(dir) == "" {
 		return "", false
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)

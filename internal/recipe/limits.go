@@ -105,7 +105,7 @@ func (g *Guest) Part() event.Part {
 	for _, c := range g.Credentials {
 		settings = fmt.Appendf(settings, " %q %q", c.Host, c.Env)
 	}
-	return event.Part{Name: name, Digest: digest(settings), Default: g.Origin == "default"}
+	return event.Part{Name: name, Digest: digest(settings), Default: g.IsDefault()}
 }
 
 // part identifies what a server is, and not its tokens, which may be renewed.

@@ -23,6 +23,16 @@ func GitDir(dir string) string {
 	return gitDir
 }
 
+// Checkout returns the top of the nearest checkout in the workspace that holds dir, or "".
+func (w Workspace) Checkout(dir string) string {
+	for ; w.Holds(dir); dir = filepath.Dir(dir) {
+		if GitDir(dir) != "" {
+			return dir
+		}
+	}
+	return ""
+}
+
 func exists(dir, name string) bool {
 	_, err := os.Lstat(filepath.Join(dir, name))
 	return dir != "" && err == nil

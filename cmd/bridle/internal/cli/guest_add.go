@@ -123,7 +123,7 @@ func checkNameIsFree(file recipefile.File, name string) error {
 		return exit.With(exit.Usage, err)
 	}
 	for _, g := range r.Guests {
-		if g.Name == name && g.Origin != "default" {
+		if g.Name == name && !g.IsDefault() {
 			return exit.Usagef("there is already a guest %q, at %s; edit that, or give this one another --name", name, g.Origin)
 		}
 	}

@@ -114,7 +114,7 @@ func (a *Agent) guestGaps(g *guest.Guest) (gaps []Gap) {
 			gaps = append(gaps, Gap{fmt.Sprintf("guest %s: %s", g.Name, what), g.Origin, status, reason})
 		}
 	}
-	add(g.Origin != "default" && (g.Manifest.Context || len(g.Tools) > 0 || len(g.Manifest.Sections) > 0), "context and tools", Unenforced, "only hooks run")
+	add(!g.IsDefault() && (g.Manifest.Context || len(g.Tools) > 0 || len(g.Manifest.Sections) > 0), "context and tools", Unenforced, "only hooks run")
 	for _, e := range g.Manifest.Hooks {
 		name, rewrites := string(e), g.Grants.Rewrite
 		switch e {
