@@ -25,7 +25,7 @@ test-faults:
 
 # Servers and workers on a real Postgres, killed and frozen in the middle of turns.
 test-fleet:
-	go test -tags fleet -count=1 -parallel 5 ./cmd/bridle/internal/fleet -seed $(SEED)
+	go test -tags fleet -count=1 -parallel 5 ./cmd/bridle/internal/server/fleet -seed $(SEED)
 
 # Four small tasks for a real model: that of OPENAI_BASE_URL, or a local one.
 test-live:
@@ -41,7 +41,7 @@ api:
 
 # Rebuilds the embedded first-party guests and the JavaScript engine.
 guests:
-	go generate ./internal/builtin
+	go generate ./internal/guest/builtin
 
 # Each target beside its baseline, in one run. Use a quiet machine.
 bench:
@@ -54,7 +54,7 @@ bench-peers:
 
 # Archives and checksums in dist/. PLATFORMS=linux/amd64 builds just that one.
 dist:
-	go run ./internal/dist $(PLATFORMS)
+	go run ./cmd/bridle/internal/dist $(PLATFORMS)
 
 fuzz:
 	@set -e; for file in $$(git grep -l '^func Fuzz' -- '*_test.go'); do \

@@ -11,9 +11,9 @@ import (
 
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 var token = "ghp_" + strings.Repeat("a1B2c3", 6)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/dirs"
+	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/recipe"
 )

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/knowledge"
+	"github.com/bridle/bridle/internal/context/knowledge"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 // withSources opens a host whose documents are both a knowledge package and the

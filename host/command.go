@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 // Command is something that a person types after a slash. It never becomes a

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/compact"
-	"github.com/bridle/bridle/internal/contain"
+	"github.com/bridle/bridle/internal/base/safecall"
+	"github.com/bridle/bridle/internal/context/compact"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
@@ -84,7 +84,7 @@ func strategies(guests []recipe.Guest, components map[string]Component) (p compa
 		}
 		if c.Compact != nil {
 			p.Summarise = func(ctx context.Context, messages []event.Event) (string, error) {
-				return contain.Guest(ctx, g.Name, g.Limits.Time, func(ctx context.Context) (string, error) { return c.Compact(ctx, messages) })
+				return safecall.Guest(ctx, g.Name, g.Limits.Time, func(ctx context.Context) (string, error) { return c.Compact(ctx, messages) })
 			}
 		}
 	}
@@ -93,6 +93,6 @@ func strategies(guests []recipe.Guest, components map[string]Component) (p compa
 
 func (shorten Shortener) within(g recipe.Guest) Shortener {
 	return func(ctx context.Context, id int64, result event.ToolResult) (string, error) {
-		return contain.Guest(ctx, g.Name, g.Limits.Time, func(ctx context.Context) (string, error) { return shorten(ctx, id, result) })
+		return safecall.Guest(ctx, g.Name, g.Limits.Time, func(ctx context.Context) (string, error) { return shorten(ctx, id, result) })
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 func TestNestedRepositoriesPassOverAStandIn(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/model/textcall"
-	"github.com/bridle/bridle/internal/surface"
 )
 
 // generate folds the journal into a request, sends it, and journals the reply.

@@ -11,8 +11,8 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/surface"
 )
 
 // SetGoal gives the session a lasting objective, or with no text clears it. From

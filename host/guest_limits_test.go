@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 // greedy is a guest whose tool makes one request many times, whatever the answer.

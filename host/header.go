@@ -10,12 +10,12 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/fold"
+	"github.com/bridle/bridle/internal/context/prompt"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/model"
-	"github.com/bridle/bridle/internal/prompt"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/surface"
 )
 
 // header keeps the journal's request header up to date during one turn.

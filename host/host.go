@@ -10,11 +10,11 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/compact"
+	"github.com/bridle/bridle/internal/context/compact"
+	"github.com/bridle/bridle/internal/context/retrieval"
+	"github.com/bridle/bridle/internal/context/skill"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/recipe"
-	"github.com/bridle/bridle/internal/retrieval"
-	"github.com/bridle/bridle/internal/skill"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

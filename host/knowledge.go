@@ -12,9 +12,9 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
+	"github.com/bridle/bridle/internal/context/knowledge"
+	"github.com/bridle/bridle/internal/context/provider"
 	"github.com/bridle/bridle/internal/gate"
-	"github.com/bridle/bridle/internal/knowledge"
-	"github.com/bridle/bridle/internal/provider"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/knowledge"
+	"github.com/bridle/bridle/internal/context/knowledge"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 const withHandbook = "\n[[knowledge]]\nsource = 'h.bridle'\n"

@@ -6,7 +6,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
-	"github.com/bridle/bridle/internal/hook"
+	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/model"
 )
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bridle/bridle/internal/mcp"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/tools/mcp"
 )
 
 // MCPServer describes an MCP server. It has a Command or a URL. Unlike in a recipe,

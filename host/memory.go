@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/bridle/bridle/internal/memory"
+	"github.com/bridle/bridle/internal/context/memory"
 )
 
 // Memory is the durable memory of one tenant, principal and scope. A record of

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/bridle/bridle/internal/memory"
+	"github.com/bridle/bridle/internal/context/memory"
 )
 
 const memoryUsage = "Type /memory activate ID [EVIDENCE], forget ID, add TEXT, or supersede ID TEXT"

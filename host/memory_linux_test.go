@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 func TestAConfinedCommandCannotReachTheMemory(t *testing.T) {

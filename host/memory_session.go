@@ -10,10 +10,10 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
+	"github.com/bridle/bridle/internal/context/memory"
+	"github.com/bridle/bridle/internal/context/provider"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
-	"github.com/bridle/bridle/internal/memory"
-	"github.com/bridle/bridle/internal/provider"
 	"github.com/bridle/bridle/internal/rule"
 )
 

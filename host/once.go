@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/fold"
+	"github.com/bridle/bridle/internal/journal/fold"
 )
 
 // RunOnce is [Session.Run] for a turn that the caller names, and may ask for

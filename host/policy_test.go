@@ -13,9 +13,9 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // governed opens a host under a policy, which lies in the workspace.

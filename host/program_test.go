@@ -12,7 +12,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 // script returns the arguments that run a function body.

@@ -17,13 +17,13 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/dirs"
-	"github.com/bridle/bridle/internal/fork"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	"github.com/bridle/bridle/internal/journal/fork"
 	"github.com/bridle/bridle/internal/recipe"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // settingsByFile lists what each file of the property can say. A file takes one

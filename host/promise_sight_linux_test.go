@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bridle/bridle/host"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // TestNoSecretOutsideTheAllowListReachesTheModel plants secrets around a workspace,

@@ -10,9 +10,9 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
-	"github.com/bridle/bridle/internal/textfile"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 // builtinGuest is the recipe's entry for a first-party guest.

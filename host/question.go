@@ -10,7 +10,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/contain"
+	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 )
@@ -109,7 +109,7 @@ func (s *Session) ask(ctx context.Context, request QuestionRequest) ([]Answer, e
 		return nil, err
 	}
 	request.Session, request.Agent, request.CallID = s.ID(), s.agent.Name, gate.Current(ctx).ID
-	given, err := contain.Call(ctx, func() ([]Answer, error) { return s.opts.Asker(ctx, request) })
+	given, err := safecall.Call(ctx, func() ([]Answer, error) { return s.opts.Asker(ctx, request) })
 	if ctx.Err() != nil {
 		return nil, errWithdrawn
 	} else if err != nil {

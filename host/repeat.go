@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/journal/fold"
 )
 
 // pointOutRepeat tells a model that has just read the same thing twice. A small

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 func TestAModelThatRereadsIsToldOnce(t *testing.T) {

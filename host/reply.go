@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/fold"
+	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/model/textcall"
 )

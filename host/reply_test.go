@@ -12,8 +12,8 @@ import (
 
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 const writeAsText = `<tool_call>{"name": "write", "arguments": {"path": "made", "content": "new"}}</tool_call>`

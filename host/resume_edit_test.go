@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 func TestAResumeSendsNoInstructionsThatTheSessionWentWithout(t *testing.T) {

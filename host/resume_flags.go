@@ -12,10 +12,10 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/bundle"
+	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/wholefile"
 )
 
 // flagsOf returns the options as a journal records them. A recipe that is not on

@@ -10,7 +10,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/fold"
+	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"

@@ -9,10 +9,10 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/dirs"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 func resumed(t *testing.T, w *ht.World, id string) *host.Session {

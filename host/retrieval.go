@@ -6,9 +6,9 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/context/provider"
+	"github.com/bridle/bridle/internal/context/retrieval"
 	"github.com/bridle/bridle/internal/gate"
-	"github.com/bridle/bridle/internal/provider"
-	"github.com/bridle/bridle/internal/retrieval"
 	"github.com/bridle/bridle/internal/rule"
 )
 

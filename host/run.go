@@ -8,8 +8,8 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/budget"
-	"github.com/bridle/bridle/internal/fold"
+	"github.com/bridle/bridle/internal/gate/budget"
+	"github.com/bridle/bridle/internal/journal/fold"
 )
 
 // Result is how a turn went.

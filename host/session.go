@@ -8,12 +8,12 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/budget"
-	"github.com/bridle/bridle/internal/compact"
-	"github.com/bridle/bridle/internal/fold"
-	"github.com/bridle/bridle/internal/hook"
+	"github.com/bridle/bridle/internal/context/compact"
+	"github.com/bridle/bridle/internal/context/retrieval"
+	"github.com/bridle/bridle/internal/gate/budget"
+	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/retrieval"
+	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"github.com/bridle/bridle/internal/dirs"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/memory"
 	"github.com/bridle/bridle/sandbox"
 )
 

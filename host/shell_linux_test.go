@@ -19,8 +19,8 @@ import (
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/confine"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // terminal runs commands in a session. It has no approver, so a command that

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/dirs"
-	"github.com/bridle/bridle/internal/skill"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/context/skill"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/context/prompt"
+	"github.com/bridle/bridle/internal/context/skill"
 	"github.com/bridle/bridle/internal/gate"
-	"github.com/bridle/bridle/internal/prompt"
-	"github.com/bridle/bridle/internal/skill"
 )
 
 // snapshot is the tools and skills that there were at one moment. A turn keeps

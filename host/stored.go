@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/erase"
+	"github.com/bridle/bridle/internal/agent/erase"
 )
 
 // SessionInfo describes a stored session.

@@ -11,12 +11,12 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/fold"
+	"github.com/bridle/bridle/internal/context/prompt"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/prompt"
+	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 var taskSpec = abi.ToolSpec{

@@ -10,8 +10,8 @@ import (
 
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 var delegation = ht.Use("task", `{"agent":"sub","prompt":"the task"}`)

@@ -10,9 +10,9 @@ import (
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
-	"github.com/bridle/bridle/internal/mcp"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/tools/files"
+	"github.com/bridle/bridle/internal/tools/mcp"
 	"github.com/bridle/bridle/internal/tools/shell"
 )
 

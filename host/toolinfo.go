@@ -8,8 +8,8 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/context/prompt"
 	"github.com/bridle/bridle/internal/gate"
-	"github.com/bridle/bridle/internal/prompt"
 )
 
 // ToolInfo describes a tool that a session has.

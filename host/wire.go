@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/bridle/bridle/internal/compact"
-	"github.com/bridle/bridle/internal/prompt"
-	"github.com/bridle/bridle/internal/provider"
+	"github.com/bridle/bridle/internal/context/compact"
+	"github.com/bridle/bridle/internal/context/prompt"
+	"github.com/bridle/bridle/internal/context/provider"
 )
 
 // newTurn attaches every mechanism to the loop's seams. The turn works on the

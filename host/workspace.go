@@ -3,8 +3,8 @@ package host
 import (
 	"path/filepath"
 
-	"github.com/bridle/bridle/internal/dotenv"
-	"github.com/bridle/bridle/internal/erase"
+	"github.com/bridle/bridle/internal/agent/erase"
+	"github.com/bridle/bridle/internal/confine/dotenv"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 func TestTempLastsForTheSessionAndTheToolsShareIt(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/bridle/bridle/internal/testenv/testguest"
+	"github.com/bridle/bridle/internal/testkit/testguest"
 	"github.com/bridle/bridle/sandbox"
 	"github.com/bridle/bridle/sandbox/internal/wasmtest"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/testenv/testguest"
+	"github.com/bridle/bridle/internal/testkit/testguest"
 	"github.com/bridle/bridle/sandbox"
 )
 

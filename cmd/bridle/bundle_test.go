@@ -11,8 +11,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/bridle/bridle/internal/bundle/bundletest"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/bundletest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // TestBundles gives each script a registry of its own at $REG, which wants a login.

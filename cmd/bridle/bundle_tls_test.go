@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/bridle/bridle/internal/bundle/bundletest"
+	"github.com/bridle/bridle/internal/testkit/bundletest"
 )
 
 func TestABundleTravelsOverTLS(t *testing.T) {

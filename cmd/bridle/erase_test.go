@@ -5,8 +5,8 @@ package main
 import (
 	"testing"
 
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 func TestErasingWhileAServerHasTheJournalOpen(t *testing.T) {

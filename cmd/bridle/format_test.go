@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 // The fixture is a dump of what format 1 and request encoding 1 wrote: one whole

@@ -15,7 +15,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 const gatewayGuard = `

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // newAuthor returns a user with the toolchain of a language.

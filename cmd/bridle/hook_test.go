@@ -16,7 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 const (

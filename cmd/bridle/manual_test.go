@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/bundle/bundletest"
-	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/testkit/bundletest"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 func TestThePolicyPage(t *testing.T) { newUser(t).follow("policy.md") }

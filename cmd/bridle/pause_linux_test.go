@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 func TestCtrlZPausesACommandAndItsClock(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // user has a home and a working folder of their own.

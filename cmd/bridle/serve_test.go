@@ -18,9 +18,9 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/servertest"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/testenv"
-	"github.com/bridle/bridle/internal/textfile"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 const operatorToken = "a-token-of-the-operators"

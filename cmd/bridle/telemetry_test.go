@@ -24,9 +24,9 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/telemetry"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // collector decodes OTLP, and keeps each span and each point as a line of text.

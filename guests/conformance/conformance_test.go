@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/testenv/testguest"
+	"github.com/bridle/bridle/internal/testkit/testguest"
 	"github.com/bridle/bridle/sandbox"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/bridle/bridle/internal/builtin"
-	"github.com/bridle/bridle/internal/testenv/testguest"
+	"github.com/bridle/bridle/internal/guest/builtin"
+	"github.com/bridle/bridle/internal/testkit/testguest"
 )
 
 type guest struct {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/hook"
+	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/sandbox"
 )
 

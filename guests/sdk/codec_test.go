@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // The values are drawn by reflection, so these tests cover new fields too.

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/bridle/bridle/internal/frozen"
+	"github.com/bridle/bridle/internal/testkit/frozen"
 )
 
 func TestFrozenEvents(t *testing.T) {

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bridle/bridle/internal/compact"
-	"github.com/bridle/bridle/internal/dirs"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/context/compact"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
-	"github.com/bridle/bridle/internal/program"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/tools/program"
 	"github.com/bridle/bridle/internal/tools/shell"
 )
 

@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/context/retrieval"
+	"github.com/bridle/bridle/internal/context/skill"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/recipe"
-	"github.com/bridle/bridle/internal/retrieval"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/skill"
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 // The names of the tools that the host itself gives a session.

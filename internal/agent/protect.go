@@ -5,8 +5,8 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/confine"
-	"github.com/bridle/bridle/internal/dirs"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/gitconfig"
-	"github.com/bridle/bridle/internal/wholefile"
+	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/internal/workspace/gitconfig"
 )
 
 // gitControls returns the patterns of what git would run, as far as only a look at

@@ -13,13 +13,13 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/dirs"
-	"github.com/bridle/bridle/internal/dry"
+	"github.com/bridle/bridle/internal/agent/dry"
+	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/base/version"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/version"
 )
 
 // Limits returns the restraints of the agent and its sub-agents, for a later [recipe.Recipe.Hold].

@@ -14,7 +14,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

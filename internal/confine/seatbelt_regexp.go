@@ -8,7 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/rule"
 )
 

@@ -7,9 +7,9 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/bridle/bridle/internal/gitconfig"
-	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/internal/workspace/gitconfig"
 )
 
 // userSettings shows the user's settings of git and of the toolchains. People

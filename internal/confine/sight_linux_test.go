@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // onPath puts folders of the home folder on PATH.

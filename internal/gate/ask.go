@@ -7,7 +7,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/contain"
+	"github.com/bridle/bridle/internal/base/safecall"
 )
 
 // Approver decides on a call whose verdict is ask.
@@ -58,7 +58,7 @@ func (t *trial) ask(ctx context.Context) error {
 		if t.decision.Args != nil {
 			q.Original = slices.Clone(t.call.Args)
 		}
-		answer, err := contain.Call(ctx, func() (event.Approval, error) { return approve(ctx, q) })
+		answer, err := safecall.Call(ctx, func() (event.Approval, error) { return approve(ctx, q) })
 		switch {
 		case ctx.Err() != nil:
 			t.decision.Approval = &event.Approval{Outcome: event.ApprovalCancelled}

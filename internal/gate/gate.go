@@ -8,7 +8,7 @@ package gate
 import (
 	"context"
 
-	"github.com/bridle/bridle/internal/hook"
+	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/rule"
 )

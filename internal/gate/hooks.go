@@ -8,7 +8,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/hook"
+	"github.com/bridle/bridle/internal/gate/hook"
 )
 
 // round is a trial's time with the pre_tool_use hooks.

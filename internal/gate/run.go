@@ -11,7 +11,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/contain"
+	"github.com/bridle/bridle/internal/base/safecall"
 )
 
 const (
@@ -144,7 +144,7 @@ func (g *Gate) admit(ctx context.Context, call Call) (*run, error) {
 func (r *run) execute(ctx context.Context) {
 	began := time.Now()
 	var result abi.ToolResult
-	fault := contain.Catch(func() error {
+	fault := safecall.Catch(func() error {
 		result = r.plan.Run(enter(ctx, r.Gate, r.call))
 		return nil
 	})

@@ -8,9 +8,9 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/contain"
+	"github.com/bridle/bridle/internal/base/safecall"
+	"github.com/bridle/bridle/internal/gate/schema"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/schema"
 )
 
 // Plan is what a call would do.
@@ -90,7 +90,7 @@ func newTool[Args any](spec abi.ToolSpec, traits Traits, compiled func() *schema
 			return Plan{}, err
 		}
 		var made Plan
-		err := contain.Catch(func() (err error) {
+		err := safecall.Catch(func() (err error) {
 			made, err = plan(rules, args)
 			return err
 		})

@@ -11,9 +11,9 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/contain"
+	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 // NoSuchTool starts the reason for refusing a call whose tool does not exist.
@@ -97,7 +97,7 @@ func (t *trial) validate(context.Context) error {
 		}
 		t.refuse(fmt.Sprintf("%s %.80q%s; the tools are %s",
 			NoSuchTool, t.call.Tool, suggest.Hint(t.call.Tool, names), strings.Join(names, ", ")))
-	} else if err := t.adopt(t.call.Args); errors.As(err, new(*contain.Fault)) {
+	} else if err := t.adopt(t.call.Args); errors.As(err, new(*safecall.Fault)) {
 		t.refuse(fmt.Sprintf("%s cannot take this call: %v; go another way, and tell the user", t.call.Tool, err))
 	} else if err != nil {
 		t.refuse(fmt.Sprintf("bad arguments for %s: %v", t.call.Tool, err))

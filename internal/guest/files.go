@@ -17,7 +17,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/workspace"
 )

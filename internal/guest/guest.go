@@ -16,10 +16,10 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/gate"
-	"github.com/bridle/bridle/internal/hook"
+	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/text/suggest"
 	"github.com/bridle/bridle/sandbox"
 )
 

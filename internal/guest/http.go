@@ -17,8 +17,8 @@ import (
 	"unicode"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/egress"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/guest/egress"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 )

@@ -10,11 +10,11 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/builtin"
-	"github.com/bridle/bridle/internal/contain"
+	"github.com/bridle/bridle/internal/base/safecall"
+	"github.com/bridle/bridle/internal/guest/builtin"
 	"github.com/bridle/bridle/internal/recipe"
-	"github.com/bridle/bridle/internal/suggest"
-	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/text/suggest"
+	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/sandbox"
 )
 
@@ -65,7 +65,7 @@ func (l Loader) component(spec recipe.Guest) (Handlers, error) {
 // if that sets one.
 func contained[In, Out any](spec recipe.Guest, handle func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
 	return func(ctx context.Context, in In) (Out, error) {
-		return contain.Guest(ctx, spec.Name, spec.Limits.Time, func(ctx context.Context) (Out, error) { return handle(ctx, in) })
+		return safecall.Guest(ctx, spec.Name, spec.Limits.Time, func(ctx context.Context) (Out, error) { return handle(ctx, in) })
 	}
 }
 

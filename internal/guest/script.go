@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/hook"
+	"github.com/bridle/bridle/internal/gate/hook"
 )
 
 // script is a JavaScript guest, as the engine's init message carries it.

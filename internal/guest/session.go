@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/fold"
 )
 
 // Session is what guests can reach of the session that calls them.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/fold"
 )
 
 // The bounds of a snapshot, in bytes. Each message is charged for a heading too,

@@ -9,8 +9,8 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/hook"
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/gate/hook"
+	"github.com/bridle/bridle/internal/text/suggest"
 	"github.com/bridle/bridle/sandbox"
 )
 

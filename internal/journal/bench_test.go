@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/pgtest"
+	"github.com/bridle/bridle/internal/testkit/pgtest"
 )
 
 // BenchmarkSteps has 1,000 sessions write what a step with one call does, in two

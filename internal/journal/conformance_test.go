@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/pgtest"
+	"github.com/bridle/bridle/internal/testkit/pgtest"
 )
 
 // onBoth runs a test on each engine. Each call of open is like another process.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bridle/bridle/internal/sqlite"
+	"github.com/bridle/bridle/internal/journal/db/sqlite"
 )
 
 // Erase removes a session, with its ratings and the sessions of its sub-agents,

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/pgtest"
-	"github.com/bridle/bridle/internal/sqlite"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/journal/db/sqlite"
+	"github.com/bridle/bridle/internal/testkit/pgtest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 func nothingElse([]Session) error { return nil }

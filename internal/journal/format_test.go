@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/pgtest"
-	"github.com/bridle/bridle/internal/sqlite"
+	"github.com/bridle/bridle/internal/journal/db/sqlite"
+	"github.com/bridle/bridle/internal/testkit/pgtest"
 )
 
 // The fixtures hold one session, with a sub-agent and a rating, in each format.

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bridle/bridle/internal/postgres"
+	"github.com/bridle/bridle/internal/journal/db/postgres"
 )
 
 // Each holder of a session gets a new epoch. The holder's name lets it take a

@@ -8,7 +8,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // Session describes a stored session.

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/bridle/bridle/internal/postgres"
+	"github.com/bridle/bridle/internal/journal/db/postgres"
 )
 
 // DefaultLease is how long a session stays held by a process that has died.

@@ -17,8 +17,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/pgtest"
-	"github.com/bridle/bridle/internal/postgres"
+	"github.com/bridle/bridle/internal/journal/db/postgres"
+	"github.com/bridle/bridle/internal/testkit/pgtest"
 )
 
 // shortLease runs out within a test, and outlasts a busy machine's pauses.

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/postgres"
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/postgres"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // appendGroup stores each batch whose lease has its epoch and whose session ends

@@ -9,7 +9,7 @@ import (
 	"math"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // A page of events is in memory for as long as its reader takes over it. It ends

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/sqlite"
+	"github.com/bridle/bridle/internal/journal/db/sqlite"
 )
 
 // sqliteMigrations make SQLite's tables. Their number is the version of the hash

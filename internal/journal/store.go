@@ -15,7 +15,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/bridle/bridle/internal/sqlite"
+	"github.com/bridle/bridle/internal/journal/db/sqlite"
 )
 
 // Errors that callers tell apart.

@@ -14,7 +14,7 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/surface"
+	"github.com/bridle/bridle/internal/journal/surface"
 )
 
 const defaultStallTimeout = 2 * time.Minute

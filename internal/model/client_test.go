@@ -17,8 +17,8 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/model/modeltest"
-	"github.com/bridle/bridle/internal/surface"
+	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 const testKey = "key-for-tests"

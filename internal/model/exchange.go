@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bridle/bridle/internal/surface"
+	"github.com/bridle/bridle/internal/journal/surface"
 )
 
 const (

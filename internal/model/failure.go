@@ -15,7 +15,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/bridle/bridle/internal/surface"
+	"github.com/bridle/bridle/internal/journal/surface"
 )
 
 // failure is why an attempt gave no reply. It reads

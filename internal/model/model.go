@@ -11,7 +11,7 @@ import (
 	"errors"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/surface"
+	"github.com/bridle/bridle/internal/journal/surface"
 )
 
 // Model answers requests. It is safe for concurrent use.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/surface"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // script is a model whose replies were written beforehand. It keeps no state:

@@ -15,8 +15,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/surface"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/tomlfile"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/lazy"
-	"github.com/bridle/bridle/internal/textfile"
-	"github.com/bridle/bridle/internal/tomlfile"
-	"github.com/bridle/bridle/internal/wholefile"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/base/wholefile"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 // openings match the places after which an allow rule might go.

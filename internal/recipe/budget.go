@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 type budgetTable struct {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/dirs"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // Bundle is a bundle that a recipe was made from.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/wholefile"
+	"github.com/bridle/bridle/internal/base/wholefile"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 )
 
 // ReadLock reads the lock at a path. One that is absent pins nothing.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bridle/bridle/internal/bundle"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 )
 
 var errNotPolicy = errors.New("[policy] belongs in a policy file")

@@ -3,8 +3,8 @@ package recipe
 import (
 	"errors"
 
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // Use is a bundle that a file on the disk names.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/bridle/bridle/internal/bundle"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 // Terms lists all that a bundle asks for, permits, forbids or sets, with what it

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/bundle/bundletest"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/testkit/bundletest"
 )
 
 // shelf is a cache that tests fill by hand.

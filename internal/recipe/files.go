@@ -17,9 +17,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/knowledge"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/context/knowledge"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 const maxFiles = 256

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 func (b *builder) flags(f Flags) error {

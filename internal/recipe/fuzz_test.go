@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 func FuzzExpand(f *testing.F) {

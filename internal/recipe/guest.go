@@ -12,10 +12,10 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/builtin"
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/suggest"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/guest/builtin"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 type guestTable struct {

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/tomlfile"
 )
 
 const formatVersion = 1

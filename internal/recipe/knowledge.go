@@ -5,8 +5,8 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/bridle/bridle/internal/knowledge"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/context/knowledge"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // Knowledge is one [[knowledge]].

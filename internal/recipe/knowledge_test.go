@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/bridle/bridle/internal/knowledge"
+	"github.com/bridle/bridle/internal/context/knowledge"
 )
 
 // packed returns the file of a package with one document.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/tomlfile"
 )
 
 // Load merges the defaults, the user's recipe, the named or the workspace's

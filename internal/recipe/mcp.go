@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bridle/bridle/internal/lazy"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // Server is one [[mcp]]. It has a Command or a URL. The command's arguments,

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/bridle/bridle/internal/memory"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/context/memory"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // Memory says whose memory the sessions have.

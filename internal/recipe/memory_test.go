@@ -3,7 +3,7 @@ package recipe_test
 import (
 	"testing"
 
-	"github.com/bridle/bridle/internal/memory"
+	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/recipe"
 )
 

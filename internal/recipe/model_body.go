@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/lazy"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // Extra fields may tune a request, but not change what the model sees: that must

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // transportHeaders say where a request goes, or how to read it and its answer.

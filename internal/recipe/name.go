@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/lazy"
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 var (

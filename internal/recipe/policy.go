@@ -12,10 +12,10 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/dirs"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/tomlfile"
 )
 
 // machinePolicy is a variable for tests alone: nothing that a user sets moves it.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/tomlfile"
 )
 
 // Policies all apply: what any of them forbids is forbidden.

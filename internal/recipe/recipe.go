@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/bundle"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/tomlfile"
 	"github.com/bridle/bridle/sandbox"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/suggest"
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 func (b *builder) rules(texts []string, verdict event.Verdict) merge {

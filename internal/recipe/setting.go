@@ -1,6 +1,6 @@
 package recipe
 
-import "github.com/bridle/bridle/internal/tomlfile"
+import "github.com/bridle/bridle/internal/recipe/tomlfile"
 
 // setting is what one key does to the recipe, if the layer has that key.
 type setting struct {

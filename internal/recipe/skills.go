@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/bridle/bridle/internal/tomlfile"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // Folder is a folder that a recipe names: in FS if that is set, else on the disk.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/bundle"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 )
 
 // Trust lets all of a workspace's harness.toml apply, for as long as it and

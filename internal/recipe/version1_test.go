@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/bundle/bundletest"
-	"github.com/bridle/bridle/internal/memory"
+	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/testkit/bundletest"
 	"github.com/bridle/bridle/sandbox"
 )
 

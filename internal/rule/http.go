@@ -15,7 +15,7 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/base/lazy"
 )
 
 // requestPattern is [METHOD] HOST[:PORT][/PATH]. A part left out matches anything.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 // Preset gives the verdict on whatever no rule matches. A greater one permits more.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/lazy"
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 // EffectNames are the names that take a pattern. Each covers every tool that

@@ -17,7 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

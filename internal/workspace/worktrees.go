@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/wholefile"
+	"github.com/bridle/bridle/internal/base/wholefile"
 )
 
 // OtherWorktrees returns the roots of the other working trees of the git

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/testenv"
-	"github.com/bridle/bridle/internal/testenv/testguest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
+	"github.com/bridle/bridle/internal/testkit/testguest"
 )
 
 func buildBridle(b *testing.B) string {

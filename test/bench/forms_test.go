@@ -12,9 +12,9 @@ import (
 
 	extism "github.com/extism/go-sdk"
 
-	"github.com/bridle/bridle/internal/builtin"
-	"github.com/bridle/bridle/internal/testenv"
-	"github.com/bridle/bridle/internal/testenv/testguest"
+	"github.com/bridle/bridle/internal/guest/builtin"
+	"github.com/bridle/bridle/internal/testkit/testenv"
+	"github.com/bridle/bridle/internal/testkit/testguest"
 	"github.com/bridle/bridle/sandbox"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/builtin"
+	"github.com/bridle/bridle/internal/guest/builtin"
 	"github.com/bridle/bridle/sandbox"
 )
 

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 // The fixture has each built-in guest with all its keys, and the grants that it

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/tools/go/packages"
 
-	"github.com/bridle/bridle/internal/frozen"
+	"github.com/bridle/bridle/internal/testkit/frozen"
 )
 
 const module = "github.com/bridle/bridle"

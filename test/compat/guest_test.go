@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 // The fixtures are the conformance guest as version 1 of the ABI had it: in

@@ -7,13 +7,13 @@ import (
 
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/frozen"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	"github.com/bridle/bridle/internal/testkit/frozen"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 // Rules name the built-in tools, and hooks read their arguments.
 func TestFrozenTools(t *testing.T) {
-	handbook, err := os.ReadFile("../../internal/knowledge/testdata/v1.bridle")
+	handbook, err := os.ReadFile("../../internal/context/knowledge/testdata/v1.bridle")
 	check(t, err)
 	w := ht.New(t, ht.Setup{
 		Recipe: `

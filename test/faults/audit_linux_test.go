@@ -12,7 +12,7 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 // counted is a command that adds its call's ID to the file "effects", and goes on with rest.

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
-	"github.com/bridle/bridle/internal/testenv/testguest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
+	"github.com/bridle/bridle/internal/testkit/testguest"
 )
 
 // damages are what a failing disk or a broken copy does to a file.

@@ -18,9 +18,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // patience bounds what should take a moment, on a machine that is very busy.

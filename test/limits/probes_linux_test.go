@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/bridle/bridle/internal/model/modeltest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 type object = map[string]any

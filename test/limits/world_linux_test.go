@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // patience bounds what should take a moment, on a machine that is very busy.

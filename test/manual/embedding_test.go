@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 func TestTheEmbeddingPagesProgramRuns(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
 	"github.com/bridle/bridle/internal/recipe"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 const root = "../.."
@@ -88,7 +88,7 @@ func TestEveryRecipeLoads(t *testing.T) {
 				files[named] = ""
 			}
 			for _, named := range all(`"([\w-]+\.bridle)"`, snippet) {
-				files[named] = read(t, "internal/knowledge/testdata/v1.bridle")
+				files[named] = read(t, "internal/context/knowledge/testdata/v1.bridle")
 			}
 			dir := t.TempDir()
 			ht.WriteFiles(t, dir, files)

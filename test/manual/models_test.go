@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 // Each runs a turn with a call in it, as written but for the server's address.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	"github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 var (

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/hosttest"
+	"github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 func TestSteerAndCancel(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 var screens = flag.Bool("screens", false, "log each screen that a test waited for")

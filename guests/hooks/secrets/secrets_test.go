@@ -13,7 +13,7 @@ import (
 	"github.com/bridle/bridle/guests/hooks/secrets"
 	"github.com/bridle/bridle/guests/sdk"
 	"github.com/bridle/bridle/guests/sdk/sdktest"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // random makes the tests' keys, so that this file holds none for scanners to find.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/base/lazy"
 )
 
 // The known forms:

@@ -3,7 +3,7 @@ package textcall
 import (
 	"strings"
 
-	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/base/lazy"
 )
 
 // A Markdown parser is no help here: it would take a call for HTML, and find

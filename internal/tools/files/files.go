@@ -10,8 +10,8 @@ package files
 
 import (
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/rule"
 )
 

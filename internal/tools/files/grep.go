@@ -15,7 +15,7 @@ import (
 	"sync"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/contain"
+	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
@@ -125,7 +125,7 @@ func (s *search) tree(parent context.Context, dir *os.Root) error {
 	defer stop(nil)
 	// The gate catches a panic only on the call's own goroutine.
 	guarded := func(work func()) {
-		fault := contain.Catch(func() error {
+		fault := safecall.Catch(func() error {
 			work()
 			return nil
 		})
@@ -173,7 +173,7 @@ func (s *search) tree(parent context.Context, dir *os.Root) error {
 		}
 	}
 	running.Wait()
-	if fault, ok := errors.AsType[*contain.Fault](context.Cause(ctx)); ok {
+	if fault, ok := errors.AsType[*safecall.Fault](context.Cause(ctx)); ok {
 		return fault
 	}
 	return parent.Err()

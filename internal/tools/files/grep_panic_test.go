@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/bridle/bridle/internal/contain"
+	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -23,7 +23,7 @@ func TestAPanicInOneOfGrepsGoroutinesFailsTheSearch(t *testing.T) {
 	}
 	// The query has no expression, so scanning a file panics.
 	s := search{query: new(query), top: top, walker: walker{top: top, filter: all}, out: listing{most: maxMatches}}
-	if text, err := s.run(t.Context()); !errors.As(err, new(*contain.Fault)) {
+	if text, err := s.run(t.Context()); !errors.As(err, new(*safecall.Fault)) {
 		t.Errorf("got %q, %v", text, err)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 // hint suggests a path that exists, and that the rules allow reading, for one

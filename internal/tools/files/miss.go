@@ -10,8 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/bridle/bridle/internal/lazy"
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/rule"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/bridle/bridle/internal/testenv"
-	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/testkit/testenv"
+	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 var (

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/gate"
-	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

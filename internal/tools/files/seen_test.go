@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"github.com/bridle/bridle/internal/fold"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // refused checks that a call fails with the given words, and changes nothing.

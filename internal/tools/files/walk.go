@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/ignore"
-	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/internal/workspace/ignore"
 )
 
 // maxIgnoreFile bounds what is read of a .gitignore.

@@ -3,9 +3,9 @@ package shell
 import (
 	"strings"
 
-	"github.com/bridle/bridle/internal/cmdline"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/rule/cmdline"
 )
 
 // Dry makes a shell tool that can be judged and never run. It does not probe

@@ -10,10 +10,10 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/cmdline"
-	"github.com/bridle/bridle/internal/lazy"
-	"github.com/bridle/bridle/internal/memory"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/rule/cmdline"
 )
 
 // usual are the variables that a confined command gets: who and where the user

@@ -7,7 +7,7 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/bridle/bridle/internal/awake"
+	"github.com/bridle/bridle/internal/confine/awake"
 )
 
 // watch is told a process group, and kills it when its input ends, as that does

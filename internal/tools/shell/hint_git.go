@@ -3,7 +3,7 @@ package shell
 import (
 	"strings"
 
-	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/base/lazy"
 )
 
 // gitLeftBehind is what git says of a file that the OS sandbox kept it from changing.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 func TestACheckoutThatLeavesAProtectedFileBehindSaysSo(t *testing.T) {

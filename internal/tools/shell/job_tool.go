@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/cmdline"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/rule/cmdline"
 )
 
 const (

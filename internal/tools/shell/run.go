@@ -13,10 +13,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bridle/bridle/internal/awake"
-	"github.com/bridle/bridle/internal/cmdline"
 	"github.com/bridle/bridle/internal/confine"
+	"github.com/bridle/bridle/internal/confine/awake"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/rule/cmdline"
 )
 
 // command is a call as the rules judged it.

@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/cmdline"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/rule/cmdline"
 )
 
 // Options are the recipe's [shell] table, and what the host adds to it.

@@ -18,7 +18,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"pgregory.net/rapid"
 
-	"github.com/bridle/bridle/internal/testenv"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 	"github.com/bridle/bridle/sandbox/internal/meter"
 	"github.com/bridle/bridle/sandbox/internal/wasmtest"
 )

@@ -19,8 +19,8 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
+	"github.com/bridle/bridle/internal/base/version"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/version"
 )
 
 // Options configure [Serve].

@@ -6,7 +6,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/base/lazy"
 )
 
 // An editor shows text as Markdown, in which what a tool, a file or a guest

@@ -15,8 +15,8 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/cmd/bridle/internal/telemetry"
 	"github.com/bridle/bridle/host"
+	"github.com/bridle/bridle/internal/base/version"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/version"
 )
 
 // app is what all commands share: the common flags, and the standard streams.

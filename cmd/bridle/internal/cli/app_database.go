@@ -15,9 +15,9 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/environ"
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/fleet"
+	"github.com/bridle/bridle/cmd/bridle/internal/server/fleet"
+	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/memory"
 )
 
 const databaseVariable = "BRIDLE_DATABASE_URL"

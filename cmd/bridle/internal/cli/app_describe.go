@@ -10,8 +10,8 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/guest"
-	"github.com/bridle/bridle/internal/memory"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 )

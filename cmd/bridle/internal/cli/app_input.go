@@ -13,7 +13,7 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/dirs"
+	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/recipe"

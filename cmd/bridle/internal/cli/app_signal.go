@@ -7,7 +7,7 @@ import (
 	"syscall"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/internal/awake"
+	"github.com/bridle/bridle/internal/confine/awake"
 )
 
 // interruptible returns a context that the first signal cancels. The second

@@ -14,11 +14,11 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/pinning"
 	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/bundle/registry"
-	"github.com/bridle/bridle/internal/dirs"
-	"github.com/bridle/bridle/internal/textfile"
-	"github.com/bridle/bridle/internal/wholefile"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/base/wholefile"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/recipe/bundle/registry"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 func (a *app) bundleCommand() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/wholefile"
+	"github.com/bridle/bridle/internal/base/wholefile"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 )
 
 func (a *app) bundleKeygenCommand() *cobra.Command {

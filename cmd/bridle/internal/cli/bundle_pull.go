@@ -12,8 +12,8 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/pinning"
 	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/internal/bundle"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 )
 
 type pullFlags struct {

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/internal/bundle"
-	"github.com/bridle/bridle/internal/bundle/registry"
-	"github.com/bridle/bridle/internal/cases"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/cases"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/recipe/bundle/registry"
 )
 
 type pushFlags struct {

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/foreign"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/foreign"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 )
 

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"github.com/bridle/bridle/internal/memory"
+	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/recipe"
 )
 

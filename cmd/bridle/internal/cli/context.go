@@ -11,8 +11,8 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/fold"
 	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/fold"
 )
 
 func (a *app) contextCommand() *cobra.Command {

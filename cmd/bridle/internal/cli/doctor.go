@@ -14,10 +14,10 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/base/version"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/version"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

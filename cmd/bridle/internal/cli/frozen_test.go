@@ -10,16 +10,16 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/backtest"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/cases"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/report"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/backtest"
-	"github.com/bridle/bridle/internal/cases"
-	"github.com/bridle/bridle/internal/frozen"
+	"github.com/bridle/bridle/internal/context/knowledge"
+	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/knowledge"
-	"github.com/bridle/bridle/internal/memory"
-	"github.com/bridle/bridle/internal/report"
+	"github.com/bridle/bridle/internal/testkit/frozen"
 )
 
 // printed is what each command prints with --json.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/internal/builtin"
 	"github.com/bridle/bridle/internal/guest"
+	"github.com/bridle/bridle/internal/guest/builtin"
 	"github.com/bridle/bridle/internal/recipe"
 )
 

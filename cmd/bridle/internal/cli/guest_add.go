@@ -10,9 +10,9 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/pinning"
 	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/internal/bundle"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 )
 
 type addFlags struct {

@@ -14,10 +14,10 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
 	"github.com/bridle/bridle/cmd/bridle/internal/scaffold"
-	"github.com/bridle/bridle/internal/builtin"
-	"github.com/bridle/bridle/internal/bundle"
+	"github.com/bridle/bridle/internal/guest/builtin"
 	"github.com/bridle/bridle/internal/recipe"
-	"github.com/bridle/bridle/internal/suggest"
+	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/text/suggest"
 )
 
 const (

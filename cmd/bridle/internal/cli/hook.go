@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/foreign"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/foreign"
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/sandbox"

@@ -14,8 +14,8 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/mcpjson"
 	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/recipe"
-	"github.com/bridle/bridle/internal/wholefile"
 )
 
 func (a *app) initCommand() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/internal/dirs"
-	"github.com/bridle/bridle/internal/knowledge"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/context/knowledge"
 )
 
 func (a *app) knowledgeCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/internal/knowledge"
+	"github.com/bridle/bridle/internal/context/knowledge"
 )
 
 type packFlags struct {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/backtest"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/backtest"
-	"github.com/bridle/bridle/internal/history"
 	"github.com/bridle/bridle/internal/recipe"
 )
 

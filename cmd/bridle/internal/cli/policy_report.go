@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/report"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/internal/history"
-	"github.com/bridle/bridle/internal/report"
-	"github.com/bridle/bridle/internal/wholefile"
+	"github.com/bridle/bridle/internal/base/wholefile"
 )
 
 func (a *app) policyReportCommand() *cobra.Command {

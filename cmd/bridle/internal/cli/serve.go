@@ -14,11 +14,11 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/environ"
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/fleet"
 	"github.com/bridle/bridle/cmd/bridle/internal/server"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/catalog"
+	"github.com/bridle/bridle/cmd/bridle/internal/server/fleet"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
-	"github.com/bridle/bridle/internal/dirs"
+	"github.com/bridle/bridle/internal/base/dirs"
 )
 
 const (

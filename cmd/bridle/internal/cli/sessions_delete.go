@@ -15,13 +15,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/fleet"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/cmd/bridle/internal/server/fleet"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
-	"github.com/bridle/bridle/internal/erase"
+	"github.com/bridle/bridle/internal/agent/erase"
+	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/memory"
-	"github.com/bridle/bridle/internal/postgres"
+	"github.com/bridle/bridle/internal/journal/db/postgres"
 )
 
 func (a *app) deleteCommand() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/wholefile"
 )
 
 type exportOptions struct {

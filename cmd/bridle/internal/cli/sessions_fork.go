@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/internal/fork"
 	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/fork"
 )
 
 func (a *app) forkCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/memory"
+	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/recipe"
 )
 

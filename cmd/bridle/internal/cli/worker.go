@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/fleet"
 	"github.com/bridle/bridle/cmd/bridle/internal/server"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/api"
+	"github.com/bridle/bridle/cmd/bridle/internal/server/fleet"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/runner"
 	"github.com/bridle/bridle/internal/journal"
 )

@@ -16,7 +16,7 @@ import (
 
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/version"
+	"github.com/bridle/bridle/internal/base/version"
 )
 
 // lastVersion is the last version of the protocol in which a server can put a

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/mcp"
+	"github.com/bridle/bridle/internal/tools/mcp"
 )
 
 // maxNesting ends a chain of gateways whose set-ups all differ.

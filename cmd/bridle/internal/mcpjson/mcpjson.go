@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/recipe"
-	"github.com/bridle/bridle/internal/textfile"
-	"github.com/bridle/bridle/internal/wholefile"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 // FileName is the file's name, at the root of a workspace.

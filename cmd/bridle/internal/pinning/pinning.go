@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/internal/bundle"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 )
 
 // Accept refuses a signer, or returns nil.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/internal/bundle"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/recipe/bundle"
 )
 
 // Pull is one update of some files' locks. [Pull.Fetch] writes none, so that the

@@ -7,7 +7,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/base/lazy"
 )
 
 // Config is a guest's config table.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/servertest"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 const twoTenants = "tenant.a.workspaces.app = 'a'\ntenant.b.workspaces.site = 'b'\n"

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/servertest"
-	"github.com/bridle/bridle/internal/frozen"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	"github.com/bridle/bridle/internal/testkit/frozen"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 type body struct {

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/catalog"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/testenv"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 func TestATenantSeesNothingAroundItsWorkspace(t *testing.T) {

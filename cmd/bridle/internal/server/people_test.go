@@ -6,7 +6,7 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/servertest"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 const question = `{"questions":[{"id":"q","question":"Which?","options":["red","blue"]}]}`

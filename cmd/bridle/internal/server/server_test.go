@@ -17,9 +17,9 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/server/catalog"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/servertest"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
-	"github.com/bridle/bridle/internal/pgtest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
+	"github.com/bridle/bridle/internal/testkit/pgtest"
 )
 
 type replies = []modeltest.Reply

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/api"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/runner"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 func TestAQuietStreamIsKeptAliveUntilItsTokenIsRevoked(t *testing.T) {

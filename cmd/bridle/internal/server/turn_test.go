@@ -13,8 +13,8 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/server/servertest"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
-	"github.com/bridle/bridle/internal/model/modeltest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 func TestTurnsRunOnceAndInOrder(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/server/runner"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
 	"github.com/bridle/bridle/host/event"
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 func TestAFaultOfTheVolumeFailsNoTurn(t *testing.T) {

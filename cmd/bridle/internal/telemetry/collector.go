@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bridle/bridle/internal/lazy"
-	"github.com/bridle/bridle/internal/version"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/base/version"
 )
 
 // collector is where one signal goes, by OTLP over HTTP. OpenTelemetry's own

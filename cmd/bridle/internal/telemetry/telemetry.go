@@ -27,7 +27,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/bridle/bridle/internal/version"
+	"github.com/bridle/bridle/internal/base/version"
 )
 
 // patience is how long Close waits for a collector.

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/ignore"
-	"github.com/bridle/bridle/internal/textfile"
+	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/internal/workspace/ignore"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/bridle/bridle/internal/lazy"
+	"github.com/bridle/bridle/internal/base/lazy"
 )
 
 // inline reads the emphasis, code and links in a line of Markdown. A mark that

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
-	"github.com/bridle/bridle/internal/version"
+	"github.com/bridle/bridle/internal/base/version"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

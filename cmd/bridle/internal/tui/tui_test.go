@@ -17,7 +17,7 @@ import (
 
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/hosttest"
+	"github.com/bridle/bridle/internal/testkit/hosttest"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/bridle/bridle/internal/version"
+	"github.com/bridle/bridle/internal/base/version"
 )
 
 // Problem is the body of every error: as much of RFC 9457 as is ever filled in.

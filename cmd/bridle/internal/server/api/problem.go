@@ -16,7 +16,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/server/catalog"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
 	"github.com/bridle/bridle/host"
-	"github.com/bridle/bridle/internal/memory"
+	"github.com/bridle/bridle/internal/context/memory"
 )
 
 // later is a refusal that may pass.

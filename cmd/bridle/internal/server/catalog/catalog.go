@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host"
-	"github.com/bridle/bridle/internal/dirs"
-	"github.com/bridle/bridle/internal/erase"
+	"github.com/bridle/bridle/internal/agent/erase"
+	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/workspace"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bridle/bridle/internal/lazy"
-	"github.com/bridle/bridle/internal/tomlfile"
-	"github.com/bridle/bridle/internal/wholefile"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/base/wholefile"
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 const (

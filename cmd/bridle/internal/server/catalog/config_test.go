@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	ht "github.com/bridle/bridle/internal/hosttest"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
 // Never write the fixture anew: it stands for the files that operators keep.

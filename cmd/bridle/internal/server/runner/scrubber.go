@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bridle/bridle/internal/erase"
+	"github.com/bridle/bridle/internal/agent/erase"
 )
 
 // Scrubber clears the databases' files after sessions have been deleted. Every

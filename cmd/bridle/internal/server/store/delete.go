@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/bridle/bridle/host"
-	"github.com/bridle/bridle/internal/postgres"
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/postgres"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // ErrPending refuses to erase a session that has turns to run.

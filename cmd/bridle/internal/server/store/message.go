@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // The ways in which a message goes without a reply.

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // one is [sqlrow.All] for a single row, and fails with [ErrNotFound] if there is none.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // Session is what the server keeps of a session, beside its journal.

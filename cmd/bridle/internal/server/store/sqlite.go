@@ -10,7 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/bridle/bridle/internal/sqlite"
+	"github.com/bridle/bridle/internal/journal/db/sqlite"
 )
 
 // file is what only a store on SQLite has.

@@ -13,7 +13,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bridle/bridle/internal/postgres"
+	"github.com/bridle/bridle/internal/journal/db/postgres"
 )
 
 // ErrNotFound says that there is no such row, for this owner.

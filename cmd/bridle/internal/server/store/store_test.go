@@ -12,7 +12,7 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/pgtest"
+	"github.com/bridle/bridle/internal/testkit/pgtest"
 )
 
 func must[T any](value T, err error) T {

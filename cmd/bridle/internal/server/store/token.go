@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // Owner is who calls, and whose a session is. The zero value is the operator.

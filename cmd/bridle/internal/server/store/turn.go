@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // The states of a turn.

@@ -8,7 +8,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // Waiting is what approvals and questions have in common.

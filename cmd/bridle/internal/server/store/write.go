@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/bridle/bridle/internal/postgres"
-	"github.com/bridle/bridle/internal/sqlrow"
+	"github.com/bridle/bridle/internal/journal/db/postgres"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // writeTimeout bounds a transaction, which its caller cannot cancel.

@@ -1,0 +1,122 @@
+package backtest
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/gate/hook"
+)
+
+// The journal has each text as the hooks left it. So a candidate's hooks can be
+// shown to do more to a text, but to do less only where one of them is gone.
+
+// subject names a text as a hook/decision event does.
+type subject struct {
+	event abi.Event
+	name  string
+}
+
+// input returns the event at which hooks met a text for the model, if they did.
+func input(data event.Data) (ev abi.Hook, ok bool) {
+	switch data := data.(type) {
+	case event.InputQueued:
+		ev, ok = abi.Hook{Source: data.Source, Text: data.Text}, true
+	case event.UserMessage:
+		ev, ok = abi.Hook{Text: data.Text}, data.Queued == 0
+	case event.GoalSet:
+		ev, ok = abi.Hook{Text: data.Text}, true
+	case event.ContextMessage: // the host's own words meet no hook, and a repeated text has met them
+		kind, _, _ := strings.Cut(data.Source, ":")
+		ev, ok = abi.Hook{Source: data.Source, Text: data.Text}, data.Queued == 0 && !slices.Contains([]string{"bridle", "goal", "hook", "skill"}, kind)
+	}
+	if ev.Event = abi.PrePrompt; ev.Source != "" {
+		ev.Event = abi.PreContext
+	}
+	return ev, ok
+}
+
+// text takes a recorded text through the candidate's hooks.
+func (s *session) text(ctx context.Context, e event.Event, ev abi.Hook) error {
+	out, err := s.dry.Fire(ctx, ev)
+	if by, changed := s.further(e, subject{ev.Event, ev.Source}, ev.Text, out); changed && err == nil {
+		s.textChanged(e, ev.Event, ev.Source, by)
+	}
+	return err
+}
+
+// result takes the result of a call that ran, and still would, through the candidate's hooks.
+func (s *session) result(ctx context.Context, e event.Event, result event.ToolResult) error {
+	c, about := s.calls[result.ID], subject{abi.PreToolResult, result.ID}
+	delete(s.calls, result.ID)
+	defer delete(s.acted, about)
+	if c == nil || result.Status != event.Ran || result.Digest != "" {
+		return nil
+	}
+	call := gate.Call{Tool: c.Tool, Args: c.made, Caller: c.Caller}
+	out, err := s.dry.Finish(ctx, call, c.after, abi.ToolResult{Content: result.Content, IsError: result.IsError})
+	withheld := gravest(s.acted[about], counts).Verdict == event.Deny
+	if by, changed := s.further(e, about, result.Content, out); changed && !withheld && err == nil {
+		s.textChanged(e, about.event, history.Describe(c.ToolCall), by)
+	}
+	return err
+}
+
+// further returns the finding of a hook that would do more to a text than was done.
+func (s *session) further(e event.Event, about subject, text string, out hook.Outcome) (event.Finding, bool) {
+	s.count(e, &s.family.texts)
+	if out.Block != nil {
+		return *out.Block, true
+	}
+	// A hook that meets its own output, such as one that adds a line, may rewrite it again.
+	i := slices.IndexFunc(out.Findings, func(f event.Finding) bool {
+		return rewrote(f) && !slices.ContainsFunc(s.acted[about], func(then event.Finding) bool {
+			return rewrote(then) && s.successor(then.Name) == s.guest(f.Name)
+		})
+	})
+	if i < 0 || out.Text == text {
+		return event.Finding{}, false
+	}
+	return out.Findings[i], true
+}
+
+func (s *session) textChanged(e event.Event, at abi.Event, what string, by event.Finding) {
+	cause := history.CauseOf(by, at)
+	cause.Before = history.Allow
+	s.changed(e, what, by.Reason, cause)
+}
+
+// hooked notes what hooks did at the time, and lists what would no longer be done.
+func (s *session) hooked(ctx context.Context, e event.Event, d event.HookDecision) error {
+	if d.Event == abi.PermissionRequest { // the call's decision has its findings too
+		return nil
+	}
+	about, what := subject{d.Event, d.Subject}, d.Subject
+	s.acted[about] = append(s.acted[about], d.Findings...)
+	if c := s.calls[d.Subject]; c != nil {
+		what = history.Describe(c.ToolCall)
+	}
+	for _, f := range d.Findings {
+		if f.Audit || f.Verdict != event.Deny && !f.Rewrote {
+			continue
+		}
+		lifted := !s.stands(f) && s.successor(f.Name) == nil
+		if d.Event == abi.PreTurnEnd && !s.foreign() { // an answer is kept even if it was refused
+			out, err := s.dry.Fire(ctx, abi.Hook{Event: abi.PreTurnEnd, Text: s.answer})
+			if err != nil {
+				return err
+			}
+			lifted = !s.stands(f) && out.Block == nil
+		}
+		if lifted {
+			cause := history.CauseOf(f, d.Event)
+			cause.Lifted, cause.Before, cause.Outcome = true, cause.Outcome, history.Allow
+			s.changed(e, what, f.Reason, cause)
+		}
+	}
+	return nil
+}

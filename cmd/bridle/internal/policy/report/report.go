@@ -1,0 +1,219 @@
+// Package report sums up what the gate and the hooks decided in past sessions,
+// and what hooks in audit mode would have decided.
+package report
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
+	"github.com/bridle/bridle/host/event"
+)
+
+// Report is the sum of some sessions.
+type Report struct {
+	history.Coverage
+	Calls Counts `json:"calls"`
+	// Approvals count how the asks ended.
+	Approvals map[event.Outcome]int `json:"approvals"`
+	// Enforced is what rules, presets and hooks did, and Audit what hooks in audit
+	// mode would have done. Several of them may count the same call.
+	Enforced []history.Group `json:"enforced"`
+	Audit    []history.Group `json:"audit"`
+	// Days are in UTC and in order, and leave out those with no call.
+	Days       []Row `json:"days"`
+	Tools      []Row `json:"tools"`
+	Workspaces []Row `json:"workspaces"`
+}
+
+// Counts count calls by their outcome.
+type Counts struct {
+	Allow   int `json:"allow"`
+	Rewrite int `json:"rewrite"`
+	Ask     int `json:"ask"`
+	Deny    int `json:"deny"`
+}
+
+// Total returns the number of calls.
+func (c Counts) Total() int { return c.Allow + c.Rewrite + c.Ask + c.Deny }
+
+func (c Counts) plus(o Counts) Counts {
+	return Counts{c.Allow + o.Allow, c.Rewrite + o.Rewrite, c.Ask + o.Ask, c.Deny + o.Deny}
+}
+
+func one(o history.Outcome) Counts {
+	switch o {
+	case history.Rewrite:
+		return Counts{Rewrite: 1}
+	case history.Ask:
+		return Counts{Ask: 1}
+	case history.Deny:
+		return Counts{Deny: 1}
+	}
+	return Counts{Allow: 1}
+}
+
+// Row counts the calls of one day, tool or workspace.
+type Row struct {
+	Name string `json:"name"`
+	Counts
+}
+
+type rows map[string]Counts
+
+func (r rows) add(name string, c Counts) { r[name] = r[name].plus(c) }
+
+func (r rows) merge(more rows) {
+	for name, c := range more {
+		r.add(name, c)
+	}
+}
+
+func (r rows) byName() []Row {
+	list := []Row{}
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		list = append(list, Row{name, r[name]})
+	}
+	return list
+}
+
+func (r rows) bySize() []Row {
+	list := r.byName()
+	slices.SortStableFunc(list, func(a, b Row) int { return b.Total() - a.Total() })
+	return list
+}
+
+// tally is a report in the making.
+type tally struct {
+	approvals               map[event.Outcome]int
+	enforced, audit         history.Groups
+	days, tools, workspaces rows
+}
+
+func newTally() tally {
+	return tally{map[event.Outcome]int{}, history.Groups{}, history.Groups{}, rows{}, rows{}, rows{}}
+}
+
+// Make reads the sessions, and sums them up.
+func Make(ctx context.Context, past history.History) (Report, error) {
+	total := newTally()
+	coverage, err := past.Each(ctx, func() history.Reader {
+		return &reader{filter: past.Filter, calls: map[callKey]event.ToolCall{}, tally: newTally(), total: &total}
+	})
+	r := Report{
+		Coverage: coverage, Approvals: total.approvals, Enforced: total.enforced.Sorted(), Audit: total.audit.Sorted(),
+		Days: total.days.byName(), Tools: total.tools.bySize(), Workspaces: total.workspaces.bySize(),
+	}
+	for _, day := range r.Days {
+		r.Calls = r.Calls.plus(day.Counts)
+	}
+	return r, err
+}
+
+type callKey struct{ session, id string }
+
+// reader counts one session and its sub-agents.
+type reader struct {
+	filter    history.Filter
+	workspace string
+	// calls are those that have no result yet.
+	calls map[callKey]event.ToolCall
+	tally
+	total *tally
+}
+
+func (r *reader) Read(_ context.Context, e event.Event) error {
+	switch data := e.Data.(type) {
+	case event.SessionStart:
+		r.workspace = data.Workspace
+	case event.SessionFork:
+		r.tally = newTally() // what went before counts with the original
+	case event.ToolCall:
+		r.calls[callKey{e.Session, data.ID}] = data
+	case event.ToolResult:
+		delete(r.calls, callKey{e.Session, data.ID})
+	case event.GateDecision:
+		if r.filter.Counts(e.Time) {
+			r.decided(e, data)
+		}
+	case event.HookDecision: // a call's decision repeats the findings of permission_request
+		if r.filter.Counts(e.Time) {
+			r.found(e, data.Event, data.Subject, slices.DeleteFunc(slices.Clone(data.Findings), func(f event.Finding) bool {
+				return data.Event == abi.PermissionRequest && !f.Audit && f.Verdict == event.Deny
+			}))
+		}
+	}
+	return nil
+}
+
+func (r *reader) decided(e event.Event, d event.GateDecision) {
+	call := one(history.OutcomeOf(d.Verdict, d.Args != nil))
+	r.days.add(e.Time.Format(time.DateOnly), call)
+	r.tools.add(d.Tool, call)
+	r.workspaces.add(r.workspace, call)
+	if d.Verdict == event.Ask {
+		r.approvals[cmp.Or(d.Approval, &event.Approval{Outcome: event.Unavailable}).Outcome]++
+	}
+	r.found(e, abi.PreToolUse, d.ID, d.Findings)
+}
+
+// found counts each judge that did more than allow, once for an event.
+func (r *reader) found(e event.Event, at abi.Event, subject string, findings []event.Finding) {
+	var seen []history.Cause
+	for _, f := range findings {
+		cause, groups, what := history.CauseOf(f, at), r.enforced, subject
+		if cause.Outcome == history.Allow && !f.Failed || slices.Contains(seen, cause) {
+			continue
+		}
+		if seen = append(seen, cause); f.Audit {
+			groups = r.audit
+		}
+		if call, ok := r.calls[callKey{e.Session, subject}]; ok {
+			what = history.Describe(call)
+		}
+		groups.Add(cause, history.ExampleAt(e, what, f.Reason))
+	}
+}
+
+func (r *reader) Keep() {
+	for outcome, n := range r.approvals {
+		r.total.approvals[outcome] += n
+	}
+	r.total.enforced.Merge(r.enforced)
+	r.total.audit.Merge(r.audit)
+	r.total.days.merge(r.days)
+	r.total.tools.merge(r.tools)
+	r.total.workspaces.merge(r.workspaces)
+}
+
+// Answer is one way in which asks ended.
+type Answer struct {
+	Name  string
+	Count int
+}
+
+// Answers lists the approvals that there were, in words.
+func (r Report) Answers() []Answer {
+	return slices.DeleteFunc([]Answer{
+		{"approved", r.Approvals[event.AllowedOnce]},
+		{"refused", r.Approvals[event.Rejected]},
+		{"cancelled", r.Approvals[event.ApprovalCancelled]},
+		{"unanswered", r.Approvals[event.Unavailable]},
+	}, func(a Answer) bool { return a.Count == 0 })
+}
+
+// Period names the first and the last day with a call, or is empty.
+func (r Report) Period() string {
+	switch n := len(r.Days); n {
+	case 0:
+		return ""
+	case 1:
+		return r.Days[0].Name
+	default:
+		return r.Days[0].Name + " to " + r.Days[n-1].Name
+	}
+}

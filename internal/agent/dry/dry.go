@@ -1,0 +1,144 @@
+// Package dry takes calls and events through the real gate and the real hooks,
+// with no model, and runs no tool. Policy tests, backtests and the judging of
+// other agents' calls stand on it.
+package dry
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/agent"
+	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/gate/hook"
+	"github.com/bridle/bridle/internal/guest"
+	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/tools/files"
+	"github.com/bridle/bridle/internal/tools/shell"
+)
+
+// Options configure a [Session].
+type Options struct {
+	Rules *rule.Set
+	// Log and State are a stored session's, and State is folded from Log. Without
+	// them, the hooks' state is kept in memory and nothing else is kept.
+	Log   *journal.Log
+	State *fold.State
+	// Hooks run after the agent's.
+	Hooks []hook.Hook
+	// Parent is the session that started a sub-agent. The hooks that they share
+	// share their state.
+	Parent *Session
+	// OnStep is shown each call's way through the gate, and OnLog the guests' logs.
+	OnStep func(gate.Step)
+	OnLog  func(guest, text string)
+}
+
+// Session is a series of calls and events, over which hooks keep their state.
+// Nobody answers an ask, and there is no budget. It is for one goroutine.
+type Session struct {
+	// Rules may be replaced between calls.
+	Rules *rule.Set
+	// Step is the step of the turn, as hooks are told.
+	Step int
+
+	gate   gate.Gate
+	guests guest.Session
+}
+
+// Open returns a session with an agent's tools and hooks. It fires no event.
+func Open(a *agent.Agent, o Options) *Session {
+	if o.Log == nil {
+		o.State = new(fold.State)
+		o.State.Apply(event.Event{Data: event.SessionStart{Workspace: o.Rules.Workspace.Root, Dir: o.Rules.Workspace.Dir, Agent: a.Name}})
+		o.Log = journal.Scratch(func(e event.Event) {
+			switch e.Data.(type) {
+			case event.SessionStart, event.TurnStart, event.GuestState:
+				o.State.Apply(e)
+			}
+		})
+	}
+	s := &Session{Rules: o.Rules}
+	hooks := make([]hook.Hook, len(a.Guests))
+	for i, g := range a.Guests {
+		hooks[i] = g.Hook()
+		call := hooks[i].Call
+		hooks[i].Call = func(ctx context.Context, ev abi.Hook) (abi.Decision, []event.GuestState, error) {
+			ev.Step = max(ev.Step, s.Step)
+			return call(ctx, ev)
+		}
+	}
+	hooks = append(hooks, o.Hooks...)
+	s.gate = gate.Gate{
+		Tools: slices.Concat(files.Tools(o.State), a.Tools, []*gate.Tool{shellTool()}), Rules: func() *rule.Set { return s.Rules },
+		Hooks: hook.NewChain(hooks, o.Log, o.State), Budget: func() error { return nil }, Log: o.Log, OnStep: o.OnStep,
+	}
+	if o.Parent != nil {
+		s.gate.Hooks.Inherit(o.Parent.gate.Hooks)
+	}
+	s.guests = guest.Session{Gate: &s.gate, State: o.State, Log: o.OnLog}
+	return s
+}
+
+// Judge returns the gate's decision on a call. A tool that the agent lacks, such
+// as an MCP server's, takes any object and has no effects.
+func (s *Session) Judge(ctx context.Context, call gate.Call) (event.GateDecision, error) {
+	if tool := s.Tool(call.Tool); call.Op == nil && !slices.Contains(s.gate.Tools, tool) {
+		call.Op = tool
+	}
+	return s.gate.Judge(s.guests.With(ctx), call)
+}
+
+// Tool returns the agent's tool of that name, or else one that takes any object.
+// But "http" is a request, with a method and a url.
+func (s *Session) Tool(name string) *gate.Tool {
+	if i := slices.IndexFunc(s.gate.Tools, func(t *gate.Tool) bool { return t.Name() == name }); i >= 0 {
+		return s.gate.Tools[i]
+	}
+	if name == string(abi.OpHTTP) {
+		return requestTool()
+	}
+	return standIn()
+}
+
+// Fire runs the hooks of any event but pre_tool_use.
+func (s *Session) Fire(ctx context.Context, ev abi.Hook) (hook.Outcome, error) {
+	return s.gate.Hooks.Fire(s.guests.With(ctx), ev)
+}
+
+// Finish takes the result of a call that was let through to the hooks, as if
+// the call had run. It returns what the model would read.
+func (s *Session) Finish(ctx context.Context, call gate.Call, d event.GateDecision, result abi.ToolResult) (hook.Outcome, error) {
+	ev := abi.Hook{
+		Event: abi.PreToolResult, CallID: d.ID, Caller: call.Caller, Tool: call.Tool, Args: d.Args, Effects: d.Effects,
+		Text: result.Content, IsError: result.IsError,
+	}
+	if ev.Args == nil {
+		ev.Args = call.Args
+	}
+	out, err := s.Fire(ctx, ev)
+	if err == nil {
+		ev.Event, ev.Text = abi.PostToolUse, out.Text
+		_, err = s.Fire(ctx, ev)
+	}
+	return out, err
+}
+
+// BeginTurn counts one more turn, as hooks are told.
+func (s *Session) BeginTurn() error {
+	return s.gate.Log.Append(event.TurnStart{Turn: s.guests.State.Meter().Turns + 1})
+}
+
+// The tools hold nothing of a session, so their schemas are compiled once.
+var (
+	shellTool = sync.OnceValue(shell.Dry)
+	standIn   = sync.OnceValue(func() *gate.Tool {
+		spec := abi.ToolSpec{InputSchema: json.RawMessage(`{"type":"object"}`)}
+		return gate.MustTool(spec, gate.Traits{}, func(*rule.Set, json.RawMessage) (gate.Plan, error) { return gate.Plan{}, nil })
+	})
+)

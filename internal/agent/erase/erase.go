@@ -1,0 +1,137 @@
+// Package erase removes a session from every place that keeps something of it.
+// Whatever comes to be kept for a session must be added to [Eraser.Session].
+package erase
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/context/memory"
+	"github.com/bridle/bridle/internal/journal"
+)
+
+// Refusals that callers tell apart, beside those of the journal.
+var (
+	ErrSubAgent = errors.New("a sub-agent's session goes with its parent's")
+	ErrRecent   = errors.New("the session has been used since")
+)
+
+// Eraser is safe for concurrent use.
+type Eraser struct {
+	Journal *journal.Store
+	Memory  memory.Database
+	Dirs    dirs.Dirs
+	// Server is nil where no server keeps tables.
+	Server Server
+}
+
+// Server is the tables of bridle serve. Its methods pass over sessions that it does not know.
+type Server interface {
+	// ClearSession removes all of a session's text. It fails with [journal.ErrHeld]
+	// if the session has turns to run.
+	ClearSession(ctx context.Context, id string) error
+	// DeleteSession removes every row about a session.
+	DeleteSession(ctx context.Context, id string) error
+	// Scrub is [journal.Store.Scrub] for these tables.
+	Scrub(ctx context.Context) error
+}
+
+// Open opens the journal and the memory in Postgres, or in places if db is nil.
+func Open(ctx context.Context, places dirs.Dirs, db *sql.DB) (e Eraser, err error) {
+	e.Dirs = places
+	if db == nil {
+		e.Memory = memory.In(places.Journal)
+		e.Journal, err = journal.Open(ctx, places.Journal)
+		return e, err
+	}
+	e.Memory, err = memory.OpenPostgres(ctx, db)
+	if err == nil {
+		e.Journal, err = journal.OpenPostgres(ctx, db, 0)
+	}
+	return e, err
+}
+
+// Close closes what [Open] opened.
+func (e Eraser) Close() error {
+	err := e.Journal.Close()
+	if file, ok := e.Memory.(*memory.SQLite); ok {
+		return errors.Join(err, file.Close())
+	}
+	return err
+}
+
+// Report says what went with a session, and what did not.
+type Report struct {
+	SubAgents, Memories int
+	// Kept are the memories from the session that somebody chose to keep.
+	Kept []memory.Owned
+}
+
+// Session erases a session, unless it is in use. If unusedSince is not zero, it
+// also spares a session that was written to after that. Call [Eraser.Scrub] afterwards.
+//
+// The journal goes late, and the server's own row last. So after a failure or a
+// crash, the session can still be found and erased again.
+func (e Eraser) Session(ctx context.Context, id string, unusedSince time.Time) (report Report, _ error) {
+	if err := e.CheckWhole(ctx, id); err != nil {
+		return report, err
+	}
+	err := e.Journal.Erase(ctx, id, func(family []journal.Session) error {
+		if !unusedSince.IsZero() && family[0].Updated.After(unusedSince) {
+			return ErrRecent
+		}
+		if e.Server != nil {
+			if err := e.Server.ClearSession(ctx, id); err != nil {
+				return err
+			}
+		}
+		report.SubAgents = len(family) - 1
+		for _, s := range family {
+			if err := Folder(e.Dirs, s.ID); err != nil {
+				return err
+			}
+			forgotten, kept, err := memory.ForgetSession(ctx, e.Memory, s.ID)
+			if err != nil {
+				return err
+			}
+			report.Memories += forgotten
+			report.Kept = append(report.Kept, kept...)
+		}
+		return nil
+	})
+	if err == nil && e.Server != nil {
+		err = e.Server.DeleteSession(ctx, id)
+	}
+	return report, err
+}
+
+// CheckWhole fails with [ErrSubAgent] for a session that is part of another. The
+// parent holds its task and its answer, so to erase it alone would mislead.
+func (e Eraser) CheckWhole(ctx context.Context, id string) error {
+	s, err := e.Journal.Session(ctx, id)
+	if err != nil || s.Parent == "" {
+		return err
+	}
+	_, err = e.Journal.Session(ctx, s.Parent)
+	switch {
+	case errors.Is(err, journal.ErrNotFound): // it was imported alone
+		return nil
+	case err != nil:
+		return err
+	}
+	return fmt.Errorf("%w: to erase %s, name %s", ErrSubAgent, id, s.Parent)
+}
+
+// Scrub removes what erased sessions have left in the databases' files. On SQLite
+// it takes time in proportion to what remains, so call it once for many sessions.
+func (e Eraser) Scrub(ctx context.Context) error {
+	err := e.Journal.Scrub(ctx)
+	if e.Server != nil {
+		return errors.Join(err, e.Server.Scrub(ctx))
+	}
+	return err
+}

@@ -1,0 +1,202 @@
+// Package dotenv keeps the values of .env files from the model. Tools and commands
+// get a stand-in for such a file, and its values are masked wherever else they appear.
+//
+// Start at [Keeper]. standin.go says which values are harmless, and mask.go masks the others.
+package dotenv
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bridle/bridle/internal/text/textfile"
+	"github.com/bridle/bridle/internal/workspace"
+)
+
+// Keeper knows the secret files of one session. It is safe for concurrent use.
+type Keeper struct {
+	workspace workspace.Workspace
+	// notes is a folder with an empty file for each path that was ever seen untracked.
+	notes string
+	// opened reports whether a rule lets the model read the real file.
+	opened func(path string) bool
+
+	mu      sync.Mutex
+	scanned bool
+	// mounted is when a command was last given its stand-ins.
+	mounted time.Time
+	files   map[string]*file
+	// values are the texts to mask. They outlast their files.
+	values map[string]*value
+	// known says of each entry that was met whether the model wrote it.
+	known map[[2]string]bool
+	// said holds the model's latest calls that named a .env file, without their quotes.
+	said []string
+}
+
+// file is a .env file as it was last read.
+type file struct {
+	path string
+	info fs.FileInfo
+	text string
+	// settled says that info will show the next change.
+	settled bool
+	// standIn is nil if the file is shown as it is.
+	standIn []byte
+}
+
+// NewKeeper reads nothing yet. The workspace must have its DotFiles, and no Secrets.
+func NewKeeper(w workspace.Workspace, notes string, opened func(path string) bool) *Keeper {
+	return &Keeper{workspace: w, notes: notes, opened: opened, files: map[string]*file{}, values: map[string]*value{}, known: map[[2]string]bool{}}
+}
+
+// StandIn implements [workspace.Secrets].
+func (k *Keeper) StandIn(path string) ([]byte, bool) {
+	k.mu.Lock()
+	if !k.scanned {
+		k.scan(context.Background())
+	}
+	var content []byte
+	if k.files[path] != nil || isSecretName(filepath.Base(path)) {
+		content = k.look(path)
+	}
+	k.mu.Unlock()
+	return content, content != nil && !k.opened(path)
+}
+
+// StandIns implements [workspace.Secrets].
+func (k *Keeper) StandIns(dotFiles []string) map[string][]byte {
+	k.mu.Lock()
+	contents := k.lookAmong(dotFiles)
+	k.mounted = time.Now()
+	k.mu.Unlock()
+	for path := range contents {
+		if k.opened(path) {
+			delete(contents, path)
+		}
+	}
+	return contents
+}
+
+// scan looks through the workspace for secret files.
+func (k *Keeper) scan(ctx context.Context) {
+	if k.workspace.None {
+		k.scanned = true
+		return
+	}
+	if found, _, err := k.workspace.DotFiles.Under(ctx, k.workspace.Root); err == nil {
+		k.lookAmong(found)
+	}
+}
+
+// lookAmong reads the secret files among some paths, and returns the workspace's stand-ins.
+func (k *Keeper) lookAmong(paths []string) map[string][]byte {
+	contents, linked := map[string][]byte{}, map[string]bool{}
+	for _, path := range paths {
+		if !isSecretName(filepath.Base(path)) {
+			continue
+		}
+		target, err := filepath.EvalSymlinks(path)
+		if err != nil || !k.mayFollowTo(target) {
+			continue
+		}
+		linked[target] = true
+		if k.files[target] == nil {
+			k.files[target] = &file{path: target}
+		}
+	}
+	for path := range k.files {
+		if content := k.look(path); content != nil && (k.workspace.Holds(path) || linked[path]) {
+			contents[path] = content
+		}
+	}
+	k.scanned = true
+	return contents
+}
+
+// mayFollowTo reports whether a link is followed to a path. A command may have made
+// the link, so the only file outside that counts is a .env that worktrees share.
+func (k *Keeper) mayFollowTo(path string) bool {
+	return k.workspace.Holds(path) || isSecretName(filepath.Base(path)) &&
+		slices.ContainsFunc(workspace.OtherWorktrees(k.workspace.Root), func(root string) bool { return workspace.Within(root, path) })
+}
+
+// look reads a file again if it may have changed, and returns its stand-in or nil.
+func (k *Keeper) look(path string) []byte {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeNamedPipe { // password managers serve one through a pipe
+		delete(k.files, path)
+		return nil
+	}
+	f := k.files[path]
+	if f == nil {
+		f = &file{path: path}
+		k.files[path] = f
+	}
+	if f.settled && workspace.Unchanged(f.info, info) {
+		return f.standIn
+	}
+	const largest = 1 << 20
+	f.settled = workspace.Settled(info)
+	data, err := k.workspace.ReadFile(path, largest)
+	text := textfile.Decode(data)
+	switch {
+	case err != nil:
+		f.standIn = []byte(header + "\n")
+	case f.info == nil || text != f.text:
+		k.judge(f, text)
+	}
+	f.info, f.text = info, text
+	return f.standIn
+}
+
+// judge decides what is shown of a file that has a new text.
+func (k *Keeper) judge(f *file, text string) {
+	examples := k.examples(filepath.Dir(f.path))
+	shown, hidden := standIn(parse(text), func(e entry) bool {
+		return k.modelWrote(e) || slices.ContainsFunc(examples, func(x entry) bool { return x.key == e.key && x.value == e.value })
+	})
+	// A file that appears in the session with nothing to hide is the agent's own, as is a copy of a stand-in.
+	theUsers := (!k.scanned || f.standIn != nil) && !strings.HasPrefix(text, header)
+	f.standIn = nil
+	if (len(hidden) > 0 || theUsers) && !k.leftToGit(f.path, text) {
+		f.standIn = []byte(shown)
+	}
+	if len(hidden) == 0 {
+		return
+	}
+	commit := k.head(f.path)
+	for _, e := range hidden {
+		k.hide(e, f, commit)
+	}
+}
+
+// leftToGit reports whether a file is tracked, so that a stand-in would protect
+// nothing and confuse git. A command can make git track any path. So a file that
+// was once untracked counts only when git has its real text.
+func (k *Keeper) leftToGit(path, text string) bool {
+	if !k.workspace.Holds(path) {
+		return false
+	}
+	note := filepath.Join(k.notes, fmt.Sprintf("%x", sha256.Sum256([]byte(path))))
+	inGit, tracked := k.tracked(path)
+	switch {
+	case !tracked:
+		// Without the note, this session still remembers for as long as the file stays the same.
+		_ = os.MkdirAll(k.notes, 0o700)
+		_ = os.WriteFile(note, nil, 0o600)
+		return false
+	case inGit == text:
+		_ = os.Remove(note) // there is usually none
+		return true
+	}
+	_, err := os.Lstat(note)
+	return err != nil
+}

@@ -1,0 +1,158 @@
+// Package compact keeps a session within its model's context window. It spills
+// new results that are too long, prunes old ones, and summarises old messages.
+// Each of these is a surface/replace event, so the originals stay in the journal.
+//
+// Start at [Turn.BeforeStep].
+package compact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/gate/hook"
+	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/model"
+	"github.com/bridle/bridle/internal/recipe"
+)
+
+// Keeper serves one session. Only the holder of the session's turn may use it.
+type Keeper struct {
+	Limits recipe.Window
+	// OutputTokens is what each request sets aside for the reply, if anything.
+	OutputTokens int
+	Strategies   Strategies
+	State        *fold.State
+	Log          *journal.Log
+	Hooks        *hook.Chain
+	// Ask journals and sends a request for a summary, of about so many tokens.
+	Ask func(ctx context.Context, request event.SummaryRequest, tokens int) (event.AssistantMessage, error)
+
+	// scale is how many tokens the server counts for one of Bridle's.
+	scale float64
+	// restored is how many tokens came back after the latest summary.
+	restored int
+	// After a summary has failed, none is tried for pause steps, until step resumeAt.
+	pause, resumeAt int
+}
+
+// Strategies replace the built-in ones, where they are set.
+type Strategies struct {
+	Spill, Prune func(context.Context, int64, event.ToolResult) (string, error)
+	Summarise    func(context.Context, []event.Event) (string, error)
+}
+
+// trigger is why a compaction happens, as hooks are told it.
+type trigger string
+
+const (
+	pressure trigger = "pressure"
+	overflow trigger = "overflow"
+	manual   trigger = "manual"
+)
+
+// errNothing says that a session is too short to compact.
+var errNothing = errors.New("there is nothing to compact yet")
+
+// Turn is the keeper's part in one turn.
+type Turn struct {
+	*Keeper
+	// Restore brings back what a summary has hidden and the model still needs.
+	Restore func(context.Context) error
+
+	// refusedAt is the step whose request the server last found too long.
+	refusedAt int
+}
+
+// BeforeStep makes the next request fit. It must run once all else is on the surface.
+func (t *Turn) BeforeStep(ctx context.Context) error {
+	if err := t.spill(ctx); err != nil {
+		return err
+	}
+	full := t.threshold(t.State.Window())
+	if !t.State.Reaches(full) {
+		return nil
+	}
+	if err := t.checkRoom(); err != nil || !t.Limits.Compact.Auto {
+		return err
+	}
+	t.calibrate()
+	// Pruning breaks the server's cache, so it has to buy more than a step or two.
+	if err := t.prune(ctx, pressure); err != nil || t.measure().Size < full-t.State.Window()/20 || t.step() < t.resumeAt {
+		return err
+	}
+	return t.compact(ctx, pressure)
+}
+
+// AfterError asks for one more try of a request that was too long, if it can
+// make a shorter one.
+func (t *Turn) AfterError(ctx context.Context, failure error) (retry bool, err error) {
+	if !errors.Is(failure, model.ErrOverflow) || !t.Limits.Compact.Auto || t.refusedAt == t.step() {
+		return false, nil
+	}
+	t.refusedAt = t.step()
+	t.calibrate()
+	before := t.measure()
+	if t.unseen(before.Entries) == 0 {
+		return false, fmt.Errorf("the model's window is too small for the tools, the instructions and the prompt (about %d tokens), "+
+			"so raise the server's size or shorten them: %w", before.Size, failure)
+	}
+	if err := t.refused(before.Size); err != nil {
+		return false, err
+	}
+	if err := t.prune(ctx, overflow); err != nil {
+		return false, err
+	}
+	err = t.compact(ctx, overflow)
+	return err == nil && t.State.Generation() != before.Generation, err
+}
+
+// compact summarises, restores, and fits the latest results into what is left.
+// A summary that fails does not end the turn.
+func (t *Turn) compact(ctx context.Context, why trigger) error {
+	err := t.summarise(ctx, why)
+	if _, failed := errors.AsType[rejection](err); failed {
+		const shortest, longest = 4, 64
+		t.pause = min(max(2*t.pause, shortest), longest)
+		t.resumeAt = t.step() + t.pause
+		return nil
+	} else if errors.Is(err, errNothing) {
+		return t.squeeze(ctx)
+	} else if err != nil {
+		return err
+	}
+	summarised := t.State.Tokens()
+	if err := t.Restore(ctx); err != nil {
+		return err
+	}
+	t.restored = t.State.Tokens() - summarised
+	if err := t.checkRoom(); err != nil {
+		return err
+	}
+	return t.squeeze(ctx)
+}
+
+// Compact summarises old messages now, however full the window is.
+func (k *Keeper) Compact(ctx context.Context) error {
+	k.calibrate()
+	return k.summarise(ctx, manual)
+}
+
+// replace journals what plan makes of the surface, and plans again if another
+// replace came between. A plan that hides nothing is dropped.
+func (k *Keeper) replace(plan func() (event.SurfaceReplace, error)) error {
+	const attempts = 3
+	for range attempts {
+		generation := k.State.Generation()
+		r, err := plan()
+		if err != nil || len(r.Hides) == 0 {
+			return err
+		}
+		if r.Generation = generation; generation == k.State.Generation() {
+			return k.Log.Append(r)
+		}
+	}
+	return fmt.Errorf("the surface changed under each of %d plans to shorten it", attempts)
+}

@@ -1,0 +1,141 @@
+package knowledge
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"slices"
+	"sort"
+
+	"github.com/bridle/bridle/internal/base/wholefile"
+	"github.com/bridle/bridle/internal/context/search/excerpt"
+	"github.com/bridle/bridle/internal/context/search/terms"
+)
+
+// indexFormat changes with the layout below, and with the cutting of passages.
+// It is in the file's name, so no Bridle opens the index of another.
+const indexFormat = 2
+
+// A posting is one number: a term's hash, a passage, and how often it has the term.
+const (
+	passageBits, countBits = 20, 4
+	maxPassages, maxCount  = 1 << passageBits, 1<<countBits - 1
+	hashShift              = passageBits + countBits
+	maxPostings            = 1 << 25
+)
+
+// index says which passages have a term. It holds no text, so whatever is shown
+// comes from the package. Its file is a CRC-32, and then as 64-bit words: the
+// number of passages, each document's first passage, each passage's number of
+// terms, and the postings in order.
+type index struct {
+	firsts, lengths, postings words
+	// terms is the sum of lengths.
+	terms uint64
+}
+
+// words are little-endian numbers that are used as they were read.
+type words []byte
+
+func (w words) len() int        { return len(w) / 8 }
+func (w words) at(i int) uint64 { return binary.LittleEndian.Uint64(w[8*i:]) }
+
+// from returns the place of the first word that is n or more.
+func (w words) from(n uint64) int {
+	return sort.Search(w.len(), func(i int) bool { return w.at(i) >= n })
+}
+
+// hash is FNV-1a, folded into the top bits of a posting.
+func hash[T string | []byte](term T) uint64 {
+	h := uint64(14695981039346656037)
+	for i := range len(term) {
+		h = (h ^ uint64(term[i])) * 1099511628211
+	}
+	return (h ^ h>>(64-hashShift)) << hashShift
+}
+
+func (x *index) find(term string) words {
+	first := hash(term) // no posting has all its other bits set, as the last passage's number is unused
+	return x.postings[8*x.postings.from(first) : 8*x.postings.from(first|(1<<hashShift-1))]
+}
+
+// Prepare makes the package ready to be searched. It takes the index from the
+// cache folder, or else derives it and tries to leave it there.
+func (p *Package) Prepare(ctx context.Context, cache string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.index != nil {
+		return nil
+	}
+	path := filepath.Join(cache, "knowledge", fmt.Sprintf("%s-%d-%d", p.SHA256, indexFormat, terms.Version))
+	data, _ := os.ReadFile(path) // one that is missing or damaged is made again
+	if p.index = p.decodeIndex(data); p.index != nil {
+		return nil
+	}
+	data, err := p.buildIndex(ctx)
+	if err != nil {
+		return err
+	}
+	p.index = p.decodeIndex(data)
+	_ = wholefile.Cache(path, data) // without it, the next start is only slower
+	return nil
+}
+
+func (p *Package) buildIndex(ctx context.Context) ([]byte, error) {
+	// Bytes of a passage's file name and headings that count as its own.
+	const maxLabel = 256
+	var firsts, lengths, postings, hashes []uint64
+	add := func(term []byte) { hashes = append(hashes, hash(term)) }
+	for _, d := range p.Documents {
+		firsts = append(firsts, uint64(len(lengths)))
+		for passage := range p.passages(d) {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			if len(lengths) == maxPassages-1 || len(postings) > maxPostings {
+				return nil, fmt.Errorf("%s has too many passages or different words to index; pack its documents as several packages", p)
+			}
+			hashes = hashes[:0]
+			terms.Each(excerpt.Head(d.Path+" "+passage.Heading, maxLabel), add)
+			terms.Each(passage.Text, add)
+			slices.Sort(hashes)
+			for i, h := range hashes {
+				if i == 0 || h != hashes[i-1] {
+					postings = append(postings, h|uint64(len(lengths))<<countBits|1)
+				} else if last := &postings[len(postings)-1]; *last&maxCount < maxCount {
+					*last++
+				}
+			}
+			lengths = append(lengths, uint64(len(hashes)))
+		}
+	}
+	slices.Sort(postings)
+	data := make([]byte, crc32.Size, crc32.Size+8*(1+len(firsts)+len(lengths)+len(postings)))
+	for _, list := range [][]uint64{{uint64(len(lengths))}, firsts, lengths, postings} {
+		for _, word := range list {
+			data = binary.LittleEndian.AppendUint64(data, word)
+		}
+	}
+	binary.LittleEndian.PutUint32(data, crc32.ChecksumIEEE(data[crc32.Size:]))
+	return data, nil
+}
+
+// decodeIndex returns nil for an index that is damaged.
+func (p *Package) decodeIndex(data []byte) *index {
+	if len(data) < crc32.Size+8 || binary.LittleEndian.Uint32(data) != crc32.ChecksumIEEE(data[crc32.Size:]) {
+		return nil
+	}
+	passages, rest := words(data[crc32.Size:]).at(0), words(data[crc32.Size+8:])
+	if passages >= maxPassages || len(p.Documents)+int(passages) > rest.len() {
+		return nil
+	}
+	firsts, lengths := 8*len(p.Documents), 8*(len(p.Documents)+int(passages))
+	x := &index{firsts: rest[:firsts], lengths: rest[firsts:lengths], postings: rest[lengths:]}
+	for i := range x.lengths.len() {
+		x.terms += x.lengths.at(i)
+	}
+	return x
+}

@@ -1,0 +1,199 @@
+package memory
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
+)
+
+// Propose stores a candidate. If a candidate or an active record already has the
+// text, it returns that one.
+func (m Memory) Propose(ctx context.Context, by Actor, text string) (r Record, err error) {
+	if text, err = Clean(text); err != nil {
+		return r, err
+	}
+	err = m.write(ctx, func(t *tx) error {
+		if same, err := t.records(ctx, "text = $2 AND state IN ($3, $4)", text, Candidate, Active); err != nil {
+			return err
+		} else if len(same) > 0 {
+			r = same[0]
+			return nil
+		}
+		var waiting int
+		if err := t.row(ctx, `SELECT count(*) FROM bridle_memory_records WHERE owner = $1 AND state = $2`, Candidate).Scan(&waiting); err != nil {
+			return err
+		}
+		if waiting >= MaxCandidates && !by.reviews() {
+			return fmt.Errorf("%w the memory: %d candidates already wait for the user's review", ErrInvalid, waiting)
+		}
+		r, err = t.add(ctx, by, text, "")
+		return err
+	})
+	return r, err
+}
+
+// Activate lets a candidate be recalled. For an active record it changes nothing.
+func (m Memory) Activate(ctx context.Context, by Actor, id, evidence string) (err error) {
+	if evidence, err = clean("evidence", evidence); err != nil {
+		return err
+	}
+	return m.review(ctx, by, id, func(t *tx, r Record) error {
+		switch r.State {
+		case Active:
+			return nil
+		case Candidate:
+			return t.activate(ctx, by, r, evidence)
+		}
+		return fmt.Errorf("%w %s, so %s cannot be activated; add its text anew", ErrState, r.State, id)
+	})
+}
+
+// Supersede puts a new, active record in the place of an active one or a candidate.
+func (m Memory) Supersede(ctx context.Context, by Actor, id, text, evidence string) (next Record, err error) {
+	if text, err = Clean(text); err != nil {
+		return next, err
+	}
+	if evidence, err = clean("evidence", evidence); err != nil {
+		return next, err
+	}
+	err = m.review(ctx, by, id, func(t *tx, old Record) (err error) {
+		if old.State != Active && old.State != Candidate {
+			return fmt.Errorf("%w %s, so nothing can supersede %s; add the new text instead", ErrState, old.State, id)
+		}
+		if err := t.retire(ctx, by, old, Superseded); err != nil {
+			return err
+		}
+		if next, err = t.add(ctx, by, text, old.ID); err != nil {
+			return err
+		}
+		next.State = Active
+		return t.activate(ctx, by, next, evidence)
+	})
+	return next, err
+}
+
+// Forget erases the text and the evidence of a record, and of those that it
+// superseded, which are its earlier wordings. If it fails, it can be repeated.
+func (m Memory) Forget(ctx context.Context, by Actor, id string) error {
+	err := m.review(ctx, by, id, func(t *tx, r Record) (err error) {
+		for r.State != Forgotten {
+			if err := t.erase(ctx, by, r); err != nil || r.Supersedes == "" {
+				return err
+			}
+			if r, err = t.record(ctx, r.Supersedes); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.Database.Scrub(ctx)
+}
+
+// Given notes in the audit that a session was given some records.
+func (m Memory) Given(ctx context.Context, session string, ids []string) error {
+	return m.write(ctx, func(t *tx) error {
+		for _, id := range ids {
+			if err := t.note(ctx, Actor{Session: session}, "recalled", id, ""); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// review makes a change that only a person or the application may make.
+func (m Memory) review(ctx context.Context, by Actor, id string, change func(*tx, Record) error) error {
+	if !by.reviews() {
+		return fmt.Errorf("%s can only propose a memory", by.By)
+	}
+	return m.write(ctx, func(t *tx) error {
+		r, err := t.record(ctx, id)
+		if err != nil {
+			return err
+		}
+		return change(t, r)
+	})
+}
+
+func (t *tx) record(ctx context.Context, id string) (r Record, err error) {
+	var found []Record
+	if isID(id) {
+		if found, err = t.records(ctx, "id = $2", id); err != nil {
+			return r, err
+		}
+	}
+	if len(found) == 0 {
+		return r, fmt.Errorf("%w %.40q", ErrNotFound, id)
+	}
+	return found[0], nil
+}
+
+const idLength = 8
+
+// isID keeps from the database what one might refuse, such as a NUL.
+func isID(id string) bool {
+	return len(id) == idLength && strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") == ""
+}
+
+func (t *tx) add(ctx context.Context, by Actor, text, supersedes string) (Record, error) {
+	r := Record{
+		ID: strings.ToLower(rand.Text()[:idLength]), State: Candidate, Text: text,
+		By: by.By, Session: by.Session, Supersedes: supersedes, Created: sqlrow.Now(),
+	}
+	if err := t.note(ctx, by, "proposed", r.ID, ""); err != nil {
+		return r, err
+	}
+	return r, t.exec(ctx, `INSERT INTO bridle_memory_records VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		r.ID, t.seq, r.State, r.Text, r.By, r.Session, r.Supersedes, r.Created.UnixMicro())
+}
+
+func (t *tx) activate(ctx context.Context, by Actor, r Record, evidence string) error {
+	if err := t.setState(ctx, r.ID, Active); err != nil {
+		return err
+	}
+	if err := t.index(ctx, r); err != nil {
+		return err
+	}
+	return t.note(ctx, by, "activated", r.ID, evidence)
+}
+
+// retire moves a record to a state in which it is not recalled.
+func (t *tx) retire(ctx context.Context, by Actor, r Record, state string) error {
+	if r.State == Active {
+		if err := t.unindex(ctx, r); err != nil {
+			return err
+		}
+	}
+	if err := t.setState(ctx, r.ID, state); err != nil {
+		return err
+	}
+	return t.note(ctx, by, state, r.ID, "")
+}
+
+// erase also clears the evidence, which may quote the text.
+func (t *tx) erase(ctx context.Context, by Actor, r Record) error {
+	if err := t.retire(ctx, by, r, Forgotten); err != nil {
+		return err
+	}
+	if err := t.exec(ctx, `UPDATE bridle_memory_records SET text = '' WHERE owner = $1 AND id = $2`, r.ID); err != nil {
+		return err
+	}
+	return t.exec(ctx, `UPDATE bridle_memory_audit SET evidence = '' WHERE owner = $1 AND id = $2`, r.ID)
+}
+
+func (t *tx) setState(ctx context.Context, id, state string) error {
+	return t.exec(ctx, `UPDATE bridle_memory_records SET state = $3 WHERE owner = $1 AND id = $2`, id, state)
+}
+
+func (t *tx) note(ctx context.Context, by Actor, action, id, evidence string) error {
+	t.seq++
+	return t.exec(ctx, `INSERT INTO bridle_memory_audit VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		t.seq, time.Now().UnixMicro(), action, id, by.By, by.Session, evidence)
+}

@@ -1,0 +1,211 @@
+package hook
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/fold"
+)
+
+// Chain is a session's hooks, in the recipe's order. It is safe for concurrent
+// use, and takes one event at a time, so that each sees the state that the one
+// before it left.
+type Chain struct {
+	// Mask, if set, gives the text of each result and piece of context before any hook sees it.
+	Mask func(context.Context, abi.Hook) string
+
+	byEvent map[abi.Event][]Hook
+	// names are those of the guests that hook any event.
+	names  []string
+	log    *journal.Log
+	state  *fold.State
+	parent *Chain
+	busy   chan struct{}
+}
+
+// NewChain makes the chain of a session.
+func NewChain(hooks []Hook, log *journal.Log, state *fold.State) *Chain {
+	c := &Chain{byEvent: map[abi.Event][]Hook{}, log: log, state: state, busy: make(chan struct{}, 1)}
+	for _, h := range hooks {
+		if len(h.Events) > 0 {
+			c.names = append(c.names, h.Name)
+		}
+		for _, e := range slices.Compact(slices.Sorted(slices.Values(h.Events))) {
+			c.byEvent[e] = append(c.byEvent[e], h)
+		}
+	}
+	return c
+}
+
+// Inherit makes c a sub-agent's chain. The hooks that it shares with its parent
+// keep their state in the parent's session, so the two take turns.
+func (c *Chain) Inherit(parent *Chain) { c.parent, c.busy, c.Mask = parent, parent.busy, parent.Mask }
+
+// Inside reports whether ctx is that of one of the chain's hooks.
+func (c *Chain) Inside(ctx context.Context) bool { return ctx.Value(c.busy) != nil }
+
+// With waits for the chain, and gives f the hooks of an event, if it has any.
+// It returns f's error, or else that of ctx: a hook cut short decides nothing.
+func (c *Chain) With(ctx context.Context, ev abi.Hook, f func(context.Context, abi.Hook, []Hook) error) error {
+	hooks := c.byEvent[ev.Event]
+	if len(hooks) == 0 {
+		return nil
+	}
+	if !c.Inside(ctx) {
+		select {
+		case c.busy <- struct{}{}:
+			defer func() { <-c.busy }()
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	start, meter := c.state.Start(), c.state.Meter()
+	ev.Cwd, ev.Agent, ev.Turn, ev.Step = start.Dir, start.Agent, meter.Turns, max(ev.Step, meter.Turn.Steps)
+	if err := f(context.WithValue(ctx, c.busy, true), ev, hooks); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// owner returns the chain whose session holds a guest's state.
+func (c *Chain) owner(guest string) *Chain {
+	for c.parent != nil && slices.Contains(c.parent.names, guest) {
+		c = c.parent
+	}
+	return c
+}
+
+// Values returns a guest's state.
+func (c *Chain) Values(guest string) map[string]json.RawMessage {
+	return c.owner(guest).state.GuestValues(guest)
+}
+
+// Keep journals the changes that a guest made to its state.
+func (c *Chain) Keep(state []event.GuestState) error {
+	for _, change := range state {
+		if err := c.owner(change.Guest).log.Append(change); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Outcome is what the hooks made of an event.
+type Outcome struct {
+	// Text is the event's text as the hooks left it. It is empty after a block.
+	Text string
+	// Block is the finding that stopped the event, if one did.
+	Block    *event.Finding
+	Findings []event.Finding
+}
+
+// Fire runs the hooks of any event but pre_tool_use, each on the text that the
+// one before it left, and journals what they found. It fails only if ctx ends
+// or the journal fails.
+func (c *Chain) Fire(ctx context.Context, ev abi.Hook) (Outcome, error) {
+	ctx, done := c.withGrace(ctx, ev.Event)
+	defer done()
+	out, err := c.run(ctx, ev)
+	if err != nil || len(out.Findings) == 0 {
+		return out, err
+	}
+	if err := c.Screen(ctx, out.Findings); err != nil {
+		return Outcome{}, err
+	}
+	record := event.HookDecision{Event: ev.Event, Subject: ev.CallID + ev.Source, Findings: out.Findings}
+	if ev.Text != "" {
+		record.Digest = fmt.Sprintf("%x", sha256.Sum256([]byte(ev.Text)))
+	}
+	return out, c.log.Append(record)
+}
+
+// Screen passes the reasons of hooks' findings through pre_context, since a
+// reason may quote what another hook would have redacted.
+func (c *Chain) Screen(ctx context.Context, findings []event.Finding) error {
+	for i, f := range findings {
+		if f.By != event.ByHook || f.Reason == "" {
+			continue
+		}
+		out, err := c.run(ctx, abi.Hook{Event: abi.PreContext, Source: "hook:" + f.Name, Text: f.Reason}, f.Name)
+		if err != nil {
+			return err
+		}
+		if findings[i].Reason = out.Text; out.Block != nil {
+			findings[i].Reason = "its reason was withheld by hook " + out.Block.Name
+		}
+	}
+	return nil
+}
+
+func (c *Chain) run(ctx context.Context, ev abi.Hook, except ...string) (Outcome, error) {
+	if c.Mask != nil && (ev.Event == abi.PreToolResult || ev.Event == abi.PreContext) {
+		ev.Text = c.Mask(ctx, ev)
+	}
+	out := Outcome{Text: ev.Text}
+	err := c.With(ctx, ev, func(ctx context.Context, ev abi.Hook, hooks []Hook) error {
+		// A policy's hooks come first, and none of a lower rank gets a text past them by
+		// rewriting it. So the ranks above the lowest that rewrote see it again, upwards.
+		rewriter := math.MaxInt
+		pass := func(chosen func(Hook) bool) error {
+			for _, h := range hooks {
+				if out.Block != nil || !chosen(h) || slices.Contains(except, h.Name) {
+					continue
+				}
+				before := out.Text
+				if err := c.consult(ctx, h, ev, &out); err != nil {
+					return err
+				}
+				if out.Text != before {
+					rewriter = min(rewriter, h.Rank)
+				}
+			}
+			return nil
+		}
+		err := pass(func(Hook) bool { return true })
+		ev.Recheck = true
+		for rank := rewriter; err == nil && slices.ContainsFunc(hooks, func(h Hook) bool { return h.Rank > rank }); rank++ {
+			err = pass(func(h Hook) bool { return h.Rank == rank+1 })
+		}
+		return err
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	return out, nil
+}
+
+// consult takes out.Text through one hook, in pieces if the hook may rewrite it.
+func (c *Chain) consult(ctx context.Context, h Hook, ev abi.Hook, out *Outcome) (err error) {
+	before := len(out.Findings)
+	ask := func(text string) (string, bool) {
+		ev.Text = text
+		answer := h.Consult(ctx, ev)
+		if err = c.Keep(answer.State); err != nil || ctx.Err() != nil {
+			return "", false
+		}
+		if answer.Finding != nil && !slices.Contains(out.Findings[before:], *answer.Finding) {
+			out.Findings = append(out.Findings, *answer.Finding)
+		}
+		if answer.verdict() != event.Allow {
+			out.Block = &out.Findings[len(out.Findings)-1]
+			return "", false
+		}
+		if answer.Text != nil {
+			text = *answer.Text
+		}
+		return text, true
+	}
+	if powers[ev.Event]&rewritesText != 0 {
+		out.Text = inPieces(out.Text, ask)
+	} else {
+		ask(lastPiece(out.Text))
+	}
+	return err
+}

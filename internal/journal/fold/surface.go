@@ -1,0 +1,55 @@
+package fold
+
+import (
+	"slices"
+
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/journal/surface"
+)
+
+// Entries returns the messages that the model sees.
+func (s *State) Entries() []surface.Entry {
+	return locked(s, func() []surface.Entry { return slices.Clone(s.surface.Entries()) })
+}
+
+// Latest returns the model's latest reply and the messages that follow it.
+func (s *State) Latest() []surface.Entry {
+	return locked(s, func() []surface.Entry { return slices.Clone(s.surface.Latest()) })
+}
+
+// Generation grows whenever messages on the surface are replaced.
+func (s *State) Generation() int { return locked(s, s.surface.Generation) }
+
+// Window returns how many tokens a request may hold.
+func (s *State) Window() int { return locked(s, s.surface.Window) }
+
+// Tokens counts what the next request holds, with no help from the server.
+func (s *State) Tokens() int { return locked(s, s.surface.Tokens) }
+
+// Reaches reports whether the next request holds at least so many tokens.
+func (s *State) Reaches(tokens int) bool {
+	return locked(s, func() bool { return s.surface.Reaches(tokens) })
+}
+
+// Measure returns the surface with the size of each part.
+func (s *State) Measure() surface.Measure { return locked(s, s.surface.Measure) }
+
+// Request returns the next request.
+func (s *State) Request() (surface.Request, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.surface.Request()
+}
+
+// SummaryRequest returns a request for a summary.
+func (s *State) SummaryRequest(ask event.SummaryRequest) (surface.Request, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.surface.SummaryRequest(ask)
+}
+
+// Reading says how much of a request the server read, going by the usage that it
+// reported. The request is the next one, or with ask that for a summary.
+func (s *State) Reading(u event.Usage, ask *event.SummaryRequest) surface.Reading {
+	return locked(s, func() surface.Reading { return s.surface.Reading(u, ask) })
+}

@@ -1,0 +1,94 @@
+// Package testguest builds Wasm guests from source for tests, and runs one
+// without the sandbox for comparison.
+package testguest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/bridle/bridle/internal/testkit/testenv"
+)
+
+const rustTarget = "wasm32-unknown-unknown"
+
+// Go builds the package in a folder as a library.
+func Go(t testing.TB, dir string, flags ...string) []byte {
+	t.Helper()
+	return once(append([]string{dir}, flags...), func() []byte {
+		product := filepath.Join(t.TempDir(), "guest.wasm")
+		args := append([]string{"build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath", "-o", product}, flags...)
+		cmd := exec.Command(testenv.Need(t, "go"), args...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
+		return compile(t, cmd, product)
+	})
+}
+
+// C builds a file with clang, with no C library.
+func C(t testing.TB, file string, flags ...string) []byte {
+	t.Helper()
+	testenv.Need(t, "wasm-ld")
+	product := filepath.Join(t.TempDir(), "guest.wasm")
+	args := append([]string{"--target=wasm32", "-nostdlib", "-Wl,--no-entry", "-o", product, file}, flags...)
+	return compile(t, exec.Command(testenv.Need(t, "clang"), args...), product)
+}
+
+// Rust builds the crate in a folder, and returns the product at a path within
+// Cargo's release folder.
+func Rust(t testing.TB, dir, product string, flags ...string) []byte {
+	t.Helper()
+	return once(append([]string{dir, product}, flags...), func() []byte {
+		NeedRust(t)
+		out := CacheDir(t, "cargo")
+		args := append([]string{"build", "--locked", "--release", "--target", rustTarget, "--target-dir", out}, flags...)
+		cmd := exec.Command("cargo", args...)
+		cmd.Dir = dir
+		return compile(t, cmd, filepath.Join(out, rustTarget, "release", product))
+	})
+}
+
+// NeedRust calls [testenv.Missing] unless Cargo can build for Wasm.
+func NeedRust(t testing.TB) {
+	t.Helper()
+	testenv.Need(t, "cargo")
+	libraries, _ := exec.Command(testenv.Need(t, "rustc"), "--print", "target-libdir", "--target", rustTarget).Output()
+	if _, err := os.Stat(strings.TrimSpace(string(libraries))); err != nil {
+		testenv.Missing(t, "Rust's "+rustTarget+" target")
+	}
+}
+
+// CacheDir returns a folder that outlasts the test, so that its next run is quick.
+func CacheDir(t testing.TB, name string) string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return t.TempDir()
+	}
+	return filepath.Join(cache, "bridle-test", name)
+}
+
+// built holds the modules that this process has built, by their arguments.
+var built sync.Map
+
+func once(args []string, build func() []byte) []byte {
+	key := strings.Join(args, " ")
+	wasm, ok := built.Load(key)
+	if !ok {
+		wasm, _ = built.LoadOrStore(key, build())
+	}
+	return wasm.([]byte)
+}
+
+func compile(t testing.TB, cmd *exec.Cmd, product string) []byte {
+	t.Helper()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, output)
+	}
+	wasm, err := os.ReadFile(product)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return wasm
+}

@@ -1,0 +1,248 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/bridle/bridle/internal/base/version"
+	"github.com/bridle/bridle/internal/recipe"
+)
+
+const (
+	// handshakeVersion is the last version of the protocol that opens with
+	// "initialize". It is tried first, as many servers exit on any other opening.
+	handshakeVersion = "2025-11-25"
+	// patience is how long a server has to answer a ping, or to take its leave.
+	patience = 2 * time.Second
+	maxPages = 300
+	maxError = 2000
+)
+
+var errHung = errors.New("it had stopped answering")
+
+// conn is one run of a server's process, or one session with its URL.
+type conn struct {
+	session *sdk.ClientSession
+	vars    *variables
+	meter   *meter
+	// life ends, with the reason, when the connection is of no more use. Then
+	// gone is closed, once nothing is left of it.
+	life context.Context
+	end  context.CancelCauseFunc
+	gone chan struct{}
+	// inFlight is held for reading by each request.
+	inFlight sync.RWMutex
+	// changed says that the list of tools is stale, and doubted that a request has failed.
+	changed, doubted atomic.Bool
+
+	mu        sync.Mutex
+	tokens    int
+	reporters map[string]func(text string)
+}
+
+// connect starts a server and lists its tools. If that fails, nothing is left running.
+func connect(life context.Context, spec recipe.Server, opts Options) (*conn, []*sdk.Tool, error) {
+	c, tools, err := dial(life, spec, opts, handshakeVersion)
+	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok &&
+		(refusal.Code == jsonrpc.CodeMethodNotFound || refusal.Code == sdk.CodeUnsupportedProtocolVersion) {
+		return dial(life, spec, opts, "")
+	}
+	return c, tools, err
+}
+
+func dial(life context.Context, spec recipe.Server, opts Options, protocol string) (*conn, []*sdk.Tool, error) {
+	c := &conn{vars: newVariables(spec), gone: make(chan struct{}), reporters: map[string]func(string){}}
+	c.life, c.end = context.WithCancelCause(life)
+	c.meter = &meter{overrun: c.end}
+	defer time.AfterFunc(spec.StartTimeout, func() {
+		c.end(fmt.Errorf("it was not ready after %s (start_timeout)", spec.StartTimeout))
+	}).Stop()
+
+	open := c.spawn
+	if spec.URL != "" {
+		open = c.reach
+	}
+	link, err := open(spec, opts)
+	if err != nil {
+		c.end(err)
+		return nil, nil, c.explain(err)
+	}
+	var tools []*sdk.Tool
+	context.AfterFunc(c.life, link.cut)
+	if c.session, err = c.client(opts.OnChange).Connect(c.life, link, &sdk.ClientSessionOptions{ProtocolVersion: protocol}); err == nil {
+		tools, err = c.list(c.life)
+	}
+	if err != nil {
+		c.end(err)
+	}
+	go c.clearAway(link)
+	if err != nil {
+		<-c.gone
+		return nil, nil, c.explain(link.annotate(context.Cause(c.life)))
+	}
+	return c, tools, nil
+}
+
+// link is the way to a server.
+type link interface {
+	sdk.Transport
+	// cut ends all traffic within a few seconds, and returns when it has.
+	cut()
+	// annotate adds what may explain a failed start.
+	annotate(error) error
+}
+
+func (c *conn) clearAway(link link) {
+	defer close(c.gone)
+	if c.session != nil {
+		go func() {
+			err := c.session.Wait()
+			c.inFlight.Lock() // an answer that came just before the end still counts
+			defer c.inFlight.Unlock()
+			c.end(errors.Join(errors.New("the connection was lost"), err))
+		}()
+		<-c.life.Done()
+		_ = c.session.Close() // a courtesy to a server that may be gone
+	}
+	link.cut()
+}
+
+// client offers the server nothing: no roots, no sampling and no elicitation.
+func (c *conn) client(onChange func()) *sdk.Client {
+	client := sdk.NewClient(&sdk.Implementation{Name: "bridle", Version: version.String()}, &sdk.ClientOptions{
+		Capabilities:   &sdk.ClientCapabilities{},
+		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) {
+			c.changed.Store(true)
+			onChange()
+		},
+		ProgressNotificationHandler: func(_ context.Context, req *sdk.ProgressNotificationClientRequest) { c.report(req.Params) },
+	})
+	client.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+			if !strings.HasPrefix(method, "notifications/") {
+				c.meter.charge(requestCost)
+			}
+			return next(ctx, method, req)
+		}
+	})
+	return client
+}
+
+// ask runs requests under a context that also ends with the connection.
+func (c *conn) ask(ctx context.Context, requests func(context.Context) error) error {
+	c.inFlight.RLock()
+	defer c.inFlight.RUnlock()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.life, func() { cancel(context.Cause(c.life)) })()
+
+	c.meter.renew()
+	err := requests(ctx)
+	switch {
+	case err == nil:
+		return nil
+	case c.life.Err() != nil:
+		err = context.Cause(c.life)
+	case ctx.Err() != nil:
+		err = context.Cause(ctx)
+	}
+	c.doubted.Store(true)
+	return c.explain(err)
+}
+
+// fit reports whether the connection can take a call, and ends it if not. After
+// a failed request, that takes a ping: the server may be slow, or stuck for good.
+func (c *conn) fit() bool {
+	if c.doubted.Load() {
+		ctx, cancel := context.WithTimeout(c.life, patience)
+		defer cancel()
+		err := c.ask(ctx, func(ctx context.Context) error { return c.session.Ping(ctx, nil) })
+		if _, answered := errors.AsType[*jsonrpc.Error](err); err != nil && !answered {
+			c.end(errHung)
+		}
+		c.doubted.Store(false)
+	}
+	return c.life.Err() == nil
+}
+
+// list returns the server's tools. It stops at the first page that goes past maxTools.
+func (c *conn) list(ctx context.Context) (tools []*sdk.Tool, err error) {
+	if offers := c.session.InitializeResult().Capabilities; offers != nil && offers.Tools == nil {
+		return nil, nil
+	}
+	err = c.ask(ctx, func(ctx context.Context) error {
+		var cursor string
+		for range maxPages {
+			page, err := c.session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+			if err != nil {
+				return err
+			}
+			if tools, cursor = append(tools, page.Tools...), page.NextCursor; cursor == "" || len(tools) > maxTools {
+				return nil
+			}
+		}
+		return fmt.Errorf("its list of tools has no end after %d pages", maxPages)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return tools, nil
+}
+
+// call sends a call once. It does not use report after it returns.
+func (c *conn) call(ctx context.Context, tool string, args json.RawMessage, report func(text string)) (result *sdk.CallToolResult, err error) {
+	c.mu.Lock()
+	c.tokens++
+	token := strconv.Itoa(c.tokens)
+	c.reporters[token] = report
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.reporters, token)
+	}()
+
+	params := &sdk.CallToolParams{Name: tool, Arguments: args}
+	params.SetProgressToken(token)
+	err = c.ask(ctx, func(ctx context.Context) (err error) {
+		result, err = c.session.CallTool(ctx, params)
+		return err
+	})
+	return result, err
+}
+
+func (c *conn) report(p *sdk.ProgressNotificationParams) {
+	if p == nil {
+		return
+	}
+	token, _ := p.ProgressToken.(string)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if report := c.reporters[token]; report != nil {
+		report(progressText(p))
+	}
+}
+
+// explained is an error in words that are fit to show.
+type explained struct {
+	text  string
+	cause error
+}
+
+func (e explained) Error() string { return e.text }
+func (e explained) Unwrap() error { return e.cause }
+
+func (c *conn) explain(err error) error {
+	return explained{clip(c.vars.hide(err.Error()), maxError), err}
+}
