@@ -1,7 +1,7 @@
 // Package abi is the contract between Bridle and its guests: the messages that
 // the host sends, the replies that it accepts, and the requests that a guest
 // may make. Wasm guests exchange these as JSON; an application's own Go
-// components take the same values. docs/abi.md describes the wire format.
+// components take the same values. docs/reference/abi.md describes the wire format.
 //
 // On the wire, each message of the host also has a "kind", always its first key:
 //

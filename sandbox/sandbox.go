@@ -6,7 +6,7 @@
 // do beyond computing is to ask the [Host] of the call.
 //
 // [Engine.Load] makes a [Guest] of a module, and [Guest.Call] sends it a message.
-// A module implements Bridle's ABI or is an Extism plugin. docs/sandbox.md
+// A module implements Bridle's ABI or is an Extism plugin. docs/reference/sandbox.md
 // lists the limits and the forms of plugin.
 package sandbox
 
@@ -101,7 +101,7 @@ type Host struct {
 type LimitError struct {
 	Guest string
 	// Limit is "time", "memory" or "output", which [Limits] sets, or one of the
-	// fixed limits in docs/sandbox.md, such as "stack" or "requests".
+	// fixed limits in docs/reference/sandbox.md, such as "stack" or "requests".
 	Limit string
 	// Max is where the limit lies, for people: "64 MiB". It can be empty.
 	Max string

@@ -18,7 +18,7 @@ import (
 // TestBundles gives each script a registry of its own at $REG, which wants a login.
 func TestBundles(t *testing.T) {
 	testenv.Need(t, "docker-registry")
-	manual, err := os.ReadFile("../../docs/bundles.md")
+	manual, err := os.ReadFile("../../docs/reference/bundles.md")
 	if err != nil {
 		t.Fatal(err)
 	}

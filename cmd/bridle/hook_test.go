@@ -250,7 +250,7 @@ func TestEveryFailureOfTheHookBlocks(t *testing.T) {
 }
 
 func TestTheManualsPolicyInOtherAgents(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/other-agents.md")
+	manual, err := os.ReadFile("../../docs/reference/other-agents.md")
 	if err != nil {
 		t.Fatal(err)
 	}

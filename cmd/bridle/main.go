@@ -1,5 +1,5 @@
 // Bridle runs an LLM agent, governed by a recipe and extended by sandboxed
-// WebAssembly guests. docs/cli.md describes its commands.
+// WebAssembly guests. docs/reference/cli.md describes its commands.
 package main
 
 import (

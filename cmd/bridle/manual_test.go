@@ -38,7 +38,7 @@ func TestTheBacktestPage(t *testing.T) {
 // and runs each command. In what a command prints, … stands for anything.
 // Pairs of texts are replaced in the page first.
 func (u user) follow(page string, replace ...string) {
-	guide, err := os.ReadFile("../../docs/" + page)
+	guide, err := os.ReadFile("../../docs/reference/" + page)
 	u.check(err)
 	blocks := regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(strings.NewReplacer(replace...).Replace(textfile.Decode(guide)), -1)
 	if len(blocks) == 0 {

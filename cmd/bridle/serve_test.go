@@ -49,7 +49,7 @@ func startServer(t testing.TB, dir string, env []string, args ...string) (*exec.
 func TestTheServersPage(t *testing.T) {
 	u := newUser(t)
 	testenv.Need(t, "curl")
-	data, err := os.ReadFile("../../docs/server.md")
+	data, err := os.ReadFile("../../docs/reference/server.md")
 	u.check(err)
 	page := textfile.Decode(data)
 	u.script("[[reply]]\ntext = 'Hello.'")

@@ -79,7 +79,7 @@ func same(t *testing.T, what string, got, want []string) {
 }
 
 func TestEveryNameOfTheABIIsEverywhere(t *testing.T) {
-	contract, page := sourceOf(t, "abi/*.go"), sourceOf(t, "docs/abi.md")
+	contract, page := sourceOf(t, "abi/*.go"), sourceOf(t, "docs/reference/abi.md")
 	rust, typings := sourceOf(t, "guests/sdk/rust/src/*.rs"), sourceOf(t, "guests/sdk/js/bridle.d.ts")
 
 	events := contract.goConstants(t, "Event")

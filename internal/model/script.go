@@ -39,7 +39,7 @@ type scriptReply struct {
 }
 
 // ParseScript returns a model that gives the replies in a TOML file, in order.
-// Name is the file's name in errors. docs/models.md describes the format.
+// Name is the file's name in errors. docs/reference/models.md describes the format.
 func ParseScript(name string, data []byte) (Model, error) {
 	var doc scriptFile
 	file, err := tomlfile.DecodeVersioned(name, data, 1, &doc)

@@ -112,7 +112,7 @@ func TestBadScripts(t *testing.T) {
 }
 
 func TestTheManualsScriptRuns(t *testing.T) {
-	page, err := os.ReadFile("../../docs/models.md")
+	page, err := os.ReadFile("../../docs/reference/models.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,9 +26,9 @@ func TestTheStarterRecipeLoads(t *testing.T) {
 }
 
 func TestTheManualsRecipesLoad(t *testing.T) {
-	snippets := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/recipe.md"), -1)
+	snippets := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/reference/recipe.md"), -1)
 	if len(snippets) == 0 {
-		t.Fatal("docs/recipe.md has no recipes")
+		t.Fatal("docs/reference/recipe.md has no recipes")
 	}
 	for _, snippet := range snippets {
 		equal(t, load(t, files{"harness.toml": snippet[1], "tracker.wasm": "", "vowels.wasm": ""}.named()).Warnings, nil)

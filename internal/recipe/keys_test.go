@@ -39,7 +39,7 @@ func TestNoKeyIsReadAndThenIgnored(t *testing.T) {
 
 func TestEveryKeyIsInTheManual(t *testing.T) {
 	var manual []byte
-	pages, _ := filepath.Glob("../../docs/*.md")
+	pages, _ := filepath.Glob("../../docs/reference/*.md")
 	for _, name := range pages {
 		page, err := os.ReadFile(name)
 		if err != nil {

@@ -77,7 +77,7 @@ func checkField(at tomlfile.Place, prefix, name string, value json.RawMessage) e
 		return nil
 	case value[0] == '"' || value[0] == '[':
 		return at.Errorf("%q cannot hold text or a list, which could reach the model around the hooks; "+
-			"put text for the model under [prompt], and see docs/models.md for the fields that take text", at.Path())
+			"put text for the model under [prompt], and see docs/reference/models.md for the fields that take text", at.Path())
 	case value[0] != '{':
 		return nil
 	}

@@ -1,5 +1,5 @@
 // Package recipe reads harness.toml files and flags, and merges them into the
-// one [Recipe] that a host runs. docs/recipe.md describes the format.
+// one [Recipe] that a host runs. docs/reference/recipe.md describes the format.
 //
 // Start at [Load]. Each file is decoded into a document, and keys.go lists what
 // each of its keys does to the recipe so far, and whether an untrusted file may

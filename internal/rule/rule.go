@@ -1,5 +1,5 @@
 // Package rule parses permission rules, and gives the verdict of the rules and
-// the preset on a call's effects. docs/permissions.md describes the syntax.
+// the preset on a call's effects. docs/reference/permissions.md describes the syntax.
 //
 // [Parse] reads one rule, whose pattern is a path (path.go), a command
 // (command.go) or a request (http.go). [NewSet] binds rules to a workspace, and

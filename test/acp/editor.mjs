@@ -11,7 +11,7 @@ import { Readable, Writable } from "node:stream";
 const acp = await import(createRequire(path.join(process.env.ACP_CLIENT, "package.json")).resolve("@agentclientprotocol/sdk"));
 
 // Bridle starts as the manual tells Zed to start it.
-const manual = fs.readFileSync(new URL("../../docs/editors.md", import.meta.url), "utf8");
+const manual = fs.readFileSync(new URL("../../docs/reference/editors.md", import.meta.url), "utf8");
 const settings = JSON.parse(/```json\n(.*?)```/s.exec(manual)[1]).agent_servers.Bridle;
 
 function toml(value) {

@@ -1,4 +1,4 @@
-// Package limits holds the real binary to docs/limits.md, on Linux.
+// Package limits holds the real binary to docs/reference/limits.md, on Linux.
 //
 // TestLimits takes each bold figure from that page, gives the binary far more
 // under a cap on memory and processor time, and looks for the figure in what it

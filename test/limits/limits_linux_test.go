@@ -49,7 +49,7 @@ var probes = slices.Concat(inputProbes, recipeProbes, modelProbes, toolProbes, c
 
 // figures returns the bold figures of the page's table, by row.
 func figures(t *testing.T) map[string][]string {
-	page, err := os.ReadFile("../../docs/limits.md")
+	page, err := os.ReadFile("../../docs/reference/limits.md")
 	check(t, err)
 	rows := map[string][]string{}
 	for _, row := range regexp.MustCompile(`(?m)^\| (.+?) \| (.+?) \|`).FindAllStringSubmatch(string(page), -1) {

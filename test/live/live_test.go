@@ -1,6 +1,6 @@
 //go:build live
 
-// Package live runs the bridle binary against a real model. docs/models.md says
+// Package live runs the bridle binary against a real model. docs/reference/models.md says
 // how to run it.
 package live
 

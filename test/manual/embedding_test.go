@@ -14,7 +14,7 @@ func TestTheEmbeddingPagesProgramRuns(t *testing.T) {
 	dir, home := t.TempDir(), t.TempDir()
 	ht.ShareCompiled(t, home)
 	ht.WriteFiles(t, dir, map[string]string{
-		"main.go":      snippets("go", read(t, "docs/embedding.md"))[0],
+		"main.go":      snippets("go", read(t, "docs/reference/embedding.md"))[0],
 		"harness.toml": `model.script = "replies.toml"`,
 		"replies.toml": `reply = [{ expect = ["Say hello"], text = "Hello." }]`,
 	})

@@ -2,6 +2,7 @@
 package manual_test
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -28,15 +29,12 @@ func read(t *testing.T, path string) string {
 }
 
 func pages(t *testing.T) []string {
-	entries, err := os.ReadDir(filepath.Join(root, "docs"))
-	if err != nil {
-		t.Fatal(err)
+	guides, _ := fs.Glob(os.DirFS(root), "docs/*.md")
+	reference, _ := fs.Glob(os.DirFS(root), "docs/reference/*.md")
+	if len(guides) == 0 || len(reference) == 0 {
+		t.Fatal("the manual has no pages")
 	}
-	names := []string{"README.md"}
-	for _, entry := range entries {
-		names = append(names, "docs/"+entry.Name())
-	}
-	return names
+	return slices.Concat([]string{"README.md"}, guides, reference)
 }
 
 // all returns the first group of each match.
@@ -105,19 +103,19 @@ func TestEveryRecipeLoads(t *testing.T) {
 
 func TestEveryEventAndCommandIsDescribed(t *testing.T) {
 	for _, name := range all(`return "(.*)"`, read(t, "host/event/names.go")) {
-		ht.Contains(t, read(t, "docs/events.md"), "`"+name+"`")
+		ht.Contains(t, read(t, "docs/reference/events.md"), "`"+name+"`")
 	}
 	for _, command := range ht.New(t, ht.Setup{}).Commands() {
-		ht.Contains(t, read(t, "docs/sessions.md"), "| `/"+command.Name)
+		ht.Contains(t, read(t, "docs/reference/sessions.md"), "| `/"+command.Name)
 	}
 	var e event.Event
-	if err := e.UnmarshalJSON([]byte(snippets("json", read(t, "docs/events.md"))[0])); err != nil || e.Data != (event.UserMessage{Text: "fix it"}) {
+	if err := e.UnmarshalJSON([]byte(snippets("json", read(t, "docs/reference/events.md"))[0])); err != nil || e.Data != (event.UserMessage{Text: "fix it"}) {
 		t.Errorf("the sample event is %+v, %v", e, err)
 	}
 }
 
 func TestTheReadmesHookTheManualsScriptAndItsSkillWork(t *testing.T) {
-	readme, agents := read(t, "README.md"), read(t, "docs/agents.md")
+	readme, agents := read(t, "README.md"), read(t, "docs/reference/agents.md")
 	_, rest, _ := strings.Cut(snippets("toml", readme)[0], "[permissions]")
 	w := ht.New(t, ht.Setup{
 		Recipe: "[permissions]" + rest, Beside: map[string]string{"frozen.js": snippets("js", readme)[0]},

@@ -24,7 +24,7 @@ func TestEveryProvidersRecipeRuns(t *testing.T) {
 		"llama.cpp":  {`"messages":[`},
 		"A gateway":  {"X-Gateway-Key: of-GATEWAY_KEY", `"reasoning":{"effort":"low","summary":"auto"},"service_tier":"flex"`},
 	}
-	page := read(t, "docs/models.md")
+	page := read(t, "docs/reference/models.md")
 	for _, name := range all(`\b([A-Z_]+_KEY)\b`, page) {
 		t.Setenv(name, "of-"+name)
 	}

@@ -190,7 +190,7 @@ func TestAComponentReplacesTheCompactor(t *testing.T) {
 // snippets returns the code blocks of one language in the manual.
 func snippets(t *testing.T, language string) (blocks []string) {
 	t.Helper()
-	manual, err := os.ReadFile("../../../docs/context.md")
+	manual, err := os.ReadFile("../../../docs/reference/context.md")
 	must(t, err)
 	for _, match := range regexp.MustCompile("(?s)```"+language+"\r?\n(.*?)```").FindAllStringSubmatch(string(manual), -1) {
 		blocks = append(blocks, match[1])

@@ -1,5 +1,5 @@
 // Package knowledge packs documents into immutable packages, and finds passages
-// in them. docs/knowledge.md describes the format.
+// in them. docs/reference/knowledge.md describes the format.
 //
 // [Pack] makes a [Package], and [Parse] reads one. [Search] ranks its passages
 // through an index, which is derived from the package and cached.

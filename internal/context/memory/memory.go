@@ -1,6 +1,6 @@
 // Package memory keeps short texts from one session to the next. Each belongs to
 // one [Owner], and is recalled only once a person or the application has
-// activated it. docs/memory.md describes it for users.
+// activated it. docs/reference/memory.md describes it for users.
 //
 // Start at [Memory], one owner's part of a [Database]: change.go has what alters
 // it, and recall.go how it is searched.

@@ -1,5 +1,5 @@
 // Package provider asks context providers, and journals what the model is to
-// see of their items. docs/providers.md describes what is kept.
+// see of their items. docs/reference/providers.md describes what is kept.
 //
 // Start at [Pipeline.BeforeStep].
 package provider

@@ -1,5 +1,5 @@
 // Package retrieval searches a workspace through an index in the cache folder.
-// docs/retrieval.md describes what it holds and how it ranks.
+// docs/reference/retrieval.md describes what it holds and how it ranks.
 //
 // Start at [Searcher.Search]. A session has a [Searcher], and sessions with the
 // same read rules share an index, which keeps its files in a store. Bars are what

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheManualHasARecipeThatGrantsEachGuestItsNeeds(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/builtin-guests.md")
+	manual, err := os.ReadFile("../../../docs/reference/builtin-guests.md")
 	if err != nil {
 		t.Fatal(err)
 	}

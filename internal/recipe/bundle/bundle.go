@@ -1,6 +1,6 @@
 // Package bundle makes, verifies and caches bundles: signed sets of files in the
 // form of OCI artifacts. It uses no network, which is the job of package
-// registry. docs/bundles.md describes the formats.
+// registry. docs/reference/bundles.md describes the formats.
 //
 // [Draft.Sign] makes a bundle, and [Read] verifies one from any [Source]. A run
 // gets its bundles from [Cache.Open], by the digests that a [Lock] pins.

@@ -1,5 +1,5 @@
 // Package files provides the tools that read, change and search files.
-// docs/tools.md describes them.
+// docs/reference/tools.md describes them.
 //
 // Each tool has a file of its name, with its schema and its planner. A planner
 // resolves the call's path to a target (target.go), whose effects the gate judges

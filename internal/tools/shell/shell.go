@@ -1,5 +1,5 @@
 // Package shell has the tools that run commands and look after background jobs.
-// docs/shell.md describes them.
+// docs/reference/shell.md describes them.
 //
 // Start at [Shell.plan]: package cmdline says what a command's text would do, and
 // once the gate has let that through, run.go runs it, within package confine.

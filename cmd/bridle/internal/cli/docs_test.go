@@ -12,7 +12,7 @@ import (
 
 func pages(t *testing.T, pattern string) string {
 	var text strings.Builder
-	names, _ := filepath.Glob("../../../../docs/" + pattern)
+	names, _ := filepath.Glob("../../../../docs/reference/" + pattern)
 	for _, name := range names {
 		page, err := os.ReadFile(name)
 		if err != nil {
@@ -35,7 +35,7 @@ func TestTheManualNamesEveryCommandAndFlag(t *testing.T) {
 	index, manual := pages(t, "cli.md"), pages(t, "*.md")
 	eachCommand(func(cmd *cobra.Command) {
 		if !strings.Contains(index, cmd.CommandPath()) {
-			t.Errorf("docs/cli.md does not mention %s", cmd.CommandPath())
+			t.Errorf("docs/reference/cli.md does not mention %s", cmd.CommandPath())
 		}
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 			if !strings.Contains(manual, "--"+f.Name) {

@@ -12,7 +12,7 @@ import (
 // Status is what the process ends with.
 type Status int
 
-// The statuses, which docs/cli.md explains.
+// The statuses, which docs/reference/cli.md explains.
 const (
 	Done        Status = 0
 	Failed      Status = 1

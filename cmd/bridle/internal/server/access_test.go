@@ -34,7 +34,7 @@ func routes(c servertest.Client) (all []string) {
 }
 
 func TestTheManualHasEveryRouteAndMetric(t *testing.T) {
-	page, err := os.ReadFile("../../../../docs/server.md")
+	page, err := os.ReadFile("../../../../docs/reference/server.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 )
 
-// instruments are the metrics. docs/telemetry.md lists them.
+// instruments are the metrics. docs/reference/telemetry.md lists them.
 type instruments struct {
 	turnTime, requestTime, callTime, guestTime, tokens metric.Float64Histogram
 	verdicts, cost                                     metric.Float64Counter

@@ -1,5 +1,5 @@
 // Package cases reads the tests of a policy, and runs them on its real rules
-// and guests. docs/policy.md describes the format.
+// and guests. docs/reference/policy.md describes the format.
 package cases
 
 import (

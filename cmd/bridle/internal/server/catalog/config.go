@@ -35,7 +35,7 @@ type Config struct {
 	path string
 }
 
-// Limits bound what clients can ask for. docs/server.md describes them.
+// Limits bound what clients can ask for. docs/reference/server.md describes them.
 type Limits struct {
 	Body              tomlfile.Size `toml:"body"`
 	RunningTurns      int64         `toml:"running_turns"`

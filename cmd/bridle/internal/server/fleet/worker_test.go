@@ -242,7 +242,7 @@ func TestThePagesFleetAndItsBackup(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "pg_dump")
 	s := newScripted(t)
-	page, err := os.ReadFile("../../../../../docs/fleet.md")
+	page, err := os.ReadFile("../../../../../docs/reference/fleet.md")
 	s.check(err)
 	line := func(start string) string {
 		return regexp.MustCompile(`(?m)^` + start + `[^#\n]*`).FindString(textfile.Decode(page))
