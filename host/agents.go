@@ -12,6 +12,7 @@ import (
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/guest"
+	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
@@ -23,7 +24,7 @@ type agents struct {
 	places  dirs.Dirs
 	client  *http.Client
 
-	// models holds the *endpoint of each *agent.Agent.
+	// models holds the *model.Endpoint of each *agent.Agent.
 	models sync.Map
 	// kept holds the *agent.Agent of resumed sessions, by all that it was made from.
 	kept sync.Map
@@ -65,11 +66,11 @@ func (all *agents) load(ctx context.Context, r *recipe.Recipe) (*agent.Agent, er
 		return nil, err
 	}
 	for a := range root.All {
-		model, err := newEndpoint(a.Recipe.Model, all.client)
+		endpoint, err := model.NewEndpoint(a.Recipe.Model, all.client)
 		if err != nil {
 			return nil, err
 		}
-		all.models.Store(a, model)
+		all.models.Store(a, endpoint)
 	}
 	return root, nil
 }
@@ -103,7 +104,7 @@ func limitsOfAll(r *recipe.Recipe) []event.Limits {
 	return limits
 }
 
-func (all *agents) endpoint(a *agent.Agent) *endpoint {
-	model, _ := all.models.Load(a)
-	return model.(*endpoint)
+func (all *agents) endpoint(a *agent.Agent) *model.Endpoint {
+	endpoint, _ := all.models.Load(a)
+	return endpoint.(*model.Endpoint)
 }

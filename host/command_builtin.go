@@ -148,7 +148,7 @@ func modelCommand(ctx context.Context, s *Session, args string) (CommandResult, 
 	if args != "" {
 		return say("The model is now "+args+". The recipe's window and price still apply.", s.SetModel(ctx, args))
 	}
-	if h := s.modelHeader(); !h.Scripted {
+	if h := s.model.Header(s.state.Controls().Model); !h.Scripted {
 		return say("The model is "+h.Model+", at "+h.Endpoint+".", s.model.Ready())
 	}
 	return say("The model is scripted, by "+s.model.Script.Name+".", nil)

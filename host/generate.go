@@ -74,7 +74,7 @@ type outgoing struct {
 // send returns the model's reply with its price. It journals all that was spent
 // on the way, and fails with [model.ErrOverflow] if the server cut the prompt.
 func (s *Session) send(ctx context.Context, out outgoing) (event.AssistantMessage, error) {
-	reply, err := s.model.client.Generate(ctx, out.Request, model.Watcher{
+	reply, err := s.model.Client.Generate(ctx, out.Request, model.Watcher{
 		Text: out.text,
 		Lost: func(partial event.AssistantMessage) error {
 			return out.journal(event.RequestLoss{Usage: s.usage(partial, out.tokens)})
@@ -100,9 +100,9 @@ func (s *Session) send(ctx context.Context, out outgoing) (event.AssistantMessag
 			return event.AssistantMessage{}, err
 		}
 		return event.AssistantMessage{}, marked{fmt.Errorf("the model at %s read only %d tokens of about %d; raise the server's context size, "+
-			"and set context_window under %s to match", s.model.BaseURL, read, out.tokens(), s.model.origins.Table()), model.ErrOverflow}
+			"and set context_window under %s to match", s.model.BaseURL, read, out.tokens(), s.model.Origins.Table()), model.ErrOverflow}
 	}
-	if reading.Short && !s.model.miscounts.Swap(true) {
+	if reading.Short && !s.model.Miscounts.Swap(true) {
 		err = s.log.Append(event.Notice{Source: "model", Text: fmt.Sprintf(
 			"the server counted %d tokens of about %d, so it does not count them all, or has cut the prompt", read, out.tokens())})
 	}

@@ -1,10 +1,8 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"reflect"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/journal/surface"
-	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/rule"
 )
 
@@ -31,7 +28,7 @@ type header struct {
 
 // journal assembles the header, and journals it if it has changed.
 func (h *header) journal(ctx context.Context) (err error) {
-	next := h.session.modelHeader()
+	next := h.session.model.Header(h.session.state.Controls().Model)
 	if h.session.state.CallStyle(next) == fold.TextCalls {
 		next.Encoding = surface.TextCallEncoding
 	}
@@ -88,27 +85,9 @@ func screenTool(ctx context.Context, texts *prompt.Registry, tool *gate.Tool) (s
 // switchTokenField tries the other name of the output limit, once, when the
 // server has refused this one.
 func (h *header) switchTokenField(_ context.Context, failure error) (bool, error) {
-	if h.switched || h.session.model.Responses || !errors.Is(failure, model.ErrTokenField) {
+	if h.switched {
 		return false, nil
 	}
-	h.switched = true
-	_, wasNew := h.session.state.Header().Params[model.NewTokenField]
-	h.session.model.newTokenField.Store(!wasNew)
-	return true, nil
-}
-
-// modelHeader returns the part of the header that the model's settings give.
-func (s *Session) modelHeader() event.RequestHeader {
-	e := s.model
-	h := event.RequestHeader{Encoding: surface.Encoding, Model: cmp.Or(s.state.Controls().Model, e.Name), Endpoint: e.BaseURL, Window: e.ContextWindow}
-	if e.Script != nil {
-		return event.RequestHeader{Encoding: surface.Encoding, Model: "scripted:" + e.Script.Name, Scripted: true, Window: e.ContextWindow}
-	}
-	if e.Responses {
-		h.API = surface.Responses
-	}
-	if params := e.params(); len(params) > 0 {
-		h.Params = params
-	}
-	return h
+	h.switched = h.session.model.Adapt(h.session.state.Header(), failure)
+	return h.switched, nil
 }

@@ -27,7 +27,7 @@ var errFiltered = unfinished{errors.New("the provider's content filter cut the r
 
 func (t *turn) cutOff() error {
 	return unfinished{fmt.Errorf("the output token limit cut the reply off; raise max_output_tokens under %s, or the server's own limit",
-		t.model.origins.Table())}
+		t.model.Origins.Table())}
 }
 
 // withTextCalls moves the calls that end a reply's text to its Calls, if they are to run.
@@ -84,7 +84,7 @@ const stopAtCall = `["` + textcall.Closer + `"]`
 // on after a call. A small model does so again, whatever it is told.
 func (s *Session) needsStop(next event.RequestHeader) bool {
 	at := s.state.Progress()
-	if at.Unusable != 1 || next.Scripted || s.model.Responses || next.Params["stop"] != nil || s.state.CallStyle(next) == fold.StructuredCalls {
+	if at.Unusable != 1 || !s.model.TakesStop() || next.Params["stop"] != nil || s.state.CallStyle(next) == fold.StructuredCalls {
 		return false
 	}
 	return errors.Is(textcall.Find(at.Answer, next.Tools).Err, textcall.ErrTextFollows)

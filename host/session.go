@@ -14,6 +14,7 @@ import (
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -27,7 +28,7 @@ type Session struct {
 	workspace workspace.Workspace
 	opts      SessionOptions
 
-	model       *endpoint
+	model       *model.Endpoint
 	log         *journal.Log
 	state       *fold.State
 	hooks       *hook.Chain

@@ -29,7 +29,7 @@ func (h *Host) Status() Status {
 
 // Status returns where the session stands. It is cheap, also during a turn.
 func (s *Session) Status() Status {
-	c, meter, header := s.state.Controls(), s.state.Meter(), s.modelHeader()
+	c, meter, header := s.state.Controls(), s.state.Meter(), s.model.Header(s.state.Controls().Model)
 	return Status{
 		Model: header.Model, Scripted: header.Scripted, Preset: s.preset(c).String(), Planning: c.Planning, Goal: c.Goal,
 		Context: meter.Step.Input + meter.Step.Output, Window: cmp.Or(s.state.Window(), s.model.ContextWindow), Usage: meter.Session.Usage,

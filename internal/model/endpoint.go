@@ -1,47 +1,50 @@
-package host
+package model
 
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync/atomic"
 
-	"github.com/bridle/bridle/internal/model"
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
-// endpoint is the recipe's model, ready to ask.
-type endpoint struct {
+// Endpoint is the recipe's model, ready to ask.
+type Endpoint struct {
 	recipe.Model
-	client  model.Model
-	origins model.Origins
+	Client  Model
+	Origins Origins
 	// newTokenField says which name of the output limit the server is thought to want.
 	newTokenField atomic.Bool
-	// miscounts says that the user has heard that the server counts too few tokens.
-	miscounts atomic.Bool
+	// Miscounts says that the user has heard that the server counts too few tokens.
+	Miscounts atomic.Bool
 }
 
-func newEndpoint(settings recipe.Model, client *http.Client) (e *endpoint, err error) {
-	e = &endpoint{Model: settings, origins: originsOf(settings)}
+// NewEndpoint sends nothing yet.
+func NewEndpoint(settings recipe.Model, client *http.Client) (e *Endpoint, err error) {
+	e = &Endpoint{Model: settings, Origins: originsOf(settings)}
 	if script := settings.Script; script != nil {
-		e.client, err = model.ParseScript(script.Name, script.Data)
+		e.Client, err = ParseScript(script.Name, script.Data)
 		return e, err
 	}
-	e.newTokenField.Store(model.TokenField(settings.BaseURL) == model.NewTokenField)
-	e.client = model.New(model.Config{
+	e.newTokenField.Store(TokenField(settings.BaseURL) == NewTokenField)
+	e.Client = New(Config{
 		BaseURL: settings.BaseURL, APIKey: settings.APIKey, Header: settings.ResolvedHeaders.Values, Secrets: settings.ResolvedHeaders.Secrets,
-		Client: client, StallTimeout: settings.StallTimeout, Retries: settings.Retries, Origins: e.origins,
+		Client: client, StallTimeout: settings.StallTimeout, Retries: settings.Retries, Origins: e.Origins,
 	})
 	return e, nil
 }
 
 // originsOf says which variable or file gave each of a model's settings.
-func originsOf(m recipe.Model) model.Origins {
+func originsOf(m recipe.Model) Origins {
 	at := m.Places
-	o := model.Origins{Address: "OPENAI_BASE_URL", Recipe: `harness.toml ("bridle init" makes one)`, Name: at.Named, NamePlace: at.Name}
+	o := Origins{Address: "OPENAI_BASE_URL", Recipe: `harness.toml ("bridle init" makes one)`, Name: at.Named, NamePlace: at.Name}
 	if at.BaseURL != "" {
 		o.Address = "base_url at " + at.BaseURL
 	}
@@ -67,12 +70,12 @@ func originsOf(m recipe.Model) model.Origins {
 }
 
 // params spells the settings as the API does, beside the recipe's extra fields.
-func (e *endpoint) params() map[string]json.RawMessage {
-	params, limit := map[string]json.RawMessage{}, model.OldTokenField
+func (e *Endpoint) params() map[string]json.RawMessage {
+	params, limit := map[string]json.RawMessage{}, OldTokenField
 	if e.Responses {
 		params["include"], limit = json.RawMessage(`["reasoning.encrypted_content"]`), "max_output_tokens"
 	} else if e.newTokenField.Load() {
-		limit = model.NewTokenField
+		limit = NewTokenField
 	}
 	maps.Copy(params, e.Body)
 	if e.MaxOutputTokens > 0 {
@@ -95,3 +98,32 @@ func (e *endpoint) params() map[string]json.RawMessage {
 	}
 	return params
 }
+
+// Header returns the part of a request's header that the settings give. If chosen
+// is not empty, it names the model.
+func (e *Endpoint) Header(chosen string) event.RequestHeader {
+	if e.Script != nil {
+		return event.RequestHeader{Encoding: surface.Encoding, Model: "scripted:" + e.Script.Name, Scripted: true, Window: e.ContextWindow}
+	}
+	h := event.RequestHeader{Encoding: surface.Encoding, Model: cmp.Or(chosen, e.Name), Endpoint: e.BaseURL, Window: e.ContextWindow}
+	if e.Responses {
+		h.API = surface.Responses
+	}
+	if params := e.params(); len(params) > 0 {
+		h.Params = params
+	}
+	return h
+}
+
+// Adapt learns from a refused request, and reports whether the next header will differ.
+func (e *Endpoint) Adapt(sent event.RequestHeader, failure error) bool {
+	if e.Responses || !errors.Is(failure, ErrTokenField) {
+		return false
+	}
+	_, wasNew := sent.Params[NewTokenField]
+	e.newTokenField.Store(!wasNew)
+	return true
+}
+
+// TakesStop reports whether a request can name text at which the reply ends, in the field stop.
+func (e *Endpoint) TakesStop() bool { return e.Script == nil && !e.Responses }
