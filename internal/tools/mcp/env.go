@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/base/lazy"
-	"github.com/bridle/bridle/internal/context/memory"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
@@ -127,7 +127,7 @@ func (v *variables) environment(named, withheld []string) []string {
 			env = append(env, entry+"="+value)
 		}
 	}
-	return append(env, memory.AgentVariable+"=1")
+	return append(env, process.AgentVariable+"=1")
 }
 
 func isUsual(name string) bool {

@@ -22,9 +22,9 @@ import (
 // grace is how long a process gets at each step of being stopped.
 const grace = 500 * time.Millisecond
 
-// process is the link to a server on standard input and output. The SDK's own
+// stdio is the link to a server on standard input and output. The SDK's own
 // would fail on a banner, and leave the server's children running.
-type process struct {
+type stdio struct {
 	conn    *conn
 	timeout time.Duration
 	cmd     *exec.Cmd
@@ -45,7 +45,7 @@ func (c *conn) spawn(spec recipe.Server, opts Options) (_ link, err error) {
 	for _, arg := range spec.Command[1:] {
 		cmd.Args = append(cmd.Args, c.vars.expand(arg))
 	}
-	p := &process{conn: c, timeout: spec.Timeout, cmd: cmd, exited: make(chan struct{})}
+	p := &stdio{conn: c, timeout: spec.Timeout, cmd: cmd, exited: make(chan struct{})}
 	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = opts.Dir, c.vars.environment(spec.Env, opts.Withheld), &p.said, grace
 	if err := errors.Join(cmd.Err, c.vars.err); err != nil {
 		return nil, err
@@ -89,13 +89,13 @@ func longLines() bufio.SplitFunc {
 }
 
 // Connect returns the process, which is running already.
-func (p *process) Connect(context.Context) (sdk.Connection, error) { return p, nil }
+func (p *stdio) Connect(context.Context) (sdk.Connection, error) { return p, nil }
 
 // SessionID is empty: only HTTP has sessions.
-func (*process) SessionID() string { return "" }
+func (*stdio) SessionID() string { return "" }
 
 // Read returns the next message, and passes over banners and stray logs.
-func (p *process) Read(context.Context) (jsonrpc.Message, error) {
+func (p *stdio) Read(context.Context) (jsonrpc.Message, error) {
 	for p.lines.Scan() {
 		line := p.lines.Bytes()
 		// What a server prints with no newline ends up in front of its next message.
@@ -113,7 +113,7 @@ func (p *process) Read(context.Context) (jsonrpc.Message, error) {
 }
 
 // Write sends a message, and stops waiting for the server to take it when ctx ends.
-func (p *process) Write(ctx context.Context, msg jsonrpc.Message) error {
+func (p *stdio) Write(ctx context.Context, msg jsonrpc.Message) error {
 	data, err := jsonrpc.EncodeMessage(msg)
 	if err != nil {
 		return err
@@ -138,7 +138,7 @@ func (p *process) Write(ctx context.Context, msg jsonrpc.Message) error {
 }
 
 // Close stops the process.
-func (p *process) Close() error {
+func (p *stdio) Close() error {
 	go p.cut() // the SDK holds a lock
 	return nil
 }
@@ -147,14 +147,14 @@ func (p *process) Close() error {
 type exitError struct{ error }
 
 // ending explains why a pipe has closed.
-func (p *process) ending() error {
+func (p *stdio) ending() error {
 	if !p.exitsWithin(patience) {
 		return exitError{p.annotate(errors.New("it closed its input or output"))}
 	}
 	return exitError{p.annotate(fmt.Errorf("it ended with %s", p.cmd.ProcessState))}
 }
 
-func (p *process) annotate(err error) error {
+func (p *stdio) annotate(err error) error {
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit
 	}
@@ -165,7 +165,7 @@ func (p *process) annotate(err error) error {
 }
 
 // cut asks the process to go, each time more firmly.
-func (p *process) cut() {
+func (p *stdio) cut() {
 	p.cutOnce.Do(func() {
 		_ = p.stdin.Close() // Wait may have closed it
 		if !p.exitsWithin(grace) {
@@ -179,7 +179,7 @@ func (p *process) cut() {
 	})
 }
 
-func (p *process) exitsWithin(limit time.Duration) bool {
+func (p *stdio) exitsWithin(limit time.Duration) bool {
 	select {
 	case <-p.exited:
 		return true

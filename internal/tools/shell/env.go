@@ -11,7 +11,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/lazy"
-	"github.com/bridle/bridle/internal/context/memory"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/rule/cmdline"
 )
@@ -55,7 +55,7 @@ func (c command) environment() []string {
 		}
 		return !listed(name, usual) || urlWithLogin().MatchString(value)
 	})
-	return append(append(env, unattended...), memory.AgentVariable+"=1", "PWD="+c.rules.Workspace.Dir)
+	return append(append(env, unattended...), process.AgentVariable+"=1", "PWD="+c.rules.Workspace.Dir)
 }
 
 // withholds reports whether a value is, or holds, that of a withheld variable.
