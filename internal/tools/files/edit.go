@@ -17,23 +17,14 @@ import (
 	"github.com/bridle/bridle/internal/text/textfile"
 )
 
-var editSpec = abi.ToolSpec{
-	Name: "edit",
-	Description: "Replace text in a file. old_text must match exactly, indentation included, and only once: " +
-		"add nearby lines to make it unique, or set replace_all.",
-	InputSchema: []byte(`{"type": "object", "properties": {
-		"path": {"type": "string", "minLength": 1},
-		"old_text": {"type": "string"},
-		"new_text": {"type": "string"},
-		"replace_all": {"type": "boolean"}
-	}, "required": ["path", "old_text", "new_text"], "additionalProperties": false}`),
-}
+const editDescription = "Replace text in a file. old_text must match exactly, indentation included, and only once: " +
+	"add nearby lines to make it unique, or set replace_all."
 
 type editArgs struct {
-	Path       string `json:"path"`
+	Path       string `json:"path" minLength:"1"`
 	OldText    string `json:"old_text"`
 	NewText    string `json:"new_text"`
-	ReplaceAll bool   `json:"replace_all"`
+	ReplaceAll bool   `json:"replace_all,omitempty"`
 }
 
 func planEdit(state *fold.State, rules *rule.Set, args editArgs) (gate.Plan, error) {

@@ -12,19 +12,12 @@ import (
 
 const maxGlobFiles = 500
 
-var globSpec = abi.ToolSpec{
-	Name: "glob",
-	Description: "Find files by a pattern such as src/**/*.{ts,tsx}. A pattern with no slash matches names at any depth. " +
-		"Skips what .gitignore excludes.",
-	InputSchema: []byte(`{"type": "object", "properties": {
-		"pattern": {"type": "string", "minLength": 1},
-		"path": {"type": "string", "description": "Folder to search; default: the working folder"}
-	}, "required": ["pattern"], "additionalProperties": false}`),
-}
+const globDescription = "Find files by a pattern such as src/**/*.{ts,tsx}. A pattern with no slash matches names at any depth. " +
+	"Skips what .gitignore excludes."
 
 type globArgs struct {
-	Pattern string `json:"pattern"`
-	Path    string `json:"path"`
+	Pattern string `json:"pattern" minLength:"1"`
+	Path    string `json:"path,omitempty" description:"Folder to search; default: the working folder"`
 }
 
 func planGlob(rules *rule.Set, args globArgs) (gate.Plan, error) {

@@ -30,21 +30,13 @@ const (
 	batchSize = 32
 )
 
-var grepSpec = abi.ToolSpec{
-	Name: "grep",
-	Description: "Search file contents by regular expression (RE2, line by line; start with (?i) to ignore case). " +
-		"Gives path:line:text. Skips binary files and what .gitignore excludes.",
-	InputSchema: []byte(`{"type": "object", "properties": {
-		"pattern": {"type": "string", "minLength": 1},
-		"path": {"type": "string", "description": "File or folder; default: the working folder"},
-		"glob": {"type": "string", "description": "Only files like *.go or src/**/*.ts; a leading ! excludes"}
-	}, "required": ["pattern"], "additionalProperties": false}`),
-}
+const grepDescription = "Search file contents by regular expression (RE2, line by line; start with (?i) to ignore case). " +
+	"Gives path:line:text. Skips binary files and what .gitignore excludes."
 
 type grepArgs struct {
-	Pattern string `json:"pattern"`
-	Path    string `json:"path"`
-	Glob    string `json:"glob"`
+	Pattern string `json:"pattern" minLength:"1"`
+	Path    string `json:"path,omitempty" description:"File or folder; default: the working folder"`
+	Glob    string `json:"glob,omitempty" description:"Only files like *.go or src/**/*.ts; a leading ! excludes"`
 }
 
 func planGrep(rules *rule.Set, args grepArgs) (gate.Plan, error) {

@@ -24,14 +24,14 @@ func Preview(w workspace.Workspace, tool string, raw json.RawMessage) *Change {
 		Old           string `json:"old_text"`
 		New           string `json:"new_text"`
 	}
-	if tool != writeSpec.Name && tool != editSpec.Name || json.Unmarshal(raw, &args) != nil {
+	if tool != "write" && tool != "edit" || json.Unmarshal(raw, &args) != nil {
 		return nil
 	}
 	path, err := w.Resolve(unescapeName(args.Path))
 	if err != nil {
 		return nil
 	}
-	if tool == editSpec.Name {
+	if tool == "edit" {
 		return &Change{path.Real, args.Old, args.New}
 	}
 	before, err := w.ReadFile(path.Real, maxShown)

@@ -26,21 +26,13 @@ const (
 	maxCounted = 8 << 20
 )
 
-var readSpec = abi.ToolSpec{
-	Name: "read",
-	Description: "Read a text file, or list a folder. Gives up to 2000 lines, each after its number and a tab " +
-		"(which are not part of the file).",
-	InputSchema: []byte(`{"type": "object", "properties": {
-		"path": {"type": "string", "minLength": 1},
-		"offset": {"type": "integer", "minimum": 0, "description": "First line, from 1"},
-		"limit": {"type": "integer", "minimum": 0, "description": "Number of lines"}
-	}, "required": ["path"], "additionalProperties": false}`),
-}
+const readDescription = "Read a text file, or list a folder. Gives up to 2000 lines, each after its number and a tab " +
+	"(which are not part of the file)."
 
 type readArgs struct {
-	Path   string `json:"path"`
-	Offset int    `json:"offset"`
-	Limit  int    `json:"limit"`
+	Path   string `json:"path" minLength:"1"`
+	Offset int    `json:"offset,omitempty" minimum:"0" description:"First line, from 1"`
+	Limit  int    `json:"limit,omitempty" minimum:"0" description:"Number of lines"`
 }
 
 func planRead(rules *rule.Set, args readArgs) (gate.Plan, error) {

@@ -15,18 +15,11 @@ import (
 	"github.com/bridle/bridle/internal/text/textfile"
 )
 
-var writeSpec = abi.ToolSpec{
-	Name: "write",
-	Description: "Create a file, with any missing folders, or replace all of the content of one that you have read. " +
-		"To change a part, use edit.",
-	InputSchema: []byte(`{"type": "object", "properties": {
-		"path": {"type": "string", "minLength": 1},
-		"content": {"type": "string"}
-	}, "required": ["path", "content"], "additionalProperties": false}`),
-}
+const writeDescription = "Create a file, with any missing folders, or replace all of the content of one that you have read. " +
+	"To change a part, use edit."
 
 type writeArgs struct {
-	Path    string `json:"path"`
+	Path    string `json:"path" minLength:"1"`
 	Content string `json:"content"`
 }
 
@@ -90,7 +83,7 @@ func (t target) replaceable(ctx context.Context, state *fold.State, data []byte)
 	original, damaged := textfile.ForEdit(data)
 	lines, err := t.seenLines(ctx, state, data, strings.TrimPrefix(original.Text, bom))
 	switch {
-	case err != nil && t.rules.Judge(readSpec.Name, t.Effects(abi.Read)).Verdict == event.Deny:
+	case err != nil && t.rules.Judge("read", t.Effects(abi.Read)).Verdict == event.Deny:
 		return original, errMayNotRead // this comes first, since the others tell of the content
 	case err != nil && isBinary(data):
 		return original, errBinaryReplaced

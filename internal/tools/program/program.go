@@ -27,23 +27,11 @@ const (
 	maxSource = 256 << 10
 )
 
-var inputSchema = json.RawMessage(`{
-	"type": "object",
-	"properties": {
-		"source": {"type": "string"},
-		"path": {"type": "string", "description": "A saved script, in place of source."},
-		"inputs": {"type": "object"},
-		"allowed_tools": {"type": "array", "items": {"type": "string"}, "description": "The tools that the script calls."}
-	},
-	"required": ["allowed_tools"],
-	"additionalProperties": false
-}`)
-
 type arguments struct {
-	Source  string          `json:"source"`
-	Path    string          `json:"path,omitempty"`
+	Source  string          `json:"source,omitempty"`
+	Path    string          `json:"path,omitempty" description:"A saved script, in place of source."`
 	Inputs  json.RawMessage `json:"inputs,omitempty"`
-	Allowed []string        `json:"allowed_tools,omitempty"`
+	Allowed []string        `json:"allowed_tools" description:"The tools that the script calls."`
 }
 
 // task is what runner.js is given.
@@ -62,12 +50,10 @@ type tool struct {
 // New returns the tool.
 func New(loader guest.Loader, limits recipe.Program) *gate.Tool {
 	t := tool{limits, newEngine(loader, limits)}
-	return gate.MustTool(abi.ToolSpec{
-		Name: name, InputSchema: inputSchema, Description: fmt.Sprintf(
-			"Run JavaScript that makes up to %d tool calls and filters their results, when you need only a little of much output. "+
-				"Define `async function run(ctx, inputs)`; `await ctx.tool(name, args)` gives {content, is_error}. "+
-				"You see only what run returns. There are no modules or timers, and no files or network but through tools.", limits.Calls),
-	}, gate.Traits{}, t.plan)
+	description := fmt.Sprintf("Run JavaScript that makes up to %d tool calls and filters their results, when you need only a little of much output. "+
+		"Define `async function run(ctx, inputs)`; `await ctx.tool(name, args)` gives {content, is_error}. "+
+		"You see only what run returns. There are no modules or timers, and no files or network but through tools.", limits.Calls)
+	return gate.BuiltIn(name, description, gate.Traits{}, t.plan)
 }
 
 func (t tool) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
