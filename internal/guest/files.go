@@ -18,7 +18,6 @@ import (
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/text/textfile"
-	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -56,7 +55,7 @@ func fileOp(op abi.Op, read reader) *gate.Tool {
 			}
 			text = found
 			if data != nil && len(v.guest.Grants.Tools) > 0 { // no other guest can write
-				seen = files.SeenWhole(rules.Workspace, path.Real, data)
+				seen = gate.SeenWhole(rules.Workspace, path.Real, data)
 			}
 			return abi.ToolResult{Content: text}
 		}

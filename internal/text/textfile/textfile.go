@@ -58,3 +58,11 @@ func wideASCII(head []byte, low int) bool {
 	}
 	return units >= least
 }
+
+// LineCount counts the lines of text. The last needs no line end.
+func LineCount(text string) int {
+	if text == "" {
+		return 0
+	}
+	return strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
+}

@@ -35,7 +35,7 @@ func planEdit(state *fold.State, rules *rule.Set, args editArgs) (gate.Plan, err
 	case c.to:
 		return gate.Plan{}, errors.New("old_text and new_text are the same, so nothing would change")
 	}
-	t, err := resolve(rules, unescapeName(args.Path))
+	t, err := resolve(rules, textfile.UnescapeName(args.Path))
 	if err != nil {
 		return gate.Plan{}, err
 	}
@@ -71,8 +71,8 @@ func (t target) edit(ctx context.Context, state *fold.State, c change) (report s
 		report = fmt.Sprintf("Edited %s: %s.%s", t, c.describe(starts), linkNote(old))
 		seen = nil
 		if before, err := t.seenLines(ctx, state, old.data, strings.TrimPrefix(original.Text, bom)); err == nil {
-			after := c.carry(before, starts, lineCount(strings.TrimPrefix(text, bom)))
-			seen = &event.FileSeen{Path: seenPath(t.rules.Workspace, t.Real), SHA256: digest([]byte(stored)), Lines: rangesOf(after, true)}
+			after := c.carry(before, starts, textfile.LineCount(strings.TrimPrefix(text, bom)))
+			seen = &event.FileSeen{Path: gate.SeenPath(t.rules.Workspace, t.Real), SHA256: gate.SeenDigest([]byte(stored)), Lines: rangesOf(after, true)}
 		}
 		return stored, nil
 	})
@@ -97,7 +97,7 @@ func editable(file *version) (textfile.Original, error) {
 
 // describe says where the new text stands, given the lines at which it starts.
 func (c change) describe(lines []int) string {
-	switch n := lineCount(c.to); {
+	switch n := textfile.LineCount(c.to); {
 	case len(lines) > 1:
 		return fmt.Sprintf("%d replacements, at lines %s", len(lines), numbers(lines))
 	case n == 0:

@@ -10,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 // filter selects files by a glob. The zero value admits all.
@@ -25,12 +26,12 @@ type filter struct {
 // The literal start of the glob becomes part of the folder, so that the rules
 // judge the place to which a .. or an absolute glob leads.
 func scope(rules *rule.Set, folder, glob string) (target, filter, error) {
-	folder = unescapeName(folder)
+	folder = textfile.UnescapeName(folder)
 	if err := rule.CheckGlob(glob); err != nil {
 		return target{}, filter{}, fmt.Errorf("bad glob %.200q: %w", glob, err)
 	}
 	var f filter
-	glob = unescapeName(glob)
+	glob = textfile.UnescapeName(glob)
 	if glob, f.negated = strings.CutPrefix(glob, "!"); f.negated {
 		glob = strings.TrimSuffix(glob, "/")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/text/suggest"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 const (
@@ -27,7 +28,7 @@ func (c change) miss(view string) error {
 		return err
 	}
 	problem := "old_text was not found."
-	size := min(lineCount(c.from), maxNearLines)
+	size := min(textfile.LineCount(c.from), maxNearLines)
 	first, spacing := findIgnoringSpace(view, c.from)
 	switch {
 	case strings.ContainsRune(c.from, utf8.RuneError) && !utf8.ValidString(view):
@@ -122,7 +123,7 @@ func nearest(view, text string) (start, skipped int) {
 			uses[word]++
 		}
 	})
-	votes := make([]float32, lineCount(view))
+	votes := make([]float32, textfile.LineCount(view))
 	start = -1
 	eachWord(view, func(line int, word string) {
 		for _, place := range places[word] {
@@ -132,7 +133,7 @@ func nearest(view, text string) (start, skipped int) {
 			}
 		}
 	})
-	if start < 0 || lineCount(text) <= maxNearLines {
+	if start < 0 || textfile.LineCount(text) <= maxNearLines {
 		return start, 0
 	}
 	for range start {

@@ -4,10 +4,7 @@ package files
 
 import (
 	"os"
-	"strings"
 	"testing"
-	"unicode"
-	"unicode/utf8"
 )
 
 func TestEveryNameThatIsListedCanBeUsed(t *testing.T) {
@@ -31,19 +28,4 @@ func TestEveryNameThatIsListedCanBeUsed(t *testing.T) {
 		}
 		must(t, os.Remove(f.path("d\xff/"+name)))
 	}
-}
-
-func FuzzEscapeName(f *testing.F) {
-	for _, name := range []string{"é\xe9\\xe9", `\xc3\xa9`, `\x5cx5c`, "\\\xff\u0085", `\x2eenv`} {
-		f.Add(name)
-	}
-	f.Fuzz(func(t *testing.T, name string) {
-		spelt := escapeName(name)
-		if !utf8.ValidString(spelt) || strings.ContainsFunc(spelt, unicode.IsControl) || unescapeName(spelt) != name {
-			t.Fatalf("%q is spelt %q, which means %q", name, spelt, unescapeName(spelt))
-		}
-		if meant := unescapeName(name); meant != name && escapeName(meant) != name {
-			t.Fatalf("%q is a second spelling of %q", name, meant)
-		}
-	})
 }

@@ -27,7 +27,7 @@ func Preview(w workspace.Workspace, tool string, raw json.RawMessage) *Change {
 	if tool != "write" && tool != "edit" || json.Unmarshal(raw, &args) != nil {
 		return nil
 	}
-	path, err := w.Resolve(unescapeName(args.Path))
+	path, err := w.Resolve(textfile.UnescapeName(args.Path))
 	if err != nil {
 		return nil
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 const (
@@ -36,7 +37,7 @@ type readArgs struct {
 }
 
 func planRead(rules *rule.Set, args readArgs) (gate.Plan, error) {
-	t, err := resolve(rules, unescapeName(args.Path))
+	t, err := resolve(rules, textfile.UnescapeName(args.Path))
 	if err != nil {
 		return gate.Plan{}, err
 	}
@@ -59,7 +60,7 @@ func planRead(rules *rule.Set, args readArgs) (gate.Plan, error) {
 			return nil
 		}
 		lines := fold.IntactLines(p.whole, p.String(), content)
-		return &event.FileSeen{Path: seenPath(rules.Workspace, t.Real), SHA256: p.digest, Lines: lines}
+		return &event.FileSeen{Path: gate.SeenPath(rules.Workspace, t.Real), SHA256: p.digest, Lines: lines}
 	}
 	return plan, nil
 }
@@ -185,7 +186,7 @@ func (p *page) folder(t target, dir *os.Root) (string, error) {
 		if !t.readable(entry.Name()) {
 			continue
 		}
-		name := escapeName(entry.Name())
+		name := textfile.EscapeName(entry.Name())
 		if entry.IsDir() {
 			name += "/"
 		}

@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/text/textfile"
-	"github.com/bridle/bridle/internal/workspace"
 )
 
 var (
@@ -22,20 +20,6 @@ var (
 	errChangedSince = errors.New("it has changed since it was read, so it was left as it is. " +
 		"Read it again and keep what is new in it, or change a part with edit")
 )
-
-// SeenWhole says that a caller knows all of a file, given its real path and content.
-func SeenWhole(w workspace.Workspace, path string, data []byte) *event.FileSeen {
-	seen := &event.FileSeen{Path: seenPath(w, path), SHA256: digest(data)}
-	if total := lineCount(textfile.Decode(data)); total > 0 {
-		seen.Lines = []event.LineRange{{First: 1, Last: total}}
-	}
-	return seen
-}
-
-// seenPath is the name under which the journal records a real path.
-func seenPath(w workspace.Workspace, path string) string { return escapeName(w.Name(path)) }
-
-func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // callers returns who makes the current call, and who made the calls around it.
 // So a script may replace a file that the model which wrote it has read.
@@ -56,19 +40,19 @@ func callers(ctx context.Context) (names []string) {
 func (t target) seenLines(ctx context.Context, state *fold.State, data []byte, text string) ([]bool, error) {
 	var versions []event.FileSeen
 	for _, caller := range callers(ctx) {
-		if seen, ok := state.FileSeen(caller, seenPath(t.rules.Workspace, t.Real)); ok {
+		if seen, ok := state.FileSeen(caller, gate.SeenPath(t.rules.Workspace, t.Real)); ok {
 			versions = append(versions, seen)
 		}
 	}
 	if len(versions) == 0 {
 		return nil, errNeverRead
 	}
-	present := digest(data)
+	present := gate.SeenDigest(data)
 	versions = slices.DeleteFunc(versions, func(seen event.FileSeen) bool { return seen.SHA256 != present })
 	if len(versions) == 0 {
 		return nil, errChangedSince
 	}
-	lines := make([]bool, lineCount(text))
+	lines := make([]bool, textfile.LineCount(text))
 	for _, seen := range versions {
 		for _, r := range seen.Lines {
 			for n := max(r.First, 1); n <= min(r.Last, len(lines)); n++ {

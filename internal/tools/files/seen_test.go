@@ -15,6 +15,7 @@ import (
 
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/testkit/testenv"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 // refused checks that a call fails with the given words, and changes nothing.
@@ -132,8 +133,8 @@ func FuzzAnEditOfAFileSeenWholeLeavesItSeen(f *testing.F) {
 		if err != nil {
 			return
 		}
-		before := slices.Repeat([]bool{true}, lineCount(strings.TrimPrefix(text, bom)))
-		must(t, checkAllSeen(c.carry(before, starts, lineCount(strings.TrimPrefix(got, bom)))))
+		before := slices.Repeat([]bool{true}, textfile.LineCount(strings.TrimPrefix(text, bom)))
+		must(t, checkAllSeen(c.carry(before, starts, textfile.LineCount(strings.TrimPrefix(got, bom)))))
 	})
 }
 

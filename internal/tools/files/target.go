@@ -17,6 +17,7 @@ import (
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -88,7 +89,7 @@ func (t target) show(rel string) string {
 	} else if !filepath.IsAbs(name) {
 		name, _ = filepath.Rel(w.Dir, filepath.Join(w.Root, name)) // both lie under the root
 	}
-	return escapeName(filepath.ToSlash(name))
+	return textfile.EscapeName(filepath.ToSlash(name))
 }
 
 // entered returns t with the rules that hold inside it, once the gate has let

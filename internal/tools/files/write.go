@@ -34,7 +34,7 @@ func planWrite(state *fold.State, rules *rule.Set, args writeArgs) (gate.Plan, e
 	if strings.HasSuffix(args.Path, "/") {
 		return gate.Plan{}, errors.New("the path ends in a slash; name a file, and its folders are made with it")
 	}
-	t, err := resolve(rules, unescapeName(args.Path))
+	t, err := resolve(rules, textfile.UnescapeName(args.Path))
 	if err != nil {
 		return gate.Plan{}, err
 	}
@@ -56,7 +56,7 @@ func (t target) write(ctx context.Context, state *fold.State, content string) (r
 		return "", nil, err
 	}
 	defer dir.Close()
-	size := count(lineCount(content), "line")
+	size := count(textfile.LineCount(content), "line")
 	var stored string
 	err = rewrite(ctx, dir, filepath.Base(t.Real), func(old *version) (string, error) {
 		if old == nil {
@@ -75,7 +75,7 @@ func (t target) write(ctx context.Context, state *fold.State, content string) (r
 	if err != nil {
 		return "", nil, err
 	}
-	return report, SeenWhole(t.rules.Workspace, t.Real, []byte(stored)), nil
+	return report, gate.SeenWhole(t.rules.Workspace, t.Real, []byte(stored)), nil
 }
 
 // replaceable returns a file's text, if the caller knows all that a write would destroy.
@@ -141,11 +141,4 @@ func inFormOf(original textfile.Original, content string) string {
 func cutLineEnd(line string) (text, end string) {
 	end = lastLineEnd(line, "")
 	return strings.TrimSuffix(line, end), end
-}
-
-func lineCount(text string) int {
-	if text == "" {
-		return 0
-	}
-	return strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
 }

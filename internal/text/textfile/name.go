@@ -1,4 +1,4 @@
-package files
+package textfile
 
 import (
 	"fmt"
@@ -11,10 +11,10 @@ import (
 	"github.com/bridle/bridle/internal/base/lazy"
 )
 
-// escapeName spells a path as one line of valid text. Each byte that is not
+// EscapeName spells a path as one line of valid text. Each byte that is not
 // UTF-8, or is part of a control character, becomes \xNN. So does a backslash
 // that would pass for the start of such an escape.
-func escapeName(path string) string {
+func EscapeName(path string) string {
 	if utf8.ValidString(path) && !strings.ContainsFunc(path, unicode.IsControl) && !strings.Contains(path, `\x`) {
 		return path
 	}
@@ -36,9 +36,9 @@ func escapeName(path string) string {
 
 var escapedByte = lazy.Regexp(`\\x([0189a-f][0-9a-f]|5c|7f)`)
 
-// unescapeName undoes [escapeName]. Any other spelling is taken literally, so an
+// UnescapeName undoes [EscapeName]. Any other spelling is taken literally, so an
 // escape cannot disguise an ordinary name from a hook or a person.
-func unescapeName(spelt string) string {
+func UnescapeName(spelt string) string {
 	if filepath.Separator == '\\' || !strings.Contains(spelt, `\x`) {
 		return spelt
 	}
@@ -46,7 +46,7 @@ func unescapeName(spelt string) string {
 		b, _ := strconv.ParseUint(escape[2:], 16, 8) // the pattern admits only hex digits
 		return string([]byte{byte(b)})
 	})
-	if escapeName(path) != spelt {
+	if EscapeName(path) != spelt {
 		return spelt
 	}
 	return path
