@@ -78,7 +78,7 @@ type initMessage struct {
 // wasm loads a guest that runs in the sandbox, as a script does too.
 func (l Loader) wasm(ctx context.Context, g recipe.Guest) (code Handlers, err error) {
 	init := initMessage{Init: abi.Init{ABI: abi.Version, Name: g.Name, Builtin: g.Builtin, Config: g.Config}}
-	spec := sandbox.Spec{Name: g.Name, Limits: g.Limits, Config: flatten(g.Config)}
+	spec := sandbox.Spec{Name: g.Name, Limits: sandbox.Limits(g.Limits), Config: flatten(g.Config)}
 	switch {
 	case g.Builtin != "":
 		spec.Wasm, spec.Embedded = builtin.Module(), true

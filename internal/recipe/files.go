@@ -17,15 +17,15 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/bridle/bridle/internal/context/knowledge"
 	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 const maxFiles = 256
 
 var maxSize = map[Kind]int64{
-	KindRecipe: 256 << 10, KindLock: 4 << 20, KindScript: 16 << 20, KindGuest: 64 << 20, KindProgram: 256 << 20, KindKnowledge: knowledge.MaxSize,
+	KindRecipe: 256 << 10, KindLock: 4 << 20, KindScript: 16 << 20, KindGuest: 64 << 20, KindProgram: 256 << 20, KindKnowledge: knowledgefile.MaxSize,
 }
 
 // location is where a file is said to be.
@@ -97,28 +97,38 @@ func (l location) identity() identity {
 	return identity{l.fsys != nil, l.bundle, l.path}
 }
 
-// read returns a regular file's bytes. It opens nothing else, since opening a
-// pipe can wait for ever and opening a device can act on it.
+// read returns the bytes of a regular file.
 func (l location) read(limit int64) ([]byte, error) {
-	info, err := l.stat()
-	switch {
-	case err != nil:
-		return nil, err
-	case info.IsDir():
-		return nil, errors.New("it is a folder")
-	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a regular file")
-	case info.Size() > limit:
-		return nil, fmt.Errorf("it is larger than %s", humanize.IBytes(uint64(limit)))
-	}
-	f, err := l.open()
+	f, size, err := l.open()
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	data := make([]byte, info.Size())
+	if size > limit {
+		return nil, fmt.Errorf("it is larger than %s", humanize.IBytes(uint64(limit)))
+	}
+	data := make([]byte, size)
 	_, err = io.ReadFull(f, data)
 	return data, err
+}
+
+// open opens a regular file. It opens nothing else, since opening a pipe can
+// wait for ever and opening a device can act on it.
+func (l location) open() (f fs.File, size int64, err error) {
+	info, err := l.stat()
+	switch {
+	case err != nil:
+		return nil, 0, err
+	case info.IsDir():
+		return nil, 0, errors.New("it is a folder")
+	case !info.Mode().IsRegular():
+		return nil, 0, errors.New("it is not a regular file")
+	case l.fsys != nil:
+		f, err = l.fsys.Open(l.path)
+	default:
+		f, err = os.OpenFile(l.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	}
+	return f, info.Size(), err
 }
 
 func (l location) stat() (fs.FileInfo, error) {
@@ -128,11 +138,11 @@ func (l location) stat() (fs.FileInfo, error) {
 	return os.Stat(l.path)
 }
 
-func (l location) open() (fs.File, error) {
-	if l.fsys != nil {
-		return l.fsys.Open(l.path)
+func withoutPath(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
 	}
-	return os.OpenFile(l.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return err
 }
 
 // reader reads each path once, so that the bytes whose digest was checked are
@@ -159,11 +169,8 @@ func (r *reader) read(l location, kind Kind) (*content, error) {
 			return nil, fmt.Errorf("the recipe is made of more than %d files", maxFiles)
 		}
 		data, err := l.read(maxSize[kind])
-		if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
-			err = pathErr.Err
-		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the %s %s: %w", kind, l.name, err)
+			return nil, fmt.Errorf("cannot read the %s %s: %w", kind, l.name, withoutPath(err))
 		}
 		c = content{id: l.identity(), data: data, sha256: l.digest(data)}
 		r.files[key] = c

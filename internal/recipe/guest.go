@@ -12,11 +12,18 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/guest/builtin"
 	"github.com/bridle/bridle/internal/recipe/bundle"
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/text/suggest"
 )
+
+// BuiltinGuests returns the names that can follow "builtin:", sorted.
+func BuiltinGuests() []string {
+	return []string{
+		"clock", "fetch", "git", "instructions", "loop-guard", "require-checks",
+		"secrets", "session-reference", "shell-guard", "static", "tmux", "todo",
+	}
+}
 
 type guestTable struct {
 	Name     string          `toml:"name"`
@@ -104,7 +111,7 @@ func (b *builder) loadSource(l *layer, g *Guest) error {
 	scheme, name, hasScheme := strings.Cut(g.Source, ":")
 	switch ext := strings.ToLower(path.Ext(g.Source)); {
 	case hasScheme && scheme == "builtin":
-		if known := builtin.Names(); !slices.Contains(known, name) {
+		if known := BuiltinGuests(); !slices.Contains(known, name) {
 			return at.Errorf("there is no built-in guest %q%s", name, hintOrList(name, known))
 		}
 		g.Builtin = name
@@ -118,7 +125,7 @@ func (b *builder) loadSource(l *layer, g *Guest) error {
 		g.Code, g.JS, g.SHA256 = &Source{c.name, c.data}, strings.EqualFold(path.Ext(c.path), ".js"), c.sha256
 	default:
 		var hint string
-		if near := suggest.Nearest(cmp.Or(name, g.Name, g.Source), builtin.Names()); near != "" {
+		if near := suggest.Nearest(cmp.Or(name, g.Name, g.Source), BuiltinGuests()); near != "" {
 			hint = fmt.Sprintf(" (did you mean %q?)", "builtin:"+near)
 		}
 		return at.Errorf("a guest needs a source that is builtin:NAME, FILE.wasm, FILE.js, oci://… or host:NAME, not %q%s", g.Source, hint)

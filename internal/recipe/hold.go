@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/rule"
 )
@@ -71,7 +70,7 @@ func (h *holder) hold(r *Recipe, before event.Limits) {
 		r.Memory.Off = true
 		h.keep("memory turned off")
 	}
-	if owner := memory.Owner(before.Memory); owner != r.Memory.Owner {
+	if owner := Owner(before.Memory); owner != r.Memory.Owner {
 		r.Memory.Owner = owner
 		h.keep("its own memory")
 	}

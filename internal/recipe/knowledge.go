@@ -1,25 +1,50 @@
 package recipe
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"strings"
 
-	"github.com/bridle/bridle/internal/context/knowledge"
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // Knowledge is one [[knowledge]].
 type Knowledge struct {
-	*knowledge.Package
+	*knowledgefile.Package
 	// Name is what messages call the file, and Origin is "FILE:LINE".
 	Name, Origin string
 
 	file location
 }
 
-// Check says why the file no longer holds the package that was loaded.
-func (k Knowledge) Check() error { return k.Verify(k.file.fsys, k.file.path) }
+var errPackageChanged = errors.New("it has changed")
+
+// Check says why the file no longer holds the package that was loaded. It compares
+// every byte, since a size and a time can be put back.
+func (k Knowledge) Check() error {
+	f, _, err := k.file.open()
+	if err != nil {
+		return withoutPath(err)
+	}
+	defer f.Close()
+	want, buffer := k.Bytes(), make([]byte, 128<<10)
+	for {
+		n, err := f.Read(buffer)
+		rest, same := bytes.CutPrefix(want, buffer[:n])
+		switch {
+		case !same, errors.Is(err, io.EOF) && len(rest) > 0:
+			return errPackageChanged
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return withoutPath(err)
+		}
+		want = rest
+	}
+}
 
 type knowledgeTable struct {
 	Source string `toml:"source"`
@@ -72,7 +97,7 @@ func (b *builder) mergeKnowledge(l *layer, at tomlfile.Place, t knowledgeTable) 
 
 // addKnowledge adds a package, unless a lower layer or a parent has it already.
 func (b *builder) addKnowledge(at tomlfile.Place, c *content) error {
-	p, err := knowledge.Parse(c.data, c.sha256)
+	p, err := knowledgefile.Parse(c.data, c.sha256)
 	if err != nil {
 		return at.Key("source").Errorf("%s: %w", c.name, err)
 	}

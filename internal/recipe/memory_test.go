@@ -3,7 +3,6 @@ package recipe_test
 import (
 	"testing"
 
-	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
@@ -13,7 +12,7 @@ func TestAnUntrustedRecipeCanOnlyTurnMemoryOff(t *testing.T) {
 	equal(t, r.Memory, recipe.Memory{Off: true})
 	mentions(t, r.Warnings, "memory.tenant, memory.principal, memory.scope")
 	trust(t, from)
-	equal(t, load(t, from).Memory.Owner, memory.Owner{Tenant: "acme", Principal: "dev", Scope: "billing"})
+	equal(t, load(t, from).Memory.Owner, recipe.Owner{Tenant: "acme", Principal: "dev", Scope: "billing"})
 }
 
 func TestBadNamesOfAMemorysOwner(t *testing.T) {

@@ -18,7 +18,6 @@ import (
 	"github.com/bridle/bridle/internal/recipe/bundle"
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/sandbox"
 )
 
 // FileName is the name of the user's recipe and of a workspace's.
@@ -209,11 +208,17 @@ type Guest struct {
 	// Config is always a JSON object.
 	Config      json.RawMessage
 	Grants      abi.Grants
-	Limits      sandbox.Limits
+	Limits      GuestLimits
 	Credentials []Credential
 	Tools       []GuestTool
 
 	at tomlfile.Place
+}
+
+// GuestLimits bound each call of a guest. They convert to the sandbox's Limits.
+type GuestLimits struct {
+	Time           time.Duration
+	Memory, Output int64
 }
 
 // Credential is a secret that the host adds to a guest's requests to one host.

@@ -9,12 +9,10 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/recipe/bundle"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/testkit/bundletest"
-	"github.com/bridle/bridle/sandbox"
 )
 
 // version1 returns the files of testdata/v1. They are frozen: every later Bridle
@@ -72,7 +70,7 @@ func TestVersion1Recipe(t *testing.T) {
 		},
 	})
 	equal(t, r.SkillDirs, []recipe.Folder{{FS: from.FS, Path: "skills"}})
-	equal(t, r.Memory, recipe.Memory{Off: true, Owner: memory.Owner{Tenant: "acme", Principal: "dev-1", Scope: "billing"}})
+	equal(t, r.Memory, recipe.Memory{Off: true, Owner: recipe.Owner{Tenant: "acme", Principal: "dev-1", Scope: "billing"}})
 	equal(t, r.Retrieval, recipe.Retrieval{
 		Enabled: true, Provider: true, IndexLimits: recipe.IndexLimits{MaxFileSize: 2 << 10, MaxFiles: 3},
 		Embeddings: recipe.Embeddings{Model: "e", BaseURL: "https://embed.example.com/v1", APIKeyEnv: "EMBED_KEY", APIKey: "e"},
@@ -106,7 +104,7 @@ func TestVersion1Guests(t *testing.T) {
 	equal(t, lint.Code, &recipe.Source{Name: "lint/guest.wasm", Data: []byte("wasm")})
 	equal(t, []string{lint.Origin, lint.SHA256, lint.OnError, string(lint.Config)}, []string{"harness.toml:76", sum("wasm"), "skip", `{"a":[1]}`})
 	equal(t, lint.Grants, version1Grants)
-	equal(t, lint.Limits, sandbox.Limits{Time: 2 * time.Second, Memory: 1 << 20, Output: 1 << 10})
+	equal(t, lint.Limits, recipe.GuestLimits{Time: 2 * time.Second, Memory: 1 << 20, Output: 1 << 10})
 	equal(t, []int{lint.Priority, lint.ContextBytes}, []int{2, 2 << 10})
 	equal(t, lint.Credentials, []recipe.Credential{
 		{Host: "b.test", Env: "E", Scheme: "bearer"}, {Host: "b.test:8", Env: "F", Header: "X-Key"}, {Host: "c.test", Env: "G", Scheme: "basic"},

@@ -8,10 +8,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 )
 
 // prose returns 32 MiB of documents, whose words are as unevenly used as a language's.
-func prose() (documents []Document) {
+func prose() (documents []knowledgefile.Document) {
 	rank := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.05, 2, 100_000)
 	for i := range 1024 {
 		var text []byte
@@ -21,7 +24,7 @@ func prose() (documents []Document) {
 				text = append(append(text, word(rank.Uint64())...), ' ')
 			}
 		}
-		documents = append(documents, Document{fmt.Sprintf("%04d.md", i), text})
+		documents = append(documents, knowledgefile.Document{Path: fmt.Sprintf("%04d.md", i), Text: text})
 	}
 	return documents
 }
@@ -38,11 +41,15 @@ func word(rank uint64) string {
 // beside reading and hashing it once, which no pinned file can do without.
 func BenchmarkKnowledge(b *testing.B) {
 	cache, path := b.TempDir(), filepath.Join(b.TempDir(), "large.bridle")
-	must(b, os.WriteFile(path, encode("large", "1", prose()), 0o644))
+	must(b, os.WriteFile(path, knowledgefile.Encode("large", "1", prose()), 0o644))
 	var question []string
 	for rank := uint64(1); rank < 100_000; rank *= 3 {
 		question = append(question, word(rank))
 	}
+	harness := filepath.Join(filepath.Dir(path), recipe.FileName)
+	must(b, os.WriteFile(harness, []byte("[[knowledge]]\nsource = 'large.bridle'"), 0o644))
+	loaded, err := recipe.Load(recipe.Sources{User: harness})
+	must(b, err)
 	var p *Package
 	fastest := func(tries int, work func() error) float64 {
 		least := time.Hour
@@ -57,7 +64,7 @@ func BenchmarkKnowledge(b *testing.B) {
 		if p, err = Read(path); err != nil {
 			return err
 		}
-		return p.Prepare(b.Context(), cache)
+		return Prepare(b.Context(), cache, p)
 	}
 	for b.Loop() {
 		first, later := fastest(1, start), fastest(7, start)
@@ -65,7 +72,7 @@ func BenchmarkKnowledge(b *testing.B) {
 			if found, err := Search(b.Context(), cache, []*Package{p}, strings.Join(question, " "), 4); len(found) != 4 {
 				return fmt.Errorf("%d passages: %w", len(found), err)
 			}
-			return p.Verify(nil, path)
+			return loaded.Knowledge[0].Check()
 		})
 		hash := fastest(7, func() error {
 			data, err := os.ReadFile(path)

@@ -2,14 +2,12 @@ package knowledge
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/fstest"
+
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 )
 
 const fixture = "testdata/v1.bridle"
@@ -57,33 +55,33 @@ func TestTheFirstFormatIsReadAndWritten(t *testing.T) {
 }
 
 func TestBadPackagesAreRefused(t *testing.T) {
-	const head = magic + "1\na 1 1\n"
+	const head = knowledgefile.Magic + "1\na 1 1\n"
 	for data, want := range map[string]string{
-		"":                                       "not a knowledge package",
-		magic + "2\nanything":                    "format 2, and this Bridle reads format 1; upgrade",
-		magic + "0\na 1 1\n1 a\nx\n":             "header",
-		magic + "1\n../a 1 1\n1 a\nx\n":          "header",
-		magic + "1\na \x1b[2J 1\n1 a\nx\n":       "header",
-		magic + "1\na 1 0\n":                     "1 to 100000 documents",
-		magic + "1\na 1 99999999999\n":           "1 to 100000 documents",
-		magic + "1\na 1 2\n1 a\nx\n1 a\ny\n":     "document 2",
-		head + "-1 a\nx\n":                       "document 1",
-		head + "9223372036854775807 a\nx\n":      "document 1",
-		head + "1 ../a\nx\n":                     "document 1",
-		head + "1 a\u202egnp\nx\n":               "document 1",
-		head + "1 " + strings.Repeat("a", 1<<10): "document 1",
-		head + "9 a\nx\n":                        "a is cut short",
-		head + "1 a\n\xff\n":                     "not UTF-8",
-		head + "1 a\nx\nmore":                    "follows its last document",
+		"":                                  "not a knowledge package",
+		knowledgefile.Magic + "2\nanything": "format 2, and this Bridle reads format 1; upgrade",
+		knowledgefile.Magic + "0\na 1 1\n1 a\nx\n":         "header",
+		knowledgefile.Magic + "1\n../a 1 1\n1 a\nx\n":      "header",
+		knowledgefile.Magic + "1\na \x1b[2J 1\n1 a\nx\n":   "header",
+		knowledgefile.Magic + "1\na 1 0\n":                 "1 to 100000 documents",
+		knowledgefile.Magic + "1\na 1 99999999999\n":       "1 to 100000 documents",
+		knowledgefile.Magic + "1\na 1 2\n1 a\nx\n1 a\ny\n": "document 2",
+		head + "-1 a\nx\n":                                 "document 1",
+		head + "9223372036854775807 a\nx\n":                "document 1",
+		head + "1 ../a\nx\n":                               "document 1",
+		head + "1 a\u202egnp\nx\n":                         "document 1",
+		head + "1 " + strings.Repeat("a", 1<<10):           "document 1",
+		head + "9 a\nx\n":                                  "a is cut short",
+		head + "1 a\n\xff\n":                               "not UTF-8",
+		head + "1 a\nx\nmore":                              "follows its last document",
 	} {
-		_, err := Parse([]byte(data), "")
+		_, err := knowledgefile.Parse([]byte(data), "")
 		mentions(t, err, want)
 	}
-	_, err := Parse(append([]byte(head), make([]byte, MaxSize)...), "")
+	_, err := knowledgefile.Parse(append([]byte(head), make([]byte, knowledgefile.MaxSize)...), "")
 	mentions(t, err, "larger than 64 MiB")
 	whole := readFixture(t).Bytes()
 	for n := range whole {
-		if _, err := Parse(whole[:n], ""); err == nil {
+		if _, err := knowledgefile.Parse(whole[:n], ""); err == nil {
 			t.Errorf("the first %d bytes pass for a package", n)
 		}
 	}
@@ -92,49 +90,36 @@ func TestBadPackagesAreRefused(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(readFixture(f).Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		p, err := Parse(data, "")
+		p, err := knowledgefile.Parse(data, "")
 		if err != nil {
 			return
 		}
-		if !bytes.Equal(encode(p.ID, p.Version, p.Documents), data) {
+		if !bytes.Equal(knowledgefile.Encode(p.ID, p.Version, p.Documents), data) {
 			t.Error("one package has two spellings")
 		}
-		if index, err := p.buildIndex(t.Context()); err != nil || p.decodeIndex(index) == nil {
+		if index, err := buildIndex(t.Context(), p); err != nil || decodeIndex(p, index) == nil {
 			t.Errorf("it cannot be indexed: %v", err)
 		}
 	})
 }
 
-func TestVerifyFindsEveryChange(t *testing.T) {
-	p := readFixture(t)
-	data := p.Bytes()
-	fsys := fstest.MapFS{
-		"same": {Data: data}, "short": {Data: data[:len(data)-1]}, "empty": {},
-		"long": {Data: fmt.Appendf(nil, "%s\n", data)}, "other": {Data: bytes.Replace(data, []byte("Tues"), []byte("Thur"), 1)},
-	}
-	for name, want := range map[string]error{"same": nil, "short": errChanged, "empty": errChanged, "long": errChanged, "other": errChanged, "gone": fs.ErrNotExist} {
-		if err := p.Verify(fsys, name); !errors.Is(err, want) {
-			t.Errorf("%s: got %v, want %v", name, err, want)
-		}
-	}
-	mentions(t, p.Verify(nil, "testdata"), "not a regular file")
-}
-
 func TestSaveReplacesNothing(t *testing.T) {
 	p, path := readFixture(t), filepath.Join(t.TempDir(), "new", "p.bridle")
 	for _, want := range []bool{true, false} {
-		if wrote, err := p.Save(path); wrote != want || err != nil {
+		if wrote, err := Save(p, path); wrote != want || err != nil {
 			t.Errorf("got %v, %v", wrote, err)
 		}
 	}
 	for version, want := range map[string]string{"1": "a version never changes", "2": "holds handbook@1"} {
 		other, _, err := Pack(t.Context(), folder(t, map[string]string{"a": "b"}), "handbook", version)
 		must(t, err)
-		_, err = other.Save(path)
+		_, err = Save(other, path)
 		mentions(t, err, want)
 	}
-	must(t, p.Verify(nil, path))
+	if saved, err := os.ReadFile(path); err != nil || !bytes.Equal(saved, p.Bytes()) {
+		t.Errorf("the file is %q, %v", saved, err)
+	}
 	must(t, os.WriteFile(path, []byte("notes"), 0o644))
-	_, err := p.Save(path)
+	_, err := Save(p, path)
 	mentions(t, err, "exists already")
 }

@@ -7,8 +7,11 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sort"
+	"sync"
+	"weak"
 
 	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/context/search/excerpt"
@@ -62,36 +65,57 @@ func (x *index) find(term string) words {
 	return x.postings[8*x.postings.from(first) : 8*x.postings.from(first|(1<<hashShift-1))]
 }
 
-// Prepare makes the package ready to be searched. It takes the index from the
-// cache folder, or else derives it and tries to leave it there.
-func (p *Package) Prepare(ctx context.Context, cache string) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.index != nil {
-		return nil
+// Prepare derives a package's index, so that the first search need not.
+func Prepare(ctx context.Context, cache string, p *Package) error {
+	_, err := indexOf(ctx, cache, p)
+	return err
+}
+
+// loaded holds the index of each package that is in use, as a *slot.
+var loaded sync.Map
+
+type slot struct {
+	sync.Mutex
+	index *index
+}
+
+// indexOf takes a package's index from memory or the cache folder, or else
+// derives it and tries to leave it in both.
+func indexOf(ctx context.Context, cache string, p *Package) (*index, error) {
+	key := weak.Make(p)
+	entry, known := loaded.LoadOrStore(key, new(slot))
+	if !known {
+		runtime.AddCleanup(p, loaded.Delete, any(key))
+	}
+	s := entry.(*slot)
+	s.Lock()
+	defer s.Unlock()
+	if s.index != nil {
+		return s.index, nil
 	}
 	path := filepath.Join(cache, "knowledge", fmt.Sprintf("%s-%d-%d", p.SHA256, indexFormat, terms.Version))
 	data, _ := os.ReadFile(path) // one that is missing or damaged is made again
-	if p.index = p.decodeIndex(data); p.index != nil {
-		return nil
+	s.index = decodeIndex(p, data)
+	if s.index != nil {
+		return s.index, nil
 	}
-	data, err := p.buildIndex(ctx)
+	data, err := buildIndex(ctx, p)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	p.index = p.decodeIndex(data)
+	s.index = decodeIndex(p, data)
 	_ = wholefile.Cache(path, data) // without it, the next start is only slower
-	return nil
+	return s.index, nil
 }
 
-func (p *Package) buildIndex(ctx context.Context) ([]byte, error) {
+func buildIndex(ctx context.Context, p *Package) ([]byte, error) {
 	// Bytes of a passage's file name and headings that count as its own.
 	const maxLabel = 256
 	var firsts, lengths, postings, hashes []uint64
 	add := func(term []byte) { hashes = append(hashes, hash(term)) }
 	for _, d := range p.Documents {
 		firsts = append(firsts, uint64(len(lengths)))
-		for passage := range p.passages(d) {
+		for passage := range passages(p, d) {
 			if ctx.Err() != nil {
 				return nil, context.Cause(ctx)
 			}
@@ -124,7 +148,7 @@ func (p *Package) buildIndex(ctx context.Context) ([]byte, error) {
 }
 
 // decodeIndex returns nil for an index that is damaged.
-func (p *Package) decodeIndex(data []byte) *index {
+func decodeIndex(p *Package, data []byte) *index {
 	if len(data) < crc32.Size+8 || binary.LittleEndian.Uint32(data) != crc32.ChecksumIEEE(data[crc32.Size:]) {
 		return nil
 	}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/workspace"
 	"github.com/bridle/bridle/internal/workspace/ignore"
@@ -38,7 +39,7 @@ func Pack(ctx context.Context, dir, id, version string) (*Package, []Remark, err
 		return nil, nil, err
 	}
 	id = cmp.Or(id, idFor(filepath.Base(abs)))
-	if err := cmp.Or(checkLabel("id", id), checkLabel("version", cmp.Or(version, "0"))); err != nil {
+	if err := cmp.Or(knowledgefile.CheckLabel("id", id), knowledgefile.CheckLabel("version", cmp.Or(version, "0"))); err != nil {
 		return nil, nil, err
 	}
 	if info, err := os.Stat(dir); err != nil {
@@ -56,19 +57,19 @@ func Pack(ctx context.Context, dir, id, version string) (*Package, []Remark, err
 	if err := w.folder(ctx, root, "", w.inherited(abs)); err != nil {
 		return nil, w.remarks, fmt.Errorf("cannot pack %s: %w", dir, err)
 	}
-	var documents []Document
+	var documents []knowledgefile.Document
 	for path, text := range w.texts {
-		documents = append(documents, Document{path, text})
+		documents = append(documents, knowledgefile.Document{Path: path, Text: text})
 	}
 	if len(documents) == 0 {
 		return nil, w.remarks, fmt.Errorf("%s has no text files to pack; save the documents as Markdown or plain text", dir)
 	}
-	slices.SortFunc(documents, func(a, b Document) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(documents, func(a, b knowledgefile.Document) int { return strings.Compare(a.Path, b.Path) })
 	if version == "" {
-		version = Digest(encodeDocuments(documents))[:12]
+		version = Digest(knowledgefile.EncodeDocuments(documents))[:12]
 	}
-	data := encode(id, version, documents)
-	p, err := Parse(data, Digest(data))
+	data := knowledgefile.Encode(id, version, documents)
+	p, err := knowledgefile.Parse(data, Digest(data))
 	return p, w.remarks, err
 }
 
@@ -76,7 +77,7 @@ func idFor(folder string) string {
 	words := strings.FieldsFunc(strings.ToLower(norm.NFC.String(folder)), func(r rune) bool {
 		return !unicode.In(r, unicode.L, unicode.M, unicode.N) && r != '_'
 	})
-	if id := strings.TrimLeft(strings.Join(words, "-"), "_-"); checkLabel("id", id) == nil {
+	if id := strings.TrimLeft(strings.Join(words, "-"), "_-"); knowledgefile.CheckLabel("id", id) == nil {
 		return id
 	}
 	return "knowledge"
@@ -139,7 +140,7 @@ func read(dir *os.Root, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, maxDocument+1))
+	return io.ReadAll(io.LimitReader(f, knowledgefile.MaxDocument+1))
 }
 
 // folder walks dir, whose path is "" or ends in a slash.
@@ -158,7 +159,7 @@ func (w *walk) folder(ctx context.Context, dir *os.Root, path string, patterns *
 			w.skip(path, "hidden")
 		case patterns.Ignores(w.above+path, entry.IsDir()):
 			w.skip(path, "ignored by .gitignore")
-		case !usablePath(norm.NFC.String(path)):
+		case !knowledgefile.UsablePath(norm.NFC.String(path)):
 			w.skip(path, "its path is too long, or has characters that cannot be shown")
 		case entry.Type()&fs.ModeSymlink != 0:
 			w.skip(path, "a link")
@@ -193,12 +194,12 @@ func (w *walk) file(dir *os.Root, name, path string) error {
 	// macOS spells accents in names differently from other systems.
 	text, stored := textfile.Decode(data), norm.NFC.String(path)
 	switch {
-	case strings.HasPrefix(text, magic):
+	case strings.HasPrefix(text, knowledgefile.Magic):
 		w.skip(path, "a knowledge package")
 	case strings.Contains(text, "\x00"), bytes.HasPrefix(data, []byte("%PDF-")):
 		w.skip(path, "binary")
-	case max(len(data), len(text)) > maxDocument:
-		w.skip(path, fmt.Sprintf("larger than %d MiB", maxDocument>>20))
+	case max(len(data), len(text)) > knowledgefile.MaxDocument:
+		w.skip(path, fmt.Sprintf("larger than %d MiB", knowledgefile.MaxDocument>>20))
 	case strings.TrimSpace(text) == "":
 		w.skip(path, "empty")
 	case w.texts[stored] != nil:
@@ -209,8 +210,8 @@ func (w *walk) file(dir *os.Root, name, path string) error {
 		}
 		w.texts[stored] = []byte(text)
 		const perEntry, header = 10, 256
-		if w.size += len(stored) + len(text) + perEntry; w.size > MaxSize-header || len(w.texts) > maxDocuments {
-			return fmt.Errorf("a package holds at most %d MiB and %d documents; pack its subfolders one by one", MaxSize>>20, maxDocuments)
+		if w.size += len(stored) + len(text) + perEntry; w.size > knowledgefile.MaxSize-header || len(w.texts) > knowledgefile.MaxDocuments {
+			return fmt.Errorf("a package holds at most %d MiB and %d documents; pack its subfolders one by one", knowledgefile.MaxSize>>20, knowledgefile.MaxDocuments)
 		}
 	}
 	return nil

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 )
 
 // folder writes files into a new folder called Team Docs.
@@ -72,7 +74,7 @@ func TestTheSameTextGivesTheSamePackageHoweverItWasSaved(t *testing.T) {
 func TestWhatIsSkippedIsNamed(t *testing.T) {
 	dir := folder(t, map[string]string{
 		"a.md": "a", "latin.txt": "caf\xe9", "logo.png": "\x89PNG\r\n\x1a\n\x00", "a.pdf": "%PDF-1.4 text", "blank.md": " \n",
-		"huge.txt": strings.Repeat("a", maxDocument+1), ".env": "KEY=1", ".git/config": "x",
+		"huge.txt": strings.Repeat("a", knowledgefile.MaxDocument+1), ".env": "KEY=1", ".git/config": "x",
 		".gitignore": "drafts/\r\n*.log\r\n", "drafts/b.md": "b", "sub/c.log": "c", "sub/.gitignore": "!d.log", "sub/d.log": "d",
 	})
 	want := map[string]string{

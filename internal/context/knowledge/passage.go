@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/context/search/excerpt"
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 )
 
 const (
@@ -45,7 +46,7 @@ func (p Passage) Citation() string {
 func (p Passage) String() string { return "[" + p.Citation() + "]\n" + p.Text }
 
 // passages cuts a document up. To change where it cuts, raise indexFormat.
-func (p *Package) passages(d Document) iter.Seq[Passage] {
+func passages(p *Package, d knowledgefile.Document) iter.Seq[Passage] {
 	return func(yield func(Passage) bool) {
 		text := string(d.Text)
 		o := outline{prose: slices.Contains(proseExtensions, strings.ToLower(path.Ext(d.Path))), afterBlank: true}

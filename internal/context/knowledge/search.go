@@ -14,19 +14,20 @@ type hit struct {
 }
 
 // Search returns the passages that fit a query best, by BM25 over all the packages
-// as one. A query has no syntax, and the limit is at least 1. The cache folder is
-// that of [Package.Prepare].
+// as one. A query has no syntax, and the limit is at least 1. Indexes are kept
+// in the cache folder.
 func Search(ctx context.Context, cache string, packages []*Package, query string, limit int) (found []Passage, _ error) {
 	var indexes []*index
 	for _, p := range packages {
-		if err := p.Prepare(ctx, cache); err != nil {
+		x, err := indexOf(ctx, cache, p)
+		if err != nil {
 			return nil, err
 		}
-		indexes = append(indexes, p.index)
+		indexes = append(indexes, x)
 	}
 	scores, ideal := score(indexes, terms.Query(query))
 	for _, h := range best(scores, limit) {
-		passage := packages[h.pkg].passage(h.passage)
+		passage := indexes[h.pkg].passage(packages[h.pkg], h.passage)
 		passage.Relevance = h.score / ideal
 		found = append(found, passage)
 	}
@@ -85,10 +86,10 @@ func best(scores [][]float64, limit int) (hits []hit) {
 }
 
 // passage returns the nth passage of the package.
-func (p *Package) passage(n int) (passage Passage) {
-	document := p.index.firsts.from(uint64(n)+1) - 1
-	n -= int(p.index.firsts.at(document))
-	for passage = range p.passages(p.Documents[document]) {
+func (x *index) passage(p *Package, n int) (passage Passage) {
+	document := x.firsts.from(uint64(n)+1) - 1
+	n -= int(x.firsts.at(document))
+	for passage = range passages(p, p.Documents[document]) {
 		if n--; n < 0 {
 			break
 		}

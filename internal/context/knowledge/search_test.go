@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bridle/bridle/internal/context/search/terms"
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
@@ -84,8 +85,8 @@ func TestTheIndexIsKeptAndMadeAgainWhenItMustBe(t *testing.T) {
 	// Only making an index looks at the context.
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	must(t, readFixture(t).Prepare(ended, cache))
-	if err := readFixture(t).Prepare(ended, t.TempDir()); !errors.Is(err, context.Canceled) {
+	must(t, Prepare(ended, cache, readFixture(t)))
+	if err := Prepare(ended, t.TempDir(), readFixture(t)); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 
@@ -113,7 +114,7 @@ func TestHeadings(t *testing.T) {
 		{"a.md", strings.Repeat(strings.Repeat("word ", 100)+"\n\n", 3), "1-3 |5-5 "},
 	} {
 		var got []string
-		for p := range new(Package).passages(Document{c.file, []byte(c.text)}) {
+		for p := range passages(new(Package), knowledgefile.Document{Path: c.file, Text: []byte(c.text)}) {
 			got = append(got, fmt.Sprintf("%d-%d %s", p.FirstLine, p.LastLine, p.Heading))
 		}
 		if strings.Join(got, "|") != c.want {
@@ -125,7 +126,7 @@ func TestHeadings(t *testing.T) {
 // checkPassages says how a text's passages lose some of it, or cite the wrong lines.
 func checkPassages(text string) error {
 	lines, all := strings.Split(text, "\n"), ""
-	for p := range new(Package).passages(Document{"a.md", []byte(text)}) {
+	for p := range passages(new(Package), knowledgefile.Document{Path: "a.md", Text: []byte(text)}) {
 		cited := strings.Join(lines[p.FirstLine-1:p.LastLine], "\n")
 		if !strings.Contains(cited, p.Text) || strings.Count(p.Text, "\n") != p.LastLine-p.FirstLine || len(p.Text) > maxPassage || !utf8.ValidString(p.Text+p.Heading) {
 			return fmt.Errorf("%+v is not a passage of %q", p, cited)
@@ -154,6 +155,6 @@ func FuzzPassages(f *testing.F) {
 
 func TestAPackageOfEndlessTinyPassagesIsRefused(t *testing.T) {
 	text := bytes.Repeat([]byte("# .\n.\n"), maxPassages/2)
-	p := &Package{Documents: []Document{{"-", text}, {"--", text}}}
-	mentions(t, p.Prepare(t.Context(), t.TempDir()), "too many passages")
+	p := &Package{Documents: []knowledgefile.Document{{Path: "-", Text: text}, {Path: "--", Text: text}}}
+	mentions(t, Prepare(t.Context(), t.TempDir(), p), "too many passages")
 }

@@ -43,12 +43,12 @@ func BenchmarkTargetRecall(b *testing.B) {
 		}))
 		return m
 	}
-	alone, shared, owner := In(b.TempDir()), In(b.TempDir()), Owner{"acme", "dev", "billing"}
+	alone, shared, owner := In(b.TempDir()), In(b.TempDir()), Owner{Tenant: "acme", Principal: "dev", Scope: "billing"}
 	defer alone.Close()
 	defer shared.Close()
 	sides := []Memory{fill(alone, owner, 0), {shared, owner}}
 	for i := range others {
-		if fill(shared, Owner{"acme", fmt.Sprint("user", i), "billing"}, uint64(i)+2); i == others/2 {
+		if fill(shared, Owner{Tenant: "acme", Principal: fmt.Sprint("user", i), Scope: "billing"}, uint64(i)+2); i == others/2 {
 			fill(shared, owner, 0)
 		}
 	}

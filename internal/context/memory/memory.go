@@ -7,7 +7,6 @@
 package memory
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -16,6 +15,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/bridle/bridle/internal/recipe"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 	// guests can propose no more.
 	MaxCandidates = 100
 	// SessionScope starts the scope of an isolated session, and its ID follows.
-	SessionScope = "session:"
+	SessionScope = recipe.SessionScope
 )
 
 // Errors that callers tell apart.
@@ -36,16 +37,11 @@ var (
 	ErrInvalid  = errors.New("cannot keep")
 )
 
-// Owner says whose a record is. An empty field is a name like any other.
-type Owner struct{ Tenant, Principal, Scope string }
+// Owner says whose a record is.
+type Owner = recipe.Owner
 
-// Or fills the empty fields from another owner.
-func (o Owner) Or(other Owner) Owner {
-	return Owner{cmp.Or(o.Tenant, other.Tenant), cmp.Or(o.Principal, other.Principal), cmp.Or(o.Scope, other.Scope)}
-}
-
-// key leads the primary key of every table.
-func (o Owner) key() string {
+// ownerKey leads the primary key of every table.
+func ownerKey(o Owner) string {
 	names := fmt.Appendf(nil, "%d:%s%d:%s%s", len(o.Tenant), o.Tenant, len(o.Principal), o.Principal, o.Scope)
 	return fmt.Sprintf("%.16x", sha256.Sum256(names))
 }

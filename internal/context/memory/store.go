@@ -67,7 +67,7 @@ func (m Memory) transact(ctx context.Context, write bool, f func(*tx) error) err
 		return err
 	}
 	defer func() { _ = begun.Rollback() }() // it fails only after the commit
-	if err = f(&tx{sql: begun, owner: m.Owner.key()}); err == nil {
+	if err = f(&tx{sql: begun, owner: ownerKey(m.Owner)}); err == nil {
 		err = begun.Commit()
 	}
 	if file, ok := m.Database.(*SQLite); ok {

@@ -7,7 +7,11 @@
 //	go generate ./internal/guest/builtin
 package builtin
 
-import _ "embed"
+import (
+	_ "embed"
+
+	"github.com/bridle/bridle/internal/recipe"
+)
 
 //go:generate go run ./build
 
@@ -20,12 +24,7 @@ var (
 )
 
 // Names returns the names of the guests in [Module], sorted.
-func Names() []string {
-	return []string{
-		"clock", "fetch", "git", "instructions", "loop-guard", "require-checks",
-		"secrets", "session-reference", "shell-guard", "static", "tmux", "todo",
-	}
-}
+func Names() []string { return recipe.BuiltinGuests() }
 
 // Module returns the module that holds every first-party guest. The "builtin"
 // field of its init message selects one. Callers share the bytes, and must not

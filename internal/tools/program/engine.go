@@ -9,7 +9,6 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/recipe"
-	"github.com/bridle/bridle/sandbox"
 )
 
 //go:embed runner.js
@@ -29,7 +28,7 @@ func newEngine(loader guest.Loader, limits recipe.Program) *engine {
 	e := &engine{loader, recipe.Guest{
 		Name: name, Origin: "[program]", JS: true, Code: &recipe.Source{Name: "runner.js", Data: runner}, Config: json.RawMessage("{}"),
 		Grants: abi.Grants{Clock: true},
-		Limits: sandbox.Limits{Time: limits.Time, Memory: int64(limits.Memory)},
+		Limits: recipe.GuestLimits{Time: limits.Time, Memory: int64(limits.Memory)},
 	}, make(chan *guest.Guest, 1)}
 	e.slot <- nil
 	return e

@@ -53,7 +53,7 @@ func (a *app) packKnowledge(ctx context.Context, dir string, f packFlags) error 
 		}
 	}
 	if err == nil {
-		err = p.Prepare(ctx, target.Own.Cache) // so that the first turn need not
+		err = knowledge.Prepare(ctx, target.Own.Cache, p) // so that the first turn need not
 	}
 	if err != nil {
 		return exit.With(exit.Usage, err)
@@ -62,7 +62,7 @@ func (a *app) packKnowledge(ctx context.Context, dir string, f packFlags) error 
 	if info, err := os.Stat(file); err == nil && info.IsDir() || os.IsPathSeparator(file[len(file)-1]) {
 		file = filepath.Join(file, p.ID+"-"+p.Version+knowledge.Extension)
 	}
-	wrote, err := p.Save(file)
+	wrote, err := knowledge.Save(p, file)
 	if err != nil {
 		return exit.With(exit.Usage, err)
 	}

@@ -1,20 +1,15 @@
-// Package knowledge packs documents into immutable packages, and finds passages
-// in them. docs/reference/knowledge.md describes the format.
-//
-// [Pack] makes a [Package], and [Parse] reads one. [Search] ranks its passages
-// through an index, which is derived from the package and cached.
-package knowledge
+// Package knowledgefile reads and writes the file of a knowledge package.
+// docs/reference/knowledge.md describes the format.
+package knowledgefile
 
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -24,15 +19,14 @@ import (
 const (
 	// MaxSize bounds a package's file, in bytes.
 	MaxSize = 64 << 20
-	// Extension ends the name of a package's file.
-	Extension = ".bridle"
-
-	maxDocument  = 4 << 20
-	maxDocuments = 100_000
+	// MaxDocument bounds a document, in bytes.
+	MaxDocument = 4 << 20
+	// MaxDocuments bounds the number of documents in a package.
+	MaxDocuments = 100_000
 	maxPath      = 512
 
-	// The NUL has Git take the file for binary, and leave its line ends alone.
-	magic  = "bridle-knowledge\x00"
+	// Magic starts the file. Its NUL makes Git treat the file as binary and leave its line ends alone.
+	Magic  = "bridle-knowledge\x00"
 	format = 1
 )
 
@@ -45,9 +39,6 @@ type Package struct {
 	Documents []Document
 
 	data []byte
-
-	mu    sync.Mutex
-	index *index
 }
 
 // Document is one file of a package.
@@ -66,38 +57,38 @@ func (p *Package) Bytes() []byte { return p.data }
 
 var label = lazy.Regexp(`^[\pL\pN][\pL\pM\pN._+-]*$`)
 
-func checkLabel(what, text string) error {
+// CheckLabel says why a text cannot be a package's "id" or "version".
+func CheckLabel(what, text string) error {
 	if len(text) > 64 || !label().MatchString(text) {
 		return fmt.Errorf("%.80q cannot be a package's %s; use up to 64 letters, digits and . _ + -, starting with a letter or a digit", text, what)
 	}
 	return nil
 }
 
-// usablePath reports whether a path can stand in a citation.
-func usablePath(path string) bool {
+// UsablePath reports whether a path can stand in a citation.
+func UsablePath(path string) bool {
 	return len(path) <= maxPath && path != "." && fs.ValidPath(path) && !strings.ContainsFunc(path, func(r rune) bool {
 		return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
 	})
 }
 
-func encodeDocuments(documents []Document) (data []byte) {
+// EncodeDocuments returns the part of a file that follows its header.
+func EncodeDocuments(documents []Document) (data []byte) {
 	for _, d := range documents {
 		data = append(append(fmt.Appendf(data, "%d %s\n", len(d.Text), d.Path), d.Text...), '\n')
 	}
 	return data
 }
 
-func encode(id, version string, documents []Document) []byte {
-	return append(fmt.Appendf(nil, "%s%d\n%s %s %d\n", magic, format, id, version, len(documents)), encodeDocuments(documents)...)
+// Encode returns the file of a package whose documents are sorted by path.
+func Encode(id, version string, documents []Document) []byte {
+	return append(fmt.Appendf(nil, "%s%d\n%s %s %d\n", Magic, format, id, version, len(documents)), EncodeDocuments(documents)...)
 }
 
-// Digest returns the SHA-256 of a file, in hex.
-func Digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
-
-// Parse reads a package's file, which it keeps, and whose [Digest] is given. The
-// file may come from anyone.
+// Parse reads a package's file, and keeps it. The digest is the file's SHA-256 in
+// hex. The file may come from anyone.
 func Parse(data []byte, digest string) (*Package, error) {
-	rest, ok := bytes.CutPrefix(data, []byte(magic))
+	rest, ok := bytes.CutPrefix(data, []byte(Magic))
 	if !ok {
 		return nil, errors.New(`it is not a knowledge package; "bridle knowledge pack DIR" makes one`)
 	}
@@ -118,19 +109,19 @@ func Parse(data []byte, digest string) (*Package, error) {
 
 func (p *Package) decode(version int, in *input) error {
 	head := strings.Split(in.line(), " ")
-	if version != format || len(head) != 3 || cmp.Or(checkLabel("id", head[0]), checkLabel("version", head[1])) != nil {
+	if version != format || len(head) != 3 || cmp.Or(CheckLabel("id", head[0]), CheckLabel("version", head[1])) != nil {
 		return errors.New("its header is unreadable")
 	}
 	p.ID, p.Version = head[0], head[1]
 	count := number(head[2])
-	if count < 1 || count > maxDocuments {
-		return fmt.Errorf("it must have 1 to %d documents", maxDocuments)
+	if count < 1 || count > MaxDocuments {
+		return fmt.Errorf("it must have 1 to %d documents", MaxDocuments)
 	}
 	for last := ""; len(p.Documents) < count; {
 		digits, path, _ := strings.Cut(in.line(), " ")
 		size := number(digits)
 		switch {
-		case size < 0 || size > maxDocument || !usablePath(path) || path <= last:
+		case size < 0 || size > MaxDocument || !UsablePath(path) || path <= last:
 			return fmt.Errorf("the entry of document %d is unreadable", len(p.Documents)+1)
 		case size >= len(in.rest) || in.rest[size] != '\n':
 			return fmt.Errorf("%s is cut short", path)
