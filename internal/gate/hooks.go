@@ -37,7 +37,7 @@ func (t *trial) withHooks(steps ...step) step {
 		if err != nil {
 			return err
 		}
-		return t.Hooks.Screen(ctx, t.decision.Findings)
+		return t.Hooks.ScreenReasons(ctx, t.decision.Findings)
 	}}
 }
 

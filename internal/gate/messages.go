@@ -57,7 +57,8 @@ func (t *trial) refusal() string {
 	return text
 }
 
-func withheld(status event.Status, by event.Finding) string {
+// Withheld is what a caller reads in place of a result that a hook blocked.
+func Withheld(status event.Status, by event.Finding) string {
 	if status == event.Ran {
 		return "The call ran, but its result is withheld: " + by.String()
 	}

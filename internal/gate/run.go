@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/safecall"
+	"github.com/bridle/bridle/internal/gate/hook"
 )
 
 const (
@@ -58,6 +60,20 @@ func (g *Gate) Judge(ctx context.Context, call Call) (event.GateDecision, error)
 	return r.decision, nil
 }
 
+// Finish closes a call that [Gate.Judge] let through and that ran elsewhere. Its
+// result meets the hooks and is journaled, just as if it had run here.
+func (g *Gate) Finish(ctx context.Context, call Call, d event.GateDecision, result abi.ToolResult) (hook.Outcome, error) {
+	call.ID = d.ID
+	r := &run{
+		trial:  &trial{Gate: g, call: call, args: call.Args, plan: Plan{Effects: d.Effects}},
+		result: event.ToolResult{ID: call.ID, Tool: call.Tool, Caller: call.Caller, Status: event.Ran, Content: result.Content, IsError: result.IsError},
+	}
+	if d.Args != nil {
+		r.args = d.Args
+	}
+	return r.close(ctx)
+}
+
 func (g *Gate) lookup(call Call) *Tool {
 	if i := slices.IndexFunc(g.Tools, func(t *Tool) bool { return t.spec.Name == call.Tool }); i >= 0 && call.Op == nil {
 		return g.Tools[i]
@@ -95,10 +111,9 @@ func (g *Gate) together(ctx context.Context, calls []Call) (results []event.Tool
 	}
 	running.Wait()
 	for _, r := range runs {
-		result, closeErr := r.close(ctx)
-		if results = append(results, result); err == nil {
-			err = closeErr
-		}
+		_, closeErr := r.close(ctx)
+		results = append(results, r.result)
+		err = cmp.Or(err, closeErr)
 	}
 	return results, err
 }
@@ -156,17 +171,31 @@ func (r *run) execute(ctx context.Context) {
 }
 
 // close takes a result through the hooks and into the journal.
-func (r *run) close(ctx context.Context) (event.ToolResult, error) {
-	ev := r.event(abi.PreToolResult)
-	ev.Text, ev.IsError = r.result.Content, r.result.IsError
-	out, err := r.Hooks.Fire(ctx, ev)
+func (r *run) close(ctx context.Context) (hook.Outcome, error) {
+	before, after := r.event(abi.PreToolResult), r.event(abi.PostToolUse)
+	before.IsError, after.IsError = r.result.IsError, r.result.IsError
+	out, err := r.Hooks.Admit(ctx, hook.Content{
+		Source: event.Source{Kind: event.FromTool, Name: r.call.Tool},
+		Text:   r.result.Content,
+		Call:   &hook.Call{Event: before, Result: r.settle},
+	})
+	if err != nil || r.result.Status != event.Ran {
+		return out, err
+	}
+	after.Text = r.result.Content
+	_, err = r.Hooks.Fire(ctx, after)
+	return out, err
+}
+
+// settle makes the result what the hooks left of it, and returns what the journal keeps.
+func (r *run) settle(out hook.Outcome, err error) event.ToolResult {
 	switch {
 	case err != nil && r.result.Status == event.Ran:
 		r.result.Content, r.result.IsError = stopped, true
 	case err != nil:
 		r.result.Content = NotStarted
 	case out.Block != nil:
-		r.result.Content, r.result.IsError = withheld(r.result.Status, *out.Block), true
+		r.result.Content, r.result.IsError = Withheld(r.result.Status, *out.Block), true
 	default:
 		r.result.Content = out.Text
 	}
@@ -177,13 +206,5 @@ func (r *run) close(ctx context.Context) (event.ToolResult, error) {
 	if r.call.Op != nil && !stored.IsError {
 		stored.Content, stored.Digest = "", fmt.Sprintf("%x", sha256.Sum256([]byte(stored.Content)))
 	}
-	if err := r.Log.Append(stored); err != nil {
-		return r.result, err
-	}
-	if err == nil && r.result.Status == event.Ran {
-		after := r.event(abi.PostToolUse)
-		after.Text, after.IsError = r.result.Content, ev.IsError
-		_, err = r.Hooks.Fire(ctx, after)
-	}
-	return r.result, err
+	return stored
 }

@@ -111,22 +111,14 @@ func (s *Session) Fire(ctx context.Context, ev abi.Hook) (hook.Outcome, error) {
 	return s.gate.Hooks.Fire(s.guests.With(ctx), ev)
 }
 
-// Finish takes the result of a call that was let through to the hooks, as if
-// the call had run. It returns what the model would read.
+// Screen takes a text through the hooks that its source calls for.
+func (s *Session) Screen(ctx context.Context, source event.Source, text string) (hook.Outcome, error) {
+	return s.gate.Hooks.Screen(s.guests.With(ctx), source, text)
+}
+
+// Finish closes a call that was let through, as if it had run with this result.
 func (s *Session) Finish(ctx context.Context, call gate.Call, d event.GateDecision, result abi.ToolResult) (hook.Outcome, error) {
-	ev := abi.Hook{
-		Event: abi.PreToolResult, CallID: d.ID, Caller: call.Caller, Tool: call.Tool, Args: d.Args, Effects: d.Effects,
-		Text: result.Content, IsError: result.IsError,
-	}
-	if ev.Args == nil {
-		ev.Args = call.Args
-	}
-	out, err := s.Fire(ctx, ev)
-	if err == nil {
-		ev.Event, ev.Text = abi.PostToolUse, out.Text
-		_, err = s.Fire(ctx, ev)
-	}
-	return out, err
+	return s.gate.Finish(s.guests.With(ctx), call, d, result)
 }
 
 // BeginTurn counts one more turn, as hooks are told.

@@ -116,7 +116,7 @@ func (c *Chain) Fire(ctx context.Context, ev abi.Hook) (Outcome, error) {
 	if err != nil || len(out.Findings) == 0 {
 		return out, err
 	}
-	if err := c.Screen(ctx, out.Findings); err != nil {
+	if err := c.ScreenReasons(ctx, out.Findings); err != nil {
 		return Outcome{}, err
 	}
 	record := event.HookDecision{Event: ev.Event, Subject: ev.CallID + ev.Source, Findings: out.Findings}
@@ -126,9 +126,9 @@ func (c *Chain) Fire(ctx context.Context, ev abi.Hook) (Outcome, error) {
 	return out, c.log.Append(record)
 }
 
-// Screen passes the reasons of hooks' findings through pre_context, since a
+// ScreenReasons passes the reasons of hooks' findings through pre_context, since a
 // reason may quote what another hook would have redacted.
-func (c *Chain) Screen(ctx context.Context, findings []event.Finding) error {
+func (c *Chain) ScreenReasons(ctx context.Context, findings []event.Finding) error {
 	for i, f := range findings {
 		if f.By != event.ByHook || f.Reason == "" {
 			continue

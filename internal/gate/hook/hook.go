@@ -1,7 +1,8 @@
 // Package hook consults a session's hooks. It holds the one rule that all
 // events share: a hook that gives no valid answer has not said yes.
 //
-// Start at [Chain.Fire]. The gate runs pre_tool_use itself, through [Chain.With].
+// Start at [Chain.Admit], which takes content to the model, and at [Chain.Fire] for
+// other events. The gate runs pre_tool_use itself, through [Chain.With].
 package hook
 
 import (

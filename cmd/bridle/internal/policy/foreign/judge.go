@@ -67,7 +67,7 @@ func (s *session) prompt(ctx context.Context, text string) (Answer, error) {
 	if err := s.BeginTurn(); err != nil {
 		return Answer{}, err
 	}
-	out, err := s.Fire(ctx, abi.Hook{Event: abi.PrePrompt, Text: text})
+	out, err := s.Screen(ctx, event.Source{Kind: event.FromPerson}, text)
 	var reason string
 	switch {
 	case err != nil:
@@ -180,26 +180,22 @@ func (s *session) result(ctx context.Context, e *Event) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	stored := event.ToolResult{ID: d.ID, Tool: first.tool, Status: event.Ran, Content: out.Text, IsError: failed || out.Block != nil}
-	if out.Block != nil {
-		stored.Content = "The call ran, but its result is withheld: " + out.Block.String()
-	}
 	var answer Answer
 	switch {
 	case out.Block == nil && out.Text == text:
 	case failed:
 		answer.Block = fmt.Sprintf("This output was %s. %s cannot replace it: do not use or repeat it.", gate.Objections(out.Findings), s.as.Title)
-		err = s.log.Append(event.Notice{Source: s.as.Name, Text: "the model read the next result as it was: the output of a failed call cannot be replaced"})
+		err = s.log.Append(event.Notice{Source: s.as.Name, Text: "the model read the last result as it was: the output of a failed call cannot be replaced"})
 	case !s.as.amends && out.Block == nil: // the model reads the reason in place of the result
 		answer.Block = fmt.Sprintf("The call ran, and its result was %s:\n%s", gate.Objections(out.Findings), out.Text)
 	case !s.as.amends:
-		answer.Block = stored.Content
+		answer.Block = gate.Withheld(event.Ran, *out.Block)
 	case out.Block == nil:
 		answer.Output = r.replace(out.Text)
 	default:
-		answer.Output = r.withhold(stored.Content)
+		answer.Output = r.withhold(gate.Withheld(event.Ran, *out.Block))
 	}
-	return answer, errors.Join(err, s.log.Append(stored))
+	return answer, err
 }
 
 // decision returns the decision on a recent call, or else one with only the ID.
