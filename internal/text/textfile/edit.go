@@ -2,10 +2,17 @@ package textfile
 
 import (
 	"errors"
-	"strings"
 
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
+
+// utf16ByMark gives the encoding that a file's first two bytes name. Each treats
+// the mark as a character, so a round trip keeps it.
+var utf16ByMark = map[string]encoding.Encoding{
+	"\xff\xfe": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+	"\xfe\xff": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+}
 
 // Original is a file's content, ready for a change that leaves every other
 // byte as it is.
@@ -17,13 +24,13 @@ type Original struct {
 
 // ForEdit returns data as text that [Original.Encode] turns back into data.
 func ForEdit(data []byte) (Original, error) {
-	o := Original{string(data), UTF16(data)}
-	if o.utf16 != nil {
-		// Both directions replace what is not valid, which the round trip shows.
-		o.Text, _ = o.utf16.NewDecoder().String(o.Text)
-		if o.Encode(o.Text) != string(data) {
-			return Original{}, errors.New("the file is damaged UTF-16, and an edit would change other parts of it")
-		}
+	utf16 := utf16ByMark[string(data[:min(len(data), 2)])]
+	if utf16 == nil {
+		return Original{Text: string(data)}, nil
+	}
+	o := Original{"\ufeff" + string(toUTF8(data)), utf16}
+	if o.Encode(o.Text) != string(data) {
+		return Original{}, errors.New("the file is damaged UTF-16, and an edit would change other parts of it")
 	}
 	return o, nil
 }
@@ -37,12 +44,4 @@ func (o Original) Encode(text string) string {
 }
 
 // LineEnd returns the line end for text that is added to the file.
-func (o Original) LineEnd() string {
-	switch {
-	case strings.Contains(o.Text, "\r\n"):
-		return "\r\n"
-	case strings.Contains(o.Text, "\r") && !strings.Contains(o.Text, "\n"):
-		return "\r"
-	}
-	return "\n"
-}
+func (o Original) LineEnd() string { return lineEnd(o.Text) }

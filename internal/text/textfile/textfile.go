@@ -1,29 +1,34 @@
-// Package textfile reads text as people save it.
+// Package textfile reads text as people save it: in UTF-8, or in UTF-16 with a
+// byte order mark. It never guesses an encoding.
 package textfile
 
 import (
-	"bytes"
+	"io"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
+
+// decoder follows a byte order mark, and removes it. It leaves bytes that are not
+// valid UTF-8 as they are, so that a caller can tell.
+func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
+func toUTF8(data []byte) []byte {
+	text, _, _ := transform.Bytes(decoder(), data) // the decoder replaces what is not valid UTF-16
+	return text
+}
+
+// NewReader gives a file's text in UTF-8, with no byte order mark. Line ends,
+// and bytes that are not valid UTF-8, stay as they are.
+func NewReader(file io.Reader) io.Reader { return transform.NewReader(file, decoder()) }
 
 // Decode returns a file's text in UTF-8, with no byte order mark and with LF
 // line ends. Bytes that are not valid in the file's encoding become U+FFFD.
 func Decode(data []byte) string {
-	if enc := UTF16(data); enc != nil {
-		if decoded, err := enc.NewDecoder().Bytes(data); err == nil {
-			data = decoded
-		}
-	}
-	text := strings.ToValidUTF8(strings.TrimPrefix(string(data), "\ufeff"), "\ufffd")
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n")
-	}
-	return text
+	text := strings.ToValidUTF8(string(toUTF8(data)), "\ufffd")
+	return strings.ReplaceAll(text, lineEnd(text), "\n")
 }
 
 // Garbling says what is wrong with a file that is [Garbled].
@@ -31,32 +36,17 @@ const Garbling = "not UTF-8, so some characters are lost; save it as UTF-8"
 
 // Garbled reports whether a file is in an encoding that [Decode] does not know,
 // such as Windows-1252.
-func Garbled(data []byte) bool { return UTF16(data) == nil && !utf8.Valid(data) }
+func Garbled(data []byte) bool { return !utf8.Valid(data) && !utf8.Valid(toUTF8(data)) }
 
-// UTF16 returns the encoding of a file that starts with head, or nil if it is
-// not UTF-16. The encoding treats a byte order mark as a character, so a round
-// trip through it keeps the mark or its absence.
-func UTF16(head []byte) encoding.Encoding {
+// lineEnd returns CRLF if text has any, CR if it has that and no LF, or else LF.
+func lineEnd(text string) string {
 	switch {
-	case bytes.HasPrefix(head, []byte{0xff, 0xfe}) || wideASCII(head, 0):
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case bytes.HasPrefix(head, []byte{0xfe, 0xff}) || wideASCII(head, 1):
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	case strings.Contains(text, "\r\n"):
+		return "\r\n"
+	case strings.Contains(text, "\r") && !strings.Contains(text, "\n"):
+		return "\r"
 	}
-	return nil
-}
-
-// wideASCII reports whether head starts with ASCII text in 16-bit units whose
-// low byte is at the given offset.
-func wideASCII(head []byte, low int) bool {
-	const least, most = 2, 8
-	units := min(len(head)/2, most)
-	for i := range units {
-		if c := head[2*i+low]; head[2*i+1-low] != 0 || c < '\t' || c > '~' {
-			return false
-		}
-	}
-	return units >= least
+	return "\n"
 }
 
 // LineCount counts the lines of text. The last needs no line end.

@@ -1,23 +1,24 @@
 package textfile_test
 
 import (
+	"bytes"
+	"io"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"unicode/utf8"
 
 	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 var saved = map[string]string{
-	"plain":             "ab\nc\n",
-	"BOM":               "\ufeffab\nc\n",
-	"CRLF":              "ab\r\nc\r\n",
-	"CR":                "ab\rc\r",
-	"mixed":             "ab\r\nc\n",
-	"UTF-16LE":          "\xff\xfea\x00b\x00\r\x00\n\x00c\x00\n\x00",
-	"UTF-16BE":          "\xfe\xff\x00a\x00b\x00\n\x00c\x00\n",
-	"UTF-16LE, no mark": "a\x00b\x00\n\x00c\x00\n\x00",
-	"UTF-16BE, no mark": "\x00a\x00b\x00\n\x00c\x00\n",
+	"plain":    "ab\nc\n",
+	"BOM":      "\ufeffab\nc\n",
+	"CRLF":     "ab\r\nc\r\n",
+	"CR":       "ab\rc\r",
+	"mixed":    "ab\r\nc\n",
+	"UTF-16LE": "\xff\xfea\x00b\x00\r\x00\n\x00c\x00\n\x00",
+	"UTF-16BE": "\xfe\xff\x00a\x00b\x00\n\x00c\x00\n",
 }
 
 func TestEveryWayOfSavingReadsTheSame(t *testing.T) {
@@ -34,6 +35,25 @@ func TestOddBytes(t *testing.T) {
 	} {
 		if got := textfile.Decode([]byte(data)); got != want {
 			t.Errorf("Decode(%q) = %q, want %q", data, got, want)
+		}
+	}
+}
+
+func TestNULSeparatedTextStaysAsItIs(t *testing.T) {
+	for _, data := range []string{"a\x00b\x00", "\x00a\x00b", "a\x00b\x00long name\x00"} {
+		o, err := textfile.ForEdit([]byte(data))
+		if got := textfile.Decode([]byte(data)); got != data || err != nil || o.Text != data || o.Encode("c") != "c" {
+			t.Errorf("%q decodes as %q, and for an edit as %q, %v", data, got, o.Text, err)
+		}
+	}
+}
+
+func TestGarbled(t *testing.T) {
+	for data, want := range map[string]bool{
+		"": false, "é": false, "\xff\xfe\xe9\x00": false, "caf\xe9": true, "\ufeffcaf\xe9": true, "c\x00\xe9\x00": true,
+	} {
+		if got := textfile.Garbled([]byte(data)); got != want {
+			t.Errorf("Garbled(%q) = %t", data, got)
 		}
 	}
 }
@@ -58,6 +78,13 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if text := textfile.Decode(data); !utf8.ValidString(text) {
 			t.Errorf("%q is not UTF-8", text)
+		}
+		if o, err := textfile.ForEdit(data); err == nil && o.Encode(o.Text) != string(data) {
+			t.Errorf("%q would be written back as %q", data, o.Encode(o.Text))
+		}
+		streamed, err := io.ReadAll(textfile.NewReader(iotest.OneByteReader(bytes.NewReader(data))))
+		if err != nil || utf8.Valid(streamed) == textfile.Garbled(data) {
+			t.Errorf("%q is read as %q, %v", data, streamed, err)
 		}
 	})
 }

@@ -15,7 +15,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bridle/bridle/internal/testkit/testenv"
-	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -150,7 +149,7 @@ func FuzzScan(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, pattern, text string) {
 		q, err := compileQuery(pattern)
-		if err != nil || isBinary([]byte(text)) || textfile.UTF16([]byte(text)) != nil {
+		if err != nil || isBinary([]byte(text)) || strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
 			return
 		}
 		var got, want []int

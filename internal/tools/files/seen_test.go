@@ -140,20 +140,20 @@ func FuzzAnEditOfAFileSeenWholeLeavesItSeen(f *testing.F) {
 
 func TestWriteKeepsTheFormOfAFile(t *testing.T) {
 	bigEndian := func(text string) string {
-		wide, _ := unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String(text)
+		wide, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)
 		return wide
 	}
 	for name, c := range map[string]struct{ before, content, after string }{
-		"LF":              {"a\nb\n", "a\né\n", "a\né\n"},
-		"CRLF":            {"a\r\nb\r\n", "x\na\né", "x\r\na\r\né"},
-		"CRLF given":      {"a\r\n", "a\r\nb\n", "a\r\nb\r\n"},
-		"CRLF asked for":  {"a\n", "a\r\n", "a\r\n"},
-		"CR":              {"a\rb\r", "a\nc\n", "a\rc\r"},
-		"mixed":           {"a\r\nb\n\n\r\nc\r\n", "a\nx\nb\ny\n\n\nc\n", "a\r\nx\r\nb\ny\n\n\r\nc\r\n"},
-		"BOM":             {bom + "a\n", "b\n", bom + "b\n"},
-		"BOM given":       {bom + "a\r\n", bom + "b\n", bom + "b\r\n"},
-		"UTF-16":          {utf16("a\r\n"), "😀\né\n", utf16("😀\r\né\r\n")},
-		"UTF-16, no mark": {bigEndian("ab\n"), "a longer é\n", bigEndian("a longer é\n")},
+		"LF":             {"a\nb\n", "a\né\n", "a\né\n"},
+		"CRLF":           {"a\r\nb\r\n", "x\na\né", "x\r\na\r\né"},
+		"CRLF given":     {"a\r\n", "a\r\nb\n", "a\r\nb\r\n"},
+		"CRLF asked for": {"a\n", "a\r\n", "a\r\n"},
+		"CR":             {"a\rb\r", "a\nc\n", "a\rc\r"},
+		"mixed":          {"a\r\nb\n\n\r\nc\r\n", "a\nx\nb\ny\n\n\nc\n", "a\r\nx\r\nb\ny\n\n\r\nc\r\n"},
+		"BOM":            {bom + "a\n", "b\n", bom + "b\n"},
+		"BOM given":      {bom + "a\r\n", bom + "b\n", bom + "b\r\n"},
+		"UTF-16":         {utf16("a\r\n"), "😀\né\n", utf16("😀\r\né\r\n")},
+		"UTF-16BE":       {bigEndian("ab\n"), "a longer é\n", bigEndian("a longer é\n")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := setup(t, tree{"f": c.before})
@@ -166,6 +166,14 @@ func TestWriteKeepsTheFormOfAFile(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestNULSeparatedTextIsNotTakenForUTF16(t *testing.T) {
+	f := setup(t, tree{"list": "a\x00b\x00"})
+	f.want(readArgs{Path: "list"}, "error: list: this is a binary file...")
+	f.want(grepArgs{Pattern: "ab"}, "No matches.\n")
+	f.refused(editArgs{"list", "ab", "c", false}, "list", "binary file")
+	f.refused(writeArgs{"list", "c"}, "list", "binary file")
 }
 
 func TestAFileInAnotherEncodingIsNeverMixed(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/bridle/bridle/internal/text/textfile"
@@ -21,10 +22,8 @@ var errBinary = errors.New("this is a binary file, not text; a shell command suc
 // isBinary reports whether a file that starts with head is not text.
 func isBinary(head []byte) bool {
 	head = head[:min(len(head), sniffed)]
-	if enc := textfile.UTF16(head); enc != nil {
-		head, _ = enc.NewDecoder().Bytes(head) // it replaces what is not valid
-	}
-	return bytes.IndexByte(head, 0) >= 0
+	// UTF-16 has zero bytes that are no NUL characters.
+	return bytes.IndexByte(head, 0) >= 0 && strings.Contains(textfile.Decode(head), "\x00")
 }
 
 // asText returns a file's content in UTF-8, with no byte order mark, or
@@ -42,12 +41,11 @@ func asText(ctx context.Context, file io.Reader, scratch *[sniffed]byte) (io.Rea
 	if isBinary(head) {
 		return nil, errBinary
 	}
-	enc := textfile.UTF16(head)
-	if enc == nil {
-		return io.MultiReader(bytes.NewReader(bytes.TrimPrefix(head, []byte(bom))), file), nil
+	file = io.MultiReader(bytes.NewReader(head), file)
+	if n == 0 || head[0] < utf8.RuneSelf {
+		return file, nil // it has no mark, so a search is spared the decoder's copying
 	}
-	mark, _ := enc.NewEncoder().Bytes([]byte(bom)) // the mark is valid text
-	return enc.NewDecoder().Reader(io.MultiReader(bytes.NewReader(bytes.TrimPrefix(head, mark)), file)), nil
+	return textfile.NewReader(file), nil
 }
 
 // utf8Check finds out whether all that is written to it is valid UTF-8.
