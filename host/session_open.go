@@ -12,6 +12,7 @@ import (
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -104,7 +105,7 @@ func (h *Host) checkResumable(ctx context.Context, id string, opts SessionOption
 
 // newSession returns a session that has yet to get its journal, and be opened.
 func (h *Host) newSession(a *agent.Agent, w workspace.Workspace, opts SessionOptions) *Session {
-	return &Session{host: h, agent: a, model: h.agents.endpoint(a), workspace: w, opts: opts, state: new(fold.State), turn: make(chan struct{}, 1)}
+	return &Session{host: h, agent: a, model: h.agents.endpoint(a), workspace: w, opts: opts, state: fold.New(model.NewEncoder), turn: make(chan struct{}, 1)}
 }
 
 func (s *Session) readers() journal.Readers {

@@ -158,7 +158,7 @@ type stream interface {
 }
 
 func apiOf(req surface.Request) api {
-	if req.API() == surface.Responses {
+	if req.API() == "responses" {
 		return &responses{}
 	}
 	return chat{}

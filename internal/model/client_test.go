@@ -33,7 +33,7 @@ func request(t *testing.T, messages ...string) surface.Request {
 
 func requestFor(t *testing.T, api string, messages ...string) surface.Request {
 	t.Helper()
-	var s surface.Surface
+	s := surface.Surface{NewEncoder: NewEncoder}
 	s.Apply(event.Event{Data: event.RequestHeader{Encoding: surface.Encoding, API: api, Model: "test"}})
 	for i, text := range messages {
 		if i%2 == 0 {
@@ -88,7 +88,7 @@ var atOnce = http.Header{"Retry-After": {"0"}}
 
 func TestEveryAttemptSendsTheRequestsOwnBytes(t *testing.T) {
 	checkAttempts(t, "")
-	checkAttempts(t, surface.Responses)
+	checkAttempts(t, "responses")
 }
 
 func checkAttempts(t *testing.T, api string) {
@@ -230,8 +230,8 @@ var failures = map[string]failureCase{
 func TestFailures(t *testing.T) {
 	t.Run("chat", func(t *testing.T) { checkFailures(t, "", failures) })
 	t.Run("responses", func(t *testing.T) {
-		checkFailures(t, surface.Responses, failures)
-		checkFailures(t, surface.Responses, responseFailures)
+		checkFailures(t, "responses", failures)
+		checkFailures(t, "responses", responseFailures)
 	})
 }
 

@@ -72,7 +72,7 @@ func originsOf(m recipe.Model) Origins {
 // params spells the settings as the API does, beside the recipe's extra fields.
 func (e *Endpoint) params() map[string]json.RawMessage {
 	params, limit := map[string]json.RawMessage{}, OldTokenField
-	if e.Responses {
+	if e.API == "responses" {
 		params["include"], limit = json.RawMessage(`["reasoning.encrypted_content"]`), "max_output_tokens"
 	} else if e.newTokenField.Load() {
 		limit = NewTokenField
@@ -86,7 +86,7 @@ func (e *Endpoint) params() map[string]json.RawMessage {
 	}
 	switch effort := json.RawMessage(strconv.Quote(e.ReasoningEffort)); {
 	case e.ReasoningEffort == "":
-	case e.Responses:
+	case e.API == "responses":
 		var reasoning map[string]json.RawMessage
 		if json.Unmarshal(params["reasoning"], &reasoning) != nil {
 			reasoning = map[string]json.RawMessage{}
@@ -106,8 +106,8 @@ func (e *Endpoint) Header(chosen string) event.RequestHeader {
 		return event.RequestHeader{Encoding: surface.Encoding, Model: "scripted:" + e.Script.Name, Scripted: true, Window: e.ContextWindow}
 	}
 	h := event.RequestHeader{Encoding: surface.Encoding, Model: cmp.Or(chosen, e.Name), Endpoint: e.BaseURL, Window: e.ContextWindow}
-	if e.Responses {
-		h.API = surface.Responses
+	if e.API == "responses" {
+		h.API = "responses"
 	}
 	if params := e.params(); len(params) > 0 {
 		h.Params = params
@@ -117,7 +117,7 @@ func (e *Endpoint) Header(chosen string) event.RequestHeader {
 
 // Adapt learns from a refused request, and reports whether the next header will differ.
 func (e *Endpoint) Adapt(sent event.RequestHeader, failure error) bool {
-	if e.Responses || !errors.Is(failure, ErrTokenField) {
+	if e.API == "responses" || !errors.Is(failure, ErrTokenField) {
 		return false
 	}
 	_, wasNew := sent.Params[NewTokenField]
@@ -126,4 +126,4 @@ func (e *Endpoint) Adapt(sent event.RequestHeader, failure error) bool {
 }
 
 // TakesStop reports whether a request can name text at which the reply ends, in the field stop.
-func (e *Endpoint) TakesStop() bool { return e.Script == nil && !e.Responses }
+func (e *Endpoint) TakesStop() bool { return e.Script == nil && e.API != "responses" }

@@ -14,8 +14,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/bridle/bridle/internal/journal/surface"
 )
 
 // failure is why an attempt gave no reply. It reads
@@ -76,7 +74,7 @@ func (f *failure) locate(base *url.URL, api string, secrets []string) {
 		f.advice = "take /chat/completions off the end of {address}"
 	case path == "":
 		f.advice = fmt.Sprintf("{address} usually ends in /v1: try %s/v1", f.endpoint)
-	case api == surface.Responses:
+	case api == "responses":
 		f.advice += `; if the server has no Responses API, set api = "chat" under {table}`
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
@@ -42,7 +41,7 @@ func failed(code string) string {
 }
 
 func readResponse(t *testing.T, stream string, w Watcher) (event.AssistantMessage, error) {
-	return answering(strings.NewReader(stream)).Generate(t.Context(), requestFor(t, surface.Responses), w)
+	return answering(strings.NewReader(stream)).Generate(t.Context(), requestFor(t, "responses"), w)
 }
 
 // outline gives a reply's finish reason, text and calls, and the items that go back.
@@ -136,7 +135,7 @@ func TestAResponseThatNeverEndsIsBounded(t *testing.T) {
 		&endless{text: events(whole(`{"id":"` + long + `"}`))},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			_, err := answering(body).Generate(t.Context(), requestFor(t, surface.Responses), Watcher{})
+			_, err := answering(body).Generate(t.Context(), requestFor(t, "responses"), Watcher{})
 			wantError(t, err, "too large, or never ends")
 		})
 	}
@@ -157,7 +156,7 @@ func TestResponseStalls(t *testing.T) {
 			parts, start := strings.SplitAfter(strings.Repeat(events(test.repeated), 20)+events(completed()), "\n\n"), time.Now()
 			_, err := inMemory(Config{StallTimeout: timeout}, func(r *http.Request) (*http.Response, error) {
 				return ok(&paced{ctx: r.Context(), interval: interval, parts: parts[:21]})
-			}).Generate(t.Context(), requestFor(t, surface.Responses), Watcher{})
+			}).Generate(t.Context(), requestFor(t, "responses"), Watcher{})
 			if (err != nil) != test.stalls || time.Since(start) != test.took {
 				t.Errorf("%s: got %v after %s", test.repeated, err, time.Since(start))
 			}

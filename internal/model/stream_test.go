@@ -15,7 +15,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
@@ -264,7 +263,7 @@ func FuzzStream(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, stream string) {
 		checkStream(t, "", stream)
-		checkStream(t, surface.Responses, stream)
+		checkStream(t, "responses", stream)
 	})
 }
 

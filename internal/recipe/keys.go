@@ -70,7 +70,7 @@ func (b *builder) settings(l *layer) []setting {
 		{key: "model.script", merge: b.script(l)},
 		{key: "model.base_url", merge: b.baseURL(d.Model.BaseURL)},
 		{key: "model.api_key_env", merge: b.apiKeyEnv(d.Model.APIKeyEnv)},
-		{key: "model.api", merge: set(&r.Model.Responses, d.Model.API == "responses")},
+		{key: "model.api", merge: set(&r.Model.API, d.Model.API)},
 		{key: "model.reasoning_effort", merge: b.reasoningEffort(d.Model.ReasoningEffort)},
 		{key: "model.headers", merge: b.modelHeaders(d.Model.Headers)},
 		{key: "model.body", merge: b.modelBody(d.Model.Body)},

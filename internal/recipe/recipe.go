@@ -114,8 +114,8 @@ type Model struct {
 	Price           *Price
 	Script          *Source
 
-	// Responses chooses the Responses API over chat completions.
-	Responses       bool
+	// API names one of package model's dialects, or is empty for its default.
+	API             string
 	ReasoningEffort string
 	// Body holds extra fields for each request.
 	Body            map[string]json.RawMessage

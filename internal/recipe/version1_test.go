@@ -49,7 +49,7 @@ func TestVersion1Recipe(t *testing.T) {
 	equal(t, r.Model, recipe.Model{
 		Name: "m", BaseURL: "https://llm.example.com/v1", APIKey: "k", APIKeyEnv: "KEY", ContextWindow: 1, MaxOutputTokens: 2,
 		Temperature: new(0.0), StallTimeout: 3 * time.Second, Price: &recipe.Price{Input: 4, Cached: 0.5, Output: 5},
-		Responses: true, ReasoningEffort: "low", Body: map[string]json.RawMessage{"top_p": []byte("0.5")},
+		API: "responses", ReasoningEffort: "low", Body: map[string]json.RawMessage{"top_p": []byte("0.5")},
 		Headers: recipe.Headers{"X-Team": "${TEAM:-none}"}, ResolvedHeaders: r.Model.ResolvedHeaders, Places: r.Model.Places,
 	})
 	equal(t, r.Model.ResolvedHeaders.Values, map[string][]string{"X-Team": {"none"}})

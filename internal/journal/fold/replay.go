@@ -13,8 +13,10 @@ import (
 // request, checks that against the digest that was journaled when it was sent,
 // and gives it to visit with its event and the state so far. An error of visit
 // ends the replay.
-func Replay(ctx context.Context, store *journal.Store, id string, visit func(event.Event, *State, surface.Request) error) (*State, error) {
-	state := new(State)
+func Replay(ctx context.Context, store *journal.Store, id string, newEncoder surface.NewEncoder,
+	visit func(event.Event, *State, surface.Request) error,
+) (*State, error) {
+	state := New(newEncoder)
 	var unknown string
 	err := store.Read(ctx, id, func(e event.Event) error {
 		state.Apply(e)

@@ -9,6 +9,7 @@ import (
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/model"
 )
 
 func TestARequestThatDoesNotRebuildIsDamageUnlessALaterVersionWroteIt(t *testing.T) {
@@ -29,7 +30,7 @@ func TestARequestThatDoesNotRebuildIsDamageUnlessALaterVersionWroteIt(t *testing
 		if err := errors.Join(err, log.Close()); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := fold.Replay(t.Context(), store, log.ID(), nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := fold.Replay(t.Context(), store, log.ID(), model.NewEncoder, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -14,8 +14,9 @@ import (
 	"github.com/bridle/bridle/internal/journal/surface"
 )
 
-// State is the folds of one session. The zero value is an empty session. It is
-// safe for concurrent use, and later events change nothing that it has returned.
+// State is the folds of one session. It is safe for concurrent use, and later events
+// change nothing that it has returned. The zero value is an empty session that can
+// make no requests; for those, use [New].
 type State struct {
 	mu       sync.Mutex
 	start    event.SessionStart
@@ -31,6 +32,11 @@ type State struct {
 	setup    event.Setup
 	inbox    []event.Event
 	guests   map[string]map[string]json.RawMessage
+}
+
+// New returns an empty session, whose requests are written by newEncoder.
+func New(newEncoder surface.NewEncoder) *State {
+	return &State{surface: surface.Surface{NewEncoder: newEncoder}}
 }
 
 // Apply folds in the next event.

@@ -2,8 +2,11 @@ package surface
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
-	"maps"
+	"errors"
+	"hash"
 	"slices"
 	"strings"
 
@@ -11,79 +14,124 @@ import (
 	"github.com/bridle/bridle/internal/base/lazy"
 )
 
-// Encoding is the version of the rules in the encode files. Journals hold digests
-// of their output, so no byte of it may change within a version. That is why they
-// write JSON themselves: a library may change its escapes or its order of keys.
+// Encoding is the version of the rules that turn events into a request: this file,
+// summary.go and each API's [Encoder]. Journals hold digests of their output, so no
+// byte of it may change within a version.
 const Encoding = 1
 
 // TextCallEncoding is [Encoding] for a model that writes its calls as text. Its
-// template may show no structured call, so such calls go back as they were written.
-// With no call to answer, their results go as the user's messages.
+// template may show no structured call, so such calls go back as they were written,
+// and their results go as the user's messages.
 const TextCallEncoding = 2
 
-// tail closes the list of messages, and the request.
-const tail = "]}"
-
-// Responses is a header's API for the Responses API. Chat completions have no name.
-const Responses = "responses"
-
-// encodeHead returns a request up to its first message.
-func encodeHead(h event.RequestHeader) []byte {
-	if h.API == Responses {
-		return responsesHead(h)
-	}
-	return chatHead(h)
+// Encoder writes one request's body for one API. It gets each message once, in order.
+// No result is empty, a reply has text or calls, and every call has a name and
+// arguments that are a JSON object.
+type Encoder interface {
+	User(event.UserMessage)
+	Result(event.ToolResult)
+	// Reply gets reasoning only if it came from the same endpoint, through the same API.
+	Reply(m event.AssistantMessage, sameModel bool)
+	// Bytes returns the body so far. Requests share it, so it may only be appended to.
+	Bytes() []byte
+	// Tail returns what would end the body here. More messages may still follow.
+	Tail(forbidCalls bool) string
 }
 
-// appendMessage adds one entry to the open list of messages.
-func appendMessage(b []byte, entry Entry, h event.RequestHeader) []byte {
-	if entry.textCall && h.Encoding == TextCallEncoding {
-		entry.Data = asText(entry.Data)
-	}
-	if h.API == Responses {
-		return appendResponsesItems(b, entry, h)
-	}
-	return appendChatMessage(b, entry, h)
+// NewEncoder begins a body with a header. It refuses an API or an encoding that it does not know.
+type NewEncoder func(event.RequestHeader) (Encoder, error)
+
+// draft is a body that can grow, with its running digest. So a step costs only what it adds.
+type draft struct {
+	header  event.RequestHeader
+	encoder Encoder
+	sum     hash.Hash
+	// encoded counts the entries written, and hashed the bytes in sum.
+	encoded, hashed int
 }
 
-// asText turns a reply with calls, or a result, into a plain message. A result gets
-// the tags that the templates of Hermes and Qwen give it.
-func asText(message event.Data) event.Data {
-	switch m := message.(type) {
-	case event.AssistantMessage:
-		m.Text, m.Calls = m.Text+m.CallText, nil
-		return m
+func (s *Surface) newDraft(h event.RequestHeader) (*draft, error) {
+	if s.NewEncoder == nil {
+		return nil, errors.New("a surface without an encoder makes no requests")
+	}
+	encoder, err := s.NewEncoder(h)
+	if err != nil {
+		return nil, err
+	}
+	return &draft{header: h, encoder: encoder, sum: sha256.New()}, nil
+}
+
+// head returns a request up to its first message, to be measured. A header that
+// cannot be encoded is never sent, and is measured as the journal has it.
+func (s *Surface) head(h event.RequestHeader) string {
+	if d, err := s.newDraft(h); err == nil {
+		return string(d.encoder.Bytes())
+	}
+	stored, _ := json.Marshal(h) // It came out of JSON.
+	return string(stored)
+}
+
+// request encodes the entries that are new to the draft, and returns the whole.
+func (d *draft) request(entries []Entry, replies int, summary bool) (Request, error) {
+	for _, entry := range entries[d.encoded:] {
+		d.write(entry)
+	}
+	body, tail := d.encoder.Bytes(), d.encoder.Tail(summary && len(d.header.Tools) > 0)
+	d.sum.Write(body[d.hashed:])
+	d.encoded, d.hashed = len(entries), len(body)
+	whole, err := d.sum.(hash.Cloner).Clone()
+	if err != nil {
+		return Request{}, err
+	}
+	whole.Write([]byte(tail))
+	digest := hex.EncodeToString(whole.Sum(nil))
+	return Request{api: d.header.API, model: d.header.Model, body: body, tail: tail, digest: digest, replies: replies, summary: summary}, nil
+}
+
+func (d *draft) write(entry Entry) {
+	asText := entry.textCall && d.header.Encoding == TextCallEncoding
+	switch m := entry.Data.(type) {
+	case event.UserMessage:
+		d.encoder.User(m)
+	case event.ContextMessage:
+		d.encoder.User(event.UserMessage{Text: frame(m)})
 	case event.ToolResult:
-		return event.UserMessage{Text: "<tool_response>\n" + cmp.Or(m.Content, noOutput) + "\n</tool_response>"}
+		m.Content = cmp.Or(m.Content, "(no output)") // Some servers refuse an empty message.
+		if asText {
+			// These are the tags that the templates of Hermes and Qwen give a result.
+			d.encoder.User(event.UserMessage{Text: "<tool_response>\n" + m.Content + "\n</tool_response>"})
+		} else {
+			d.encoder.Result(m)
+		}
+	case event.AssistantMessage:
+		if asText {
+			m.Text, m.Calls = m.Text+m.CallText, nil
+		}
+		from := entry.origin
+		d.encoder.Reply(sendable(m, from.endpoint == d.header.Endpoint && from.api == d.header.API), from.model == d.header.Model)
 	}
-	return message
 }
 
-// Some servers refuse a message with no content.
-const noOutput, noReply = "(no output)", "(no reply)"
-
-func appendParams(b []byte, h event.RequestHeader) []byte {
-	for _, name := range slices.Sorted(maps.Keys(h.Params)) {
-		b = append(append(appendField(b, ",", name), ':'), h.Params[name]...)
+// sendable mends what servers refuse in a past reply, and keeps its reasoning from
+// any server but the one that gave it.
+func sendable(m event.AssistantMessage, sameServer bool) event.AssistantMessage {
+	if !sameServer {
+		m.Reasoning, m.Extra, m.Items = "", nil, nil
 	}
-	return b
-}
-
-func systemText(h event.RequestHeader) string {
-	texts := make([]string, len(h.Sections))
-	for i, section := range h.Sections {
-		texts[i] = section.Text
+	if len(m.Calls) == 0 {
+		m.Text = cmp.Or(m.Text, "(no reply)")
 	}
-	return strings.Join(texts, "\n\n")
-}
-
-// appendCall writes a call's name and arguments. Servers refuse a history in
-// which one has no name, or arguments that are not an object.
-func appendCall(b []byte, call event.Call) []byte {
-	if !strings.HasPrefix(strings.TrimSpace(call.Arguments), "{") || !json.Valid([]byte(call.Arguments)) {
-		call.Arguments = "{}"
+	m.Calls = slices.Clone(m.Calls)
+	for i, call := range m.Calls {
+		m.Calls[i].Tool = cmp.Or(call.Tool, "unnamed")
+		if !strings.HasPrefix(strings.TrimSpace(call.Arguments), "{") || !json.Valid([]byte(call.Arguments)) {
+			m.Calls[i].Arguments = "{}"
+		}
+		if !sameServer {
+			m.Calls[i].Extra = nil
+		}
 	}
-	return appendField(appendField(b, `"name":`, cmp.Or(call.Tool, "unnamed")), `,"arguments":`, call.Arguments)
+	return m
 }
 
 var (
@@ -104,48 +152,4 @@ func frame(m event.ContextMessage) string {
 		open += ` id="` + attribute.Replace(m.ID) + `"`
 	}
 	return bracketed().ReplaceAllString(open+">\n"+angled().ReplaceAllString(m.Text, "&lt;$1"), "&#91;$1") + "\n</context>"
-}
-
-// comma separates the elements of a list.
-func comma(b []byte) []byte {
-	if b[len(b)-1] == '[' {
-		return b
-	}
-	return append(b, ',')
-}
-
-func appendRaw(b []byte, key string, value json.RawMessage) []byte {
-	if len(value) == 0 {
-		return b
-	}
-	return append(append(b, key...), value...)
-}
-
-func appendOptional(b []byte, key, value string) []byte {
-	if value == "" {
-		return b
-	}
-	return appendField(b, key, value)
-}
-
-// appendField writes key as it is, and then value as a JSON string. Values
-// come out of the journal's JSON, so they are valid UTF-8.
-func appendField(b []byte, key, value string) []byte {
-	const digits = "0123456789abcdef"
-	b = append(append(b, key...), '"')
-	for i := range len(value) {
-		switch c := value[i]; {
-		case c == '"' || c == '\\':
-			b = append(b, '\\', c)
-		case c == '\n':
-			b = append(b, `\n`...)
-		case c == '\t':
-			b = append(b, `\t`...)
-		case c < ' ':
-			b = append(b, '\\', 'u', '0', '0', digits[c>>4], digits[c&15])
-		default:
-			b = append(b, c)
-		}
-	}
-	return append(b, '"')
 }

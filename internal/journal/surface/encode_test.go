@@ -11,11 +11,12 @@ import (
 // content returns what a server reads as a message's text.
 func content(t *testing.T, message event.Data) string {
 	t.Helper()
-	var sent []struct{ Content string }
-	if err := json.Unmarshal(append(appendMessage([]byte("["), Entry{Data: message}, event.RequestHeader{}), ']'), &sent); err != nil {
+	var sent struct{ Messages []struct{ Content string } }
+	body := bodyOf(folded(event.RequestHeader{Encoding: Encoding}, message).Request())
+	if err := json.Unmarshal([]byte(body), &sent); err != nil {
 		t.Fatal(err)
 	}
-	return sent[0].Content
+	return sent.Messages[0].Content
 }
 
 func TestMarkersAreEscapedInContextAndNowhereElse(t *testing.T) {

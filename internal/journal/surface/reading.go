@@ -54,7 +54,7 @@ func (s *Surface) Reading(u event.Usage, ask *event.SummaryRequest) Reading {
 	} else {
 		header, entries = s.summaryParts(*ask)
 	}
-	head := string(encodeHead(header))
+	head := s.head(header)
 	headTokens, rest := tokens.Count(head)*weight(head)/len(head), leastTokens(entries)
 	least := headTokens/2 + rest
 	if stalled && strings.HasPrefix(header.Endpoint, "http:") {

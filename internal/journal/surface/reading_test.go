@@ -33,7 +33,7 @@ func TestReading(t *testing.T) {
 		"old messages are dropped": {past{words(3800), read(3850), words(500)}, event.Usage{Input: 3700}, Reading{true, 3850}},
 		"cut once more":            {past{words(4000), event.SurfaceWindow{Tokens: 4096, Cut: true}}, event.Usage{Input: 4096}, Reading{true, 4096}},
 	} {
-		var s Surface
+		s := Surface{NewEncoder: RealEncoder}
 		s.Apply(event.Event{Data: event.RequestHeader{Encoding: Encoding, Endpoint: "http://model.test"}})
 		for _, data := range test.past {
 			s.Apply(event.Event{Data: data})

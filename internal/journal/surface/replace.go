@@ -22,8 +22,8 @@ func (s *Surface) replace(seq int64, r event.SurfaceReplace) {
 	}
 	s.generation++
 	// To replace only what has not been sent keeps the encoding and the server's count.
-	if at[0] < s.encoded {
-		s.body = nil
+	if s.draft != nil && at[0] < s.draft.encoded {
+		s.draft = nil
 	}
 	if at[0] < s.gauge.entries {
 		s.gauge.tokens, s.gauge.entries = 0, 0

@@ -17,7 +17,7 @@ import (
 // has not been sent. The server counted 500 tokens in the request before it.
 func afterACall(t *testing.T) *Surface {
 	t.Helper()
-	s := new(Surface)
+	s := &Surface{NewEncoder: RealEncoder}
 	for i, data := range []event.Data{
 		event.RequestHeader{Encoding: Encoding, Model: "m", Sections: []abi.Section{{Text: "sys"}}, Tools: []abi.ToolSpec{{Name: "t"}}},
 		event.UserMessage{Text: "go"},
@@ -53,8 +53,8 @@ func TestAReplaceThatDoesNotFitTheSurfaceChangesNothing(t *testing.T) {
 func TestASpillKeepsTheEncodingAndTheServersCount(t *testing.T) {
 	s := afterACall(t)
 	s.Apply(event.Event{Seq: 6, Data: event.SurfaceReplace{Cause: event.Spilled, Hides: []int64{5}, Contents: []string{"short"}}})
-	if m := s.Measure(); s.body == nil || !m.Reported || m.Generation != 1 || m.Size != 500+m.Entries[1].Tokens+m.Entries[2].Tokens {
-		t.Errorf("the encoding has %d bytes, and the measure is %+v", len(s.body), m)
+	if m := s.Measure(); s.draft == nil || !m.Reported || m.Generation != 1 || m.Size != 500+m.Entries[1].Tokens+m.Entries[2].Tokens {
+		t.Errorf("the draft is %+v, and the measure is %+v", s.draft, m)
 	}
 }
 

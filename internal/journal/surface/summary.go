@@ -1,7 +1,6 @@
 package surface
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"sort"
@@ -17,22 +16,15 @@ import (
 // it holds them as a transcript, it starts like the requests before it, so that
 // the server's cache serves it.
 func (s *Surface) SummaryRequest(ask event.SummaryRequest) (Request, error) {
-	if err := s.checkEncoding(); err != nil {
-		return Request{}, err
-	}
 	if ask.Messages < 0 || ask.Messages > len(s.entries) {
 		return Request{}, fmt.Errorf("a summary of %d messages was asked for, and there are %d", ask.Messages, len(s.entries))
 	}
 	header, entries := s.summaryParts(ask)
-	r := Request{api: header.API, model: header.Model, body: encodeHead(header), tail: tail, replies: s.replies, summary: true}
-	for _, entry := range entries {
-		r.body = appendMessage(r.body, entry, header)
+	d, err := s.newDraft(header)
+	if err != nil {
+		return Request{}, err
 	}
-	if len(header.Tools) > 0 {
-		r.tail = `],"tool_choice":"none"}`
-	}
-	r.digest = fmt.Sprintf("%x", sha256.Sum256(append(r.body, r.tail...)))
-	return r, nil
+	return d.request(entries, s.replies, true)
 }
 
 // summaryParts returns what a request for a summary holds.

@@ -4,10 +4,6 @@ package surface
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"hash"
 	"io"
 	"slices"
 	"strings"
@@ -17,6 +13,9 @@ import (
 
 // Surface is the model's view of one session. The zero value is empty.
 type Surface struct {
+	// NewEncoder writes the requests. Without it, the surface makes none.
+	NewEncoder NewEncoder
+
 	header  event.RequestHeader
 	entries []Entry
 	replies int
@@ -33,13 +32,8 @@ type Surface struct {
 	gauge   gauge
 	// carried is the sum of the entries' [carriedBytes].
 	carried int
-
-	// body holds the request up to the end of entries[:encoded], and sum its
-	// running digest, so that a step costs only what it adds. Requests share
-	// body, which is therefore only ever appended to or dropped.
-	body    []byte
-	sum     hash.Hash
-	encoded int
+	// draft holds the latest request. It is nil when the next must be encoded afresh.
+	draft *draft
 }
 
 // Entry is one message on the surface.
@@ -57,16 +51,7 @@ type Entry struct {
 	textCall bool
 }
 
-// origin is the one place to which a reply's reasoning may go back.
 type origin struct{ endpoint, api, model string }
-
-func originOf(h event.RequestHeader) origin {
-	o := origin{endpoint: h.Endpoint, api: h.API}
-	if h.API == Responses {
-		o.model = h.Model // One model may be unable to decrypt another's reasoning.
-	}
-	return o
-}
 
 // Apply folds in the journal's next event.
 func (s *Surface) Apply(e event.Event) {
@@ -75,7 +60,7 @@ func (s *Surface) Apply(e event.Event) {
 		if data.Model != s.header.Model || data.Endpoint != s.header.Endpoint || data.Window != s.header.Window {
 			s.refused, s.refusedByCut, s.longest = 0, false, 0
 		}
-		s.header, s.body, s.gauge = data, nil, gauge{}
+		s.header, s.draft, s.gauge = data, nil, gauge{}
 	case event.RequestStart:
 		s.gauge.sentBytes = data.Bytes - s.carried
 	case event.SurfaceWindow:
@@ -91,7 +76,8 @@ func (s *Surface) Apply(e event.Event) {
 		if !data.Usage.Estimated {
 			s.longest = max(s.longest, data.Usage.Input)
 		}
-		s.entries = append(s.entries, Entry{Seq: e.Seq, Data: data, origin: originOf(s.header), textCall: s.textCalls})
+		from := origin{s.header.Endpoint, s.header.API, s.header.Model}
+		s.entries = append(s.entries, Entry{Seq: e.Seq, Data: data, origin: from, textCall: s.textCalls})
 		s.carried += carriedBytes(data)
 	case event.ToolResult:
 		if data.Caller == "" {
@@ -119,35 +105,14 @@ func (s *Surface) Latest() []Entry {
 
 // Request returns the request that the surface now amounts to.
 func (s *Surface) Request() (Request, error) {
-	if err := s.checkEncoding(); err != nil {
-		return Request{}, err
+	if s.draft == nil {
+		d, err := s.newDraft(s.header)
+		if err != nil {
+			return Request{}, err
+		}
+		s.draft = d
 	}
-	hashed := len(s.body)
-	if s.body == nil {
-		s.body, s.sum, s.encoded = encodeHead(s.header), sha256.New(), 0
-	}
-	for _, entry := range s.entries[s.encoded:] {
-		s.body = appendMessage(s.body, entry, s.header)
-	}
-	s.encoded = len(s.entries)
-	s.sum.Write(s.body[hashed:])
-
-	whole, err := s.sum.(hash.Cloner).Clone()
-	if err != nil {
-		return Request{}, err
-	}
-	whole.Write([]byte(tail))
-	return Request{api: s.header.API, model: s.header.Model, body: s.body, tail: tail, digest: hex.EncodeToString(whole.Sum(nil)), replies: s.replies}, nil
-}
-
-func (s *Surface) checkEncoding() error {
-	if s.header.Encoding != Encoding && s.header.Encoding != TextCallEncoding {
-		return fmt.Errorf("the request has encoding %d, and this version of Bridle knows none past %d: upgrade Bridle", s.header.Encoding, TextCallEncoding)
-	}
-	if api := s.header.API; api != "" && api != Responses {
-		return fmt.Errorf("the request is for the API %q, which this version of Bridle does not know: upgrade Bridle", api)
-	}
-	return nil
+	return s.draft.request(s.entries, s.replies, false)
 }
 
 // Request is the body of one request to the model. It never changes.

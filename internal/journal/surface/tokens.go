@@ -46,7 +46,7 @@ func (s *Surface) Window() int { return cmp.Or(s.refused, s.header.Window) }
 // token is shorter than a byte, so it counts none while the bytes are too few.
 func (s *Surface) Reaches(limit int) bool {
 	if s.gauge.headerBytes == 0 {
-		s.gauge.headerBytes = len(encodeHead(s.header))
+		s.gauge.headerBytes = len(s.head(s.header))
 	}
 	most := cmp.Or(s.gauge.tokens, s.gauge.headerBytes)
 	for _, entry := range s.entries[s.gauge.entries:] {
@@ -69,7 +69,7 @@ func (s *Surface) estimate() int {
 // Tokens counts what the next request holds. It counts each message only once.
 func (s *Surface) Tokens() int {
 	if s.gauge.headerTokens == 0 {
-		s.gauge.headerTokens = tokens.Count(string(encodeHead(s.header)))
+		s.gauge.headerTokens = tokens.Count(s.head(s.header))
 	}
 	return s.gauge.headerTokens + s.countFrom(0)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
@@ -154,7 +155,7 @@ func (w *World) Replay(id string) (requests []surface.Request) {
 	store, err := journal.Open(w.t.Context(), places.Journal)
 	check(w.t, err)
 	defer store.Close()
-	_, err = fold.Replay(w.t.Context(), store, id, func(_ event.Event, _ *fold.State, r surface.Request) error {
+	_, err = fold.Replay(w.t.Context(), store, id, model.NewEncoder, func(_ event.Event, _ *fold.State, r surface.Request) error {
 		requests = append(requests, r)
 		return nil
 	})

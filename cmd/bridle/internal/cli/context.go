@@ -13,6 +13,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/model"
 )
 
 func (a *app) contextCommand() *cobra.Command {
@@ -61,7 +62,7 @@ type window struct {
 }
 
 func measureWindow(ctx context.Context, store *journal.Store, id string) (w window, err error) {
-	var state fold.State
+	state := fold.New(model.NewEncoder)
 	ledger := fold.Ledger{Steps: []fold.StepUsage{}, Turns: []fold.TurnUsage{}}
 	err = store.Read(ctx, id, func(e event.Event) error {
 		state.Apply(e)

@@ -11,12 +11,13 @@ import (
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/model"
 )
 
 // findRequest rebuilds a session's nth request, which --request has asked for.
 func findRequest(ctx context.Context, store *journal.Store, id string, n int) (found surface.Request, err error) {
 	enough := errors.New("enough")
-	state, err := fold.Replay(ctx, store, id, func(_ event.Event, state *fold.State, r surface.Request) error {
+	state, err := fold.Replay(ctx, store, id, model.NewEncoder, func(_ event.Event, state *fold.State, r surface.Request) error {
 		if found = r; state.Meter().Requests == n {
 			return enough
 		}

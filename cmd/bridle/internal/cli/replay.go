@@ -14,6 +14,7 @@ import (
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/model"
 )
 
 func (a *app) replayCommand() *cobra.Command {
@@ -54,7 +55,7 @@ type request struct {
 
 // rebuild returns the requests up to any damage.
 func rebuild(ctx context.Context, store *journal.Store, id string) (requests []request, err error) {
-	_, err = fold.Replay(ctx, store, id, func(e event.Event, state *fold.State, r surface.Request) error {
+	_, err = fold.Replay(ctx, store, id, model.NewEncoder, func(e event.Event, state *fold.State, r surface.Request) error {
 		meter, summary := state.Meter(), e.Data.(event.RequestStart).Summary != nil
 		requests = append(requests, request{len(requests) + 1, e.Seq, meter.Turns, meter.Turn.Steps + 1, r.Len(), r.Digest(), summary})
 		return nil

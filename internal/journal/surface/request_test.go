@@ -11,7 +11,7 @@ import (
 )
 
 var responsesHeader = event.RequestHeader{
-	Encoding: 1, API: Responses, Model: "m", Endpoint: "a", Params: map[string]json.RawMessage{"top_p": json.RawMessage("1")},
+	Encoding: 1, API: "responses", Model: "m", Endpoint: "a", Params: map[string]json.RawMessage{"top_p": json.RawMessage("1")},
 	Sections: []abi.Section{{Text: "one"}, {Text: "two"}},
 	Tools:    []abi.ToolSpec{{Name: "ls", Description: "Lists", InputSchema: json.RawMessage("{}")}},
 }
@@ -27,7 +27,7 @@ var reasoned = event.AssistantMessage{
 }
 
 func folded(data ...event.Data) *Surface {
-	var s Surface
+	s := Surface{NewEncoder: RealEncoder}
 	for i, d := range data {
 		s.Apply(event.Event{Seq: int64(i + 1), Data: d})
 	}
@@ -60,7 +60,7 @@ func TestTheBytesOfAResponsesRequestAreFixed(t *testing.T) {
 		t.Errorf("the request is\n%s", got)
 	}
 	summary, err := s.SummaryRequest(event.SummaryRequest{Messages: 5, Prompt: "sum"})
-	if got := bodyOf(summary, err); summary.API() != Responses || got != want+`,{"type":"message","role":"user","content":"sum"}],"tool_choice":"none"}` {
+	if got := bodyOf(summary, err); summary.API() != "responses" || got != want+`,{"type":"message","role":"user","content":"sum"}],"tool_choice":"none"}` {
 		t.Errorf("the request for a summary is\n%s", got)
 	}
 }
@@ -86,7 +86,7 @@ func TestAStepEncodesOnlyWhatItAdds(t *testing.T) {
 	before := bodyOf(s.Request())
 	s.entries[0].Data = event.UserMessage{Text: "encoded again"}
 	s.Apply(event.Event{Data: reasoned})
-	if got := bodyOf(s.Request()); !strings.HasPrefix(got, strings.TrimSuffix(before, tail)+`,{"type":"reasoning"`) {
+	if got := bodyOf(s.Request()); !strings.HasPrefix(got, strings.TrimSuffix(before, "]}")+`,{"type":"reasoning"`) {
 		t.Errorf("the request is\n%s", got)
 	}
 }
@@ -102,5 +102,22 @@ func TestEncryptedBytesCastNoDoubtOnTheServersCount(t *testing.T) {
 func TestAnUnknownAPIIsRefused(t *testing.T) {
 	if got := bodyOf(folded(event.RequestHeader{Encoding: Encoding, API: "next"}).Request()); !strings.Contains(got, "upgrade Bridle") {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnUnknownEncodingIsRefused(t *testing.T) {
+	s := folded(event.RequestHeader{Encoding: 99})
+	for _, got := range []string{bodyOf(s.Request()), bodyOf(s.SummaryRequest(event.SummaryRequest{}))} {
+		if !strings.Contains(got, "encoding 99") || !strings.Contains(got, "upgrade Bridle") {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestASurfaceWithoutAnEncoderMakesNoRequest(t *testing.T) {
+	var s Surface
+	s.Apply(event.Event{Data: responsesHeader})
+	if _, err := s.Request(); err == nil {
+		t.Error("it made one")
 	}
 }
