@@ -54,7 +54,7 @@ bench-peers:
 
 # Archives and checksums in dist/. PLATFORMS=linux/amd64 builds just that one.
 dist:
-	go run ./cmd/bridle/internal/dist $(PLATFORMS)
+	go run ./cmd/internal/dist $(PLATFORMS)
 
 fuzz:
 	@set -e; for file in $$(git grep -l '^func Fuzz' -- '*_test.go'); do \

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/mcpjson"
 	"github.com/bridle/bridle/host"
+	"github.com/bridle/bridle/internal/base/lazy"
 )
 
 // addServers starts the editor's MCP servers in the background. The first prompt
@@ -38,12 +39,12 @@ func serverOf(given sdk.McpServer) (host.MCPServer, error) {
 	server := host.MCPServer{Env: map[string]string{}, Headers: map[string]string{}}
 	switch {
 	case given.Stdio != nil:
-		server.Name, server.Command = mcpjson.ServerName(given.Stdio.Name), append([]string{given.Stdio.Command}, given.Stdio.Args...)
+		server.Name, server.Command = ServerName(given.Stdio.Name), append([]string{given.Stdio.Command}, given.Stdio.Args...)
 		for _, variable := range given.Stdio.Env {
 			server.Env[variable.Name] = variable.Value
 		}
 	case given.Http != nil:
-		server.Name, server.URL = mcpjson.ServerName(given.Http.Name), given.Http.Url
+		server.Name, server.URL = ServerName(given.Http.Name), given.Http.Url
 		for _, header := range given.Http.Headers {
 			server.Headers[header.Name] = header.Value
 		}
@@ -51,4 +52,15 @@ func serverOf(given sdk.McpServer) (host.MCPServer, error) {
 		return server, errors.New("only a command or streamable HTTP can carry MCP")
 	}
 	return server, nil
+}
+
+var unfitForName = lazy.Regexp(`[^A-Za-z0-9-]+`)
+
+// ServerName makes another program's label for a server, such as "My Docs", fit
+// to be part of a tool's name. The servers of .mcp.json are named in the same way,
+// so that one rule binds a server however it arrives.
+func ServerName(label string) string {
+	const longest = 40
+	name := strings.Trim(unfitForName().ReplaceAllString(label, "_"), "_-")
+	return strings.TrimRight(name[:min(len(name), longest)], "_-")
 }

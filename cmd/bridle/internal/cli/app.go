@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/environ"
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/cmd/bridle/internal/telemetry"
 	"github.com/bridle/bridle/host"

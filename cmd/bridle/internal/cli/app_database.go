@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/environ"
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/fleet"
 	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/journal"

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/recipefile"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/base/dirs"

@@ -6,7 +6,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/internal/confine/awake"
 )
 

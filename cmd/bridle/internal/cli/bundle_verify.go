@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/pinning"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/pinning"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/recipe/bundle"

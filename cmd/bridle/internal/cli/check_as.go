@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/foreign"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/backtest"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/cases"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/report"

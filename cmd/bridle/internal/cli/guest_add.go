@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/pinning"
-	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/pinning"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/recipefile"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/recipe"

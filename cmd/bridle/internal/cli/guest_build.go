@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/guestcmd/scaffold"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
-	"github.com/bridle/bridle/cmd/bridle/internal/scaffold"
 )
 
 func (a *app) guestBuildCommand() *cobra.Command {

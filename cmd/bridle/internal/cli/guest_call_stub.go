@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 )
 

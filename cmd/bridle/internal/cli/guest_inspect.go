@@ -5,7 +5,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/recipefile"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/recipe"

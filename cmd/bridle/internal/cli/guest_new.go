@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
-	"github.com/bridle/bridle/cmd/bridle/internal/scaffold"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/guestcmd/scaffold"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/recipefile"
 	"github.com/bridle/bridle/internal/recipe"
 )
 

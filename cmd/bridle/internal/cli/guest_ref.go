@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
-	"github.com/bridle/bridle/cmd/bridle/internal/scaffold"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/guestcmd/scaffold"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/recipefile"
 	"github.com/bridle/bridle/internal/guest/builtin"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/recipe/bundle"

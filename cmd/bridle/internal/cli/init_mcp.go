@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/mcpjson"
-	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/recipefile"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/setupcmd/mcpjson"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/recipe"
 )

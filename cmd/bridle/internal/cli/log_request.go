@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/report"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"

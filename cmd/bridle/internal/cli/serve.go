@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/environ"
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/server"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/catalog"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/fleet"

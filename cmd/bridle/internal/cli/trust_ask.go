@@ -8,7 +8,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/internal/recipe"

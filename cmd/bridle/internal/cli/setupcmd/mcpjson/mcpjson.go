@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/cmd/bridle/internal/acp"
 	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/text/textfile"
@@ -92,7 +92,7 @@ func convert(label string, raw json.RawMessage) (s Server, _ error) {
 	case !slices.Contains([]string{"", "stdio", "http", "streamable-http"}, entry.Type):
 		return s, fmt.Errorf("its type is %.20q, and Bridle speaks only stdio and streamable HTTP", entry.Type)
 	}
-	s.Name = ServerName(label)
+	s.Name = acp.ServerName(label)
 	if entry.Command != "" {
 		s.Command = append([]string{entry.Command}, s.arguments(entry.Args)...)
 	}
@@ -104,15 +104,4 @@ func convert(label string, raw json.RawMessage) (s Server, _ error) {
 		s.Headers[name] = s.header(name, entry.Headers[name])
 	}
 	return s, s.Check()
-}
-
-var unfitForName = lazy.Regexp(`[^A-Za-z0-9-]+`)
-
-// ServerName makes another program's label for a server, such as "My Docs", fit
-// to be part of a tool's name. An editor's servers are named in the same way, so
-// that one rule binds a server however it arrives.
-func ServerName(label string) string {
-	const longest = 40
-	name := strings.Trim(unfitForName().ReplaceAllString(label, "_"), "_-")
-	return strings.TrimRight(name[:min(len(name), longest)], "_-")
 }

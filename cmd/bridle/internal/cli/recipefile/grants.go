@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 )
 
 // grantFields yields each grant's name and its field, a *bool or a *[]string. It

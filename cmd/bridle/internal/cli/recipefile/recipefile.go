@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/recipe"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/recipe/bundle"
 )

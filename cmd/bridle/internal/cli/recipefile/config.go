@@ -6,7 +6,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/internal/base/lazy"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/recipefile"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/recipefile"
 )
 
 // Whatever the file holds, each server that is imported is one [[mcp]].
