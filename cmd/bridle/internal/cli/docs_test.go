@@ -8,6 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/foreigncmd"
 )
 
 func pages(t *testing.T, pattern string) string {
@@ -24,7 +27,7 @@ func pages(t *testing.T, pattern string) string {
 }
 
 func eachCommand(visit func(*cobra.Command)) {
-	for next := []*cobra.Command{new(app).root()}; len(next) > 0; next = append(next[1:], next[0].Commands()...) {
+	for next := []*cobra.Command{newRoot(new(app.App), new(foreigncmd.Hook))}; len(next) > 0; next = append(next[1:], next[0].Commands()...) {
 		if path := next[0].CommandPath(); path != "bridle help" && !strings.HasPrefix(path, "bridle completion") { // cobra's own
 			visit(next[0])
 		}

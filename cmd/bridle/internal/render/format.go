@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -69,4 +70,12 @@ func (t Totals) String() string {
 		parts = append(parts, fmt.Sprintf("$%.4f", u.CostUSD))
 	}
 	return strings.Join(append(parts, Duration(t.Time)), " · ")
+}
+
+func List[T ~string](items []T) string {
+	var text strings.Builder
+	for _, item := range items {
+		text.WriteString(", " + string(item))
+	}
+	return cmp.Or(strings.TrimPrefix(text.String(), ", "), "nothing")
 }

@@ -52,3 +52,6 @@ func Of(err error) Status {
 	}
 	return Failed
 }
+
+// ErrReported stands for a failure that the command's output has explained.
+var ErrReported = errors.New("see above")

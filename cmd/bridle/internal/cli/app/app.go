@@ -1,0 +1,82 @@
+// Package app is what the commands share: the common flags, the standard streams,
+// and the ways to load a recipe and to open the stores.
+package app
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/cmd/bridle/internal/telemetry"
+	"github.com/bridle/bridle/host"
+	"github.com/bridle/bridle/host/event"
+)
+
+// App is what all commands share: the common flags, and the standard streams.
+type App struct {
+	Dir, Recipe string
+	Policies    []string
+	Overrides   host.Overrides
+	// untrusted, acceptChanges and sendTo are the ways to go on with less.
+	Untrusted, AcceptChanges bool
+	SendTo                   []string
+	Database                 database
+
+	Stdin          *os.File
+	Stdout, Stderr *render.Printer
+
+	telemetry     *telemetry.Telemetry
+	telemetryOnce sync.Once
+}
+
+// Enter obeys -C, so that every other path is relative to that folder.
+func (a *App) Enter() error {
+	if a.Dir == "" {
+		return nil
+	}
+	if failed, ok := errors.AsType[*fs.PathError](os.Chdir(a.Dir)); ok {
+		return exit.Usagef("-C %s: %w", a.Dir, failed.Err)
+	}
+	a.Dir = ""
+	return nil
+}
+
+// observe starts telemetry, if the environment asks for it, and returns what a
+// host is to call for each session. A fault in it never stops a command.
+func (a *App) observe() func(string, event.RequestHeader) host.Observer {
+	a.telemetryOnce.Do(func() {
+		var err error
+		if a.telemetry, err = telemetry.Start(os.Getenv); err != nil {
+			a.Stderr.Warn("telemetry is off: " + err.Error())
+		}
+	})
+	if a.telemetry == nil {
+		return nil
+	}
+	return a.telemetry.Observe
+}
+
+// CloseTelemetry sends what is left. Only now is a failure shown, where it
+// cannot break into a front end's screen.
+func (a *App) CloseTelemetry() {
+	if a.telemetry == nil {
+		return
+	}
+	if err := a.telemetry.Close(); err != nil {
+		a.Stderr.Warn("some telemetry was lost: " + err.Error())
+	}
+}
+
+// DropEnv takes the variables that are secret out of the environment, so that no
+// command, server or guest can be given them.
+func DropEnv(secret func(name, value string) bool) {
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); secret(name, value) {
+			_ = os.Unsetenv(name) // it fails only for a name that cannot be set
+		}
+	}
+}

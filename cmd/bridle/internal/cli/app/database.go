@@ -1,0 +1,131 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/server/fleet"
+	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/context/memory"
+	"github.com/bridle/bridle/internal/journal"
+)
+
+const DatabaseVariable = "BRIDLE_DATABASE_URL"
+
+// database is the Postgres that --database or the environment names.
+type database struct {
+	Flag string
+	// db is nil if the stores are SQLite's. It connects when it is first used.
+	DB *sql.DB
+	// name has no password.
+	Name   string
+	config *pgx.ConnConfig
+	// lease is 0 for the default.
+	Lease time.Duration
+	// tables, if set, is for the server's tables in db's place.
+	tables *sql.DB
+}
+
+// Prepare reads the database's URL, and takes it out of the environment, so that
+// no command, server or guest can be given it.
+func (d *database) Prepare() error {
+	address, from := d.Flag, "--database"
+	if address == "" {
+		address, from = os.Getenv(DatabaseVariable), DatabaseVariable
+	}
+	if address == "" {
+		return nil
+	}
+	config, connections, err := parseDatabase(address, from)
+	if err != nil {
+		return err
+	}
+	DropEnv(func(name, value string) bool {
+		return name == DatabaseVariable || value == address || name == "PGPASSWORD" && value == config.Password
+	})
+	d.Name = "the Postgres database " + cmp.Or(config.Database, config.User) + " at " + config.Host + ":" + strconv.Itoa(int(config.Port))
+	d.config = config
+	d.DB = stdlib.OpenDB(*config)
+	d.DB.SetMaxOpenConns(connections)
+	d.DB.SetMaxIdleConns(connections)
+	return nil
+}
+
+// JoinFleet gives half of the connections to the fleet, if there is a database.
+func (d *database) JoinFleet() fleet.Database {
+	if d.DB == nil {
+		return fleet.Database{}
+	}
+	all := d.DB.Stats().MaxOpenConnections
+	d.DB.SetMaxOpenConns(all - all/2)
+	joined := fleet.NewDatabase(d.config, all/2)
+	d.tables = joined.Pool
+	return joined
+}
+
+// parseDatabase quotes nothing of a bad URL, since any part may be the password.
+func parseDatabase(address, from string) (_ *pgx.ConnConfig, connections int, _ error) {
+	const poolKey, usual, fewest = "pool_max_conns", "16", 4
+	u, err := url.Parse(address)
+	// The driver ends the password at the first @, and would take the rest for the host.
+	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" || u.Opaque != "" ||
+		strings.Count(address, "@") > 1 || strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@") {
+		return nil, 0, exit.Usagef("%s must look like postgres://USER:PASSWORD@HOST:5432/NAME, with any / ? # @ or %% in a part percent-encoded", from)
+	}
+	config, err := pgx.ParseConfig(address)
+	if err != nil {
+		return nil, 0, exit.Usagef("%s has a setting that cannot be used; check its port, its sslmode and the files that it names", from)
+	}
+	if connections, _ = strconv.Atoi(cmp.Or(config.RuntimeParams[poolKey], usual)); connections < fewest {
+		return nil, 0, exit.Usagef("%s: %s must be a number, and at least %d", from, poolKey, fewest)
+	}
+	delete(config.RuntimeParams, poolKey)
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "bridle")
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 10*time.Second)
+	return config, connections, nil
+}
+
+// OpenJournal opens the journal in the database, or else the user's own.
+func (a *App) OpenJournal(ctx context.Context, s Site) (*journal.Store, error) {
+	if a.Database.DB != nil {
+		return journal.OpenPostgres(ctx, a.Database.DB, 0)
+	}
+	return journal.Open(ctx, s.Own.Journal)
+}
+
+// WithMemory calls use with the memory in the database, or else the user's own.
+func (a *App) WithMemory(ctx context.Context, s Site, use func(memory.Database) error) error {
+	if a.Database.DB == nil {
+		file := memory.In(s.Own.Journal)
+		defer file.Close()
+		return use(file)
+	}
+	db, err := memory.OpenPostgres(ctx, a.Database.DB)
+	if err != nil {
+		return err
+	}
+	return use(db)
+}
+
+// OpenServerStore opens the server's tables in the database, or else beside the user's journal.
+func (a *App) OpenServerStore(ctx context.Context) (*store.Store, error) {
+	if a.Database.DB != nil {
+		return store.OnPostgres(ctx, cmp.Or(a.Database.tables, a.Database.DB))
+	}
+	own, err := dirs.User()
+	if err != nil {
+		return nil, err
+	}
+	return store.OnSQLite(ctx, own.Journal)
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package app
+
+// BlankEnv does nothing here.
+func BlankEnv() {}

@@ -1,0 +1,151 @@
+package app
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/recipefile"
+	"github.com/bridle/bridle/host"
+	"github.com/bridle/bridle/internal/agent"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/guest"
+	"github.com/bridle/bridle/internal/model"
+	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/sandbox"
+)
+
+// Site is where a command works: the workspace, and the user's own files.
+type Site struct {
+	workspace.Workspace
+	Own dirs.Dirs
+}
+
+func (a *App) FindSite() (s Site, err error) {
+	if s.Own, err = dirs.User(); err == nil {
+		s.Workspace, err = workspace.Find(a.Dir)
+	}
+	return s, err
+}
+
+// RecipePath is that of the workspace's recipe, which need not exist.
+func (s Site) RecipePath() string { return filepath.Join(s.Root, recipe.FileName) }
+
+// RecipeFile returns the recipe to write to: the user's, the one that --recipe
+// names, or the workspace's.
+func (a *App) RecipeFile(user bool) (recipefile.File, error) {
+	s, err := a.FindSite()
+	file := recipefile.File{Path: s.RecipePath(), Root: s.Root, Own: s.Own}
+	switch {
+	case err != nil:
+	case user && a.Recipe != "":
+		err = exit.Usagef("--user and --recipe name two files; give one")
+	case user:
+		file.Path = s.Own.Recipe
+	case a.Recipe != "":
+		file.Path, err = filepath.Abs(a.Recipe)
+	}
+	return file, err
+}
+
+// HostOptions are those of the working folder and the flags.
+func (a *App) HostOptions() host.Options {
+	return host.Options{
+		Recipe: a.Recipe, Discover: ".", Overrides: a.Overrides, Policies: a.Policies,
+		Untrusted: a.Untrusted, AcceptChanges: a.AcceptChanges, SendTo: a.SendTo,
+		Database: a.Database.DB, OnCompile: a.onCompile(), Observe: a.observe(),
+	}
+}
+
+// OpenHost opens a host, and shows its warnings.
+func (a *App) OpenHost(ctx context.Context, opts host.Options) (*host.Host, error) {
+	h, err := host.Open(ctx, opts)
+	if err == nil {
+		a.Stderr.Warn(h.Warnings()...)
+	}
+	return h, err
+}
+
+// Sources are the layers as run has them.
+func (a *App) Sources(s Site) recipe.Sources {
+	return recipe.Sources{
+		User: s.Own.Recipe, Workspace: s.Root, Named: a.Recipe, TrustDir: s.Own.Trust, Flags: recipe.Flags(a.Overrides), Policies: a.Policies,
+	}
+}
+
+// LoadAgent also loads the recipe's guests, to learn what they are. They
+// cannot be called afterwards.
+func (a *App) LoadAgent(ctx context.Context, s Site) (*agent.Agent, error) {
+	r, err := LoadRecipe(a.Sources(s))
+	if err != nil {
+		return nil, err
+	}
+	if script := r.Model.Script; script != nil {
+		if _, err := model.ParseScript(script.Name, script.Data); err != nil {
+			return nil, exit.With(exit.Usage, err)
+		}
+	}
+	engine := a.NewEngine(s)
+	defer engine.Close()
+	loaded, err := agent.Load(ctx, r, guest.Loader{Engine: engine}, s.Own)
+	if err != nil {
+		return nil, exit.With(exit.Usage, err)
+	}
+	return loaded, nil
+}
+
+func (a *App) NewEngine(s Site) *sandbox.Engine {
+	return s.NewEngine(sandbox.Options{OnCompile: a.onCompile()})
+}
+
+func (s Site) NewEngine(opts sandbox.Options) *sandbox.Engine {
+	opts.CacheDir = filepath.Join(s.Own.Cache, "wasm")
+	return sandbox.NewEngine(opts)
+}
+
+// onCompile explains the pause of a cold cache, once.
+func (a *App) onCompile() func(guest string) {
+	var once sync.Once
+	return func(string) {
+		once.Do(func() { a.Stderr.Note("compiling guests; later runs take them from the cache") })
+	}
+}
+
+// WithAgent loads a recipe's guests, shows its warnings, and keeps the guests
+// ready to be called until use returns.
+func (a *App) WithAgent(ctx context.Context, s Site, r *recipe.Recipe, use func(*agent.Agent) error) error {
+	engine := a.NewEngine(s)
+	defer engine.Close()
+	loaded, err := agent.Load(ctx, r, guest.Loader{Engine: engine}, s.Own)
+	if err != nil {
+		return exit.With(exit.Usage, err)
+	}
+	a.Stderr.Warn(loaded.Warnings...)
+	return use(loaded)
+}
+
+// LoadRules loads the recipe for a command that asks no model, and so needs no
+// knowledge package.
+func (a *App) LoadRules(s Site) (*recipe.Recipe, error) {
+	sources := a.Sources(s)
+	sources.NoKnowledge = true
+	return LoadRecipe(sources)
+}
+
+// LoadCandidate merges only what the flags name, so that the result is the same
+// on every machine. Nothing may be run under it.
+func (a *App) LoadCandidate(s Site) (*recipe.Recipe, error) {
+	sources := a.Sources(s)
+	sources.User, sources.Workspace, sources.Candidate, sources.NoKnowledge = "", "", true, true
+	return LoadRecipe(sources)
+}
+
+func LoadRecipe(sources recipe.Sources) (*recipe.Recipe, error) {
+	r, err := recipe.Load(sources)
+	if err != nil {
+		return nil, exit.With(exit.Usage, err)
+	}
+	return r, nil
+}

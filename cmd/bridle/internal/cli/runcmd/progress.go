@@ -1,0 +1,130 @@
+package runcmd
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/host"
+	"github.com/bridle/bridle/host/event"
+)
+
+// progress shows a turn as it runs. On a terminal the model's text streams to
+// standard output. Elsewhere only its answer goes there, once the turn is over.
+type progress struct {
+	stdout, stderr *render.Printer
+	json           bool
+
+	mu    sync.Mutex
+	story render.Story
+	// held is a reply that is the answer, unless the turn goes on.
+	held string
+
+	safe render.Stream
+	// speaking says that streamed text has left a line open.
+	speaking bool
+	// space is white space that is streamed only if more text follows it.
+	space string
+}
+
+func (p *progress) live() bool { return p.stdout.Terminal && !p.json }
+
+func (p *progress) text(delta string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.live() {
+		p.speak(p.safe.Next(delta))
+	}
+}
+
+// speak streams safe text. It shares the screen with the rows, so it is
+// indented out of their first column.
+func (p *progress) speak(text string) {
+	text = p.space + text
+	words := strings.TrimRightFunc(text, unicode.IsSpace)
+	if p.space = text[len(words):]; words == "" {
+		return
+	}
+	const indent = render.MarkSpeech + " "
+	if !p.speaking {
+		words, p.speaking = indent+strings.TrimLeft(words, "\n"), true
+	}
+	fmt.Fprint(p.stdout, strings.ReplaceAll(words, "\n", "\n"+indent))
+}
+
+// hush ends the streamed line.
+func (p *progress) hush() {
+	if p.speak(p.safe.End()); p.speaking {
+		fmt.Fprintln(p.stdout)
+	}
+	p.speaking, p.space = false, ""
+}
+
+func (p *progress) show(rows ...render.Row) {
+	if len(rows) > 0 {
+		p.hush()
+		p.stderr.Rows(rows...)
+	}
+}
+
+// release shows a reply that has turned out not to be the answer.
+func (p *progress) release() {
+	p.show(render.Rows(render.MarkSpeech, render.Plain, p.held)...)
+	p.held = ""
+}
+
+func (p *progress) event(e event.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.json {
+		_ = render.JSON(p.stdout, e) // the stream keeps the failure
+		return
+	}
+	switch d := e.Data.(type) {
+	case event.RequestStart:
+		p.release()
+	case event.HookDecision:
+		if d.Event == abi.PreTurnEnd && slices.ContainsFunc(d.Findings, func(f event.Finding) bool { return f.Verdict == event.Deny && !f.Audit }) {
+			p.release()
+		}
+	}
+	p.show(p.story.Tell(e)...)
+	if reply, ok := e.Data.(event.AssistantMessage); ok {
+		if p.hush(); !p.live() {
+			p.held = reply.Text
+		}
+		if len(reply.Calls) > 0 {
+			p.release()
+		}
+	}
+}
+
+func (p *progress) agentEvent(e event.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.show(p.story.Tell(e)...)
+}
+
+func (p *progress) log(guest, text string) { p.report("", "guest "+guest+": "+text) }
+
+func (p *progress) report(_, text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.show(render.Row{Mark: render.MarkInfo, Tone: render.Quiet, Text: text})
+}
+
+// answer ends the turn's output.
+func (p *progress) answer(r host.Result) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hush()
+	if r.Reason != event.Completed && r.Reason != event.Unfinished {
+		p.release()
+	} else if !p.live() && !p.json {
+		p.stdout.Text(r.Text)
+	}
+}

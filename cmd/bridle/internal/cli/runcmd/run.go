@@ -1,0 +1,189 @@
+// Package runcmd runs the agent for a person: "bridle run", "bridle acp", and bare
+// "bridle", which is the terminal.
+package runcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/host"
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/journal"
+)
+
+type commands struct{ *app.App }
+
+// Commands returns the package's commands.
+func Commands(shared *app.App) []*cobra.Command {
+	a := commands{shared}
+	return []*cobra.Command{a.runCommand(), a.acpCommand()}
+}
+
+type runFlags struct {
+	resume       string
+	json, strict bool
+}
+
+func (a commands) runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run [PROMPT]",
+		Short: "Run one turn, with nobody to ask",
+		Long: `Run one turn. Piped standard input is added to the prompt. The answer goes to
+standard output, and progress to standard error.
+
+Nobody is there to approve a call, so one whose verdict is "ask" does not run.
+
+Exit status: 0 done, 1 failed, 2 wrong usage or a bad recipe, 3 prompt blocked,
+4 out of budget, 5 unfinished, 130 cancelled.`,
+		Example: `  bridle run "fix the failing test"
+  git diff | bridle run --preset read-only "review this change"
+  bridle run --resume last "now add a test for it"`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.run(cmd.Context(), strings.Join(args, " "), f)
+		},
+	}
+	a.ResumeFlag(cmd, &f.resume)
+	app.JSONFlag(cmd, &f.json, "one JSON object for each event, in place of the answer")
+	cmd.Flags().BoolVar(&f.strict, "strict", false, "exit with 5 if a call needed an approval")
+	return cmd
+}
+
+func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error) {
+	if strings.TrimSpace(prompt) == "" && render.IsTerminal(a.Stdin) {
+		return errNoPrompt
+	}
+	hostOpts := a.HostOptions()
+	if f.resume != "" {
+		if hostOpts.Resume, err = a.ResumeID(ctx, f.resume, journal.Session.Foreign); err != nil {
+			return err
+		}
+	}
+	h, err := a.OpenHost(ctx, hostOpts)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, h.Close()) }()
+	if err := h.Ready(); err != nil {
+		return err
+	}
+	if prompt, err = a.withInput(ctx, prompt); err != nil {
+		return err
+	}
+
+	app.SurviveBrokenPipe()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	p := &progress{stdout: a.Stdout, stderr: a.Stderr, json: f.json}
+	opts := host.SessionOptions{Dir: ".", OnText: p.text, OnLog: p.log, OnEvent: func(e event.Event) {
+		if p.event(e); a.Stdout.Err() != nil {
+			cancel(a.Stdout.Err())
+		}
+	}}
+	if !f.json {
+		opts.OnAgentEvent, opts.OnProgress = p.agentEvent, p.report
+	}
+	var session *host.Session
+	if f.resume != "" {
+		session, err = h.Resume(ctx, hostOpts.Resume, opts)
+	} else {
+		session, err = h.NewSession(ctx, opts)
+	}
+	if err != nil {
+		return err
+	}
+	if host.IsCommand(prompt) {
+		if prompt, err = a.command(ctx, session, prompt, f.json); prompt == "" {
+			return err
+		}
+	}
+	result, err := session.Run(ctx, prompt)
+	closeErr := session.Close()
+	if result.Reason == "" {
+		return errors.Join(err, closeErr)
+	}
+	p.answer(result)
+	return errors.Join(a.summarize(session.ID(), result, err, f.strict), closeErr)
+}
+
+// command runs a slash command, and returns the prompt that follows from it, if any.
+func (a commands) command(ctx context.Context, s *host.Session, line string, asJSON bool) (string, error) {
+	result, err := s.Command(ctx, line)
+	switch {
+	case errors.Is(err, host.ErrBlocked):
+		return "", exit.With(exit.Blocked, err)
+	case errors.Is(err, host.ErrUnknownCommand):
+		return "", exit.With(exit.Usage, err)
+	case result.Prompt != "":
+		a.Stderr.Note("%s", result.Text)
+	case err == nil && !asJSON:
+		a.Stdout.Text(result.Text)
+	}
+	return result.Prompt, err
+}
+
+// summarize says how a turn ended, and gives that its exit status.
+func (a commands) summarize(id string, r host.Result, cause error, strict bool) error {
+	status, word := exit.Failed, string(r.Reason)
+	switch r.Reason {
+	case event.Completed:
+		status, word = exit.Done, "done"
+	case event.Blocked:
+		status = exit.Blocked
+	case event.OutOfBudget:
+		status, word = exit.OutOfBudget, "out of budget"
+	case event.Unfinished:
+		status = exit.Unfinished
+	case event.Cancelled:
+		status = exit.Cancelled
+	}
+	if r.Unanswered > 0 {
+		advice := fmt.Sprintf("%s needed an approval, and did not run; an --allow rule lifts the preset's ask, but not a rule's or a hook's",
+			render.Count(r.Unanswered, "call"))
+		if strict && status == exit.Done {
+			status, word, cause = exit.Unfinished, string(event.Unfinished), errors.New(advice)
+		} else {
+			a.Stderr.Warn(advice)
+		}
+	}
+	if a.Stdout.Err() != nil {
+		status, word, cause = exit.Failed, string(event.Failed), a.Stdout.Err()
+	}
+	totals := render.Totals{Steps: r.Steps, Calls: r.Calls, Refused: r.Refused, Usage: r.Usage, Time: r.Duration}
+	summary := render.Row{Mark: render.MarkDone, Tone: render.Good, Title: word, Text: fmt.Sprintf("· %s · session %s", totals, id)}
+	if status == exit.Done {
+		a.Stderr.Rows(summary)
+		return nil
+	}
+	if !errors.Is(cause, exit.ErrInterrupted) {
+		a.Stderr.Complain(cause)
+	}
+	summary.Mark, summary.Tone = render.MarkFailed, render.Bad
+	a.Stderr.Rows(summary)
+	return exit.With(status, exit.ErrReported)
+}
+
+var errNoPrompt = exit.Usagef(`there is no prompt; give one, as in: bridle run "fix the failing test"`)
+
+// withInput adds piped standard input to a prompt.
+func (a commands) withInput(ctx context.Context, prompt string) (string, error) {
+	if !render.IsTerminal(a.Stdin) {
+		input, err := a.ReadInput(ctx)
+		if err != nil {
+			return "", err
+		}
+		prompt += "\n\n" + input
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return "", errNoPrompt
+	}
+	return strings.Trim(prompt, "\n"), nil
+}

@@ -1,0 +1,82 @@
+// Package sessioncmd has the commands on stored sessions: sessions, log, context and replay.
+package sessioncmd
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
+	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/internal/journal"
+)
+
+type commands struct{ *app.App }
+
+// Commands returns the package's commands.
+func Commands(shared *app.App) []*cobra.Command {
+	a := commands{shared}
+	return []*cobra.Command{a.sessionsCommand(), a.logCommand(), a.contextCommand(), a.replayCommand()}
+}
+
+func (a commands) sessionsCommand() *cobra.Command {
+	var all, asJSON bool
+	cmd := &cobra.Command{
+		Use: "sessions", Short: "List this workspace's sessions, the latest first", Args: app.NoSubcommand, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.sessions(cmd.Context(), all, asJSON) },
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "list the sessions of every workspace")
+	app.JSONFlag(cmd, &asJSON, "one JSON object for each session")
+	cmd.AddCommand(a.forkCommand(), a.exportCommand(), a.importCommand(), a.deleteCommand(), a.pruneCommand())
+	return cmd
+}
+
+func (a commands) sessions(ctx context.Context, all, asJSON bool) error {
+	j, err := a.OpenArchive(ctx)
+	if err != nil {
+		return err
+	}
+	defer j.Close()
+	sessions, err := j.Sessions(ctx, journal.Filter{})
+	if err != nil {
+		return err
+	}
+	total := len(sessions)
+	if !all {
+		if sessions, err = j.Sessions(ctx, journal.Filter{Workspace: j.Workspace}); err != nil {
+			return err
+		}
+	}
+
+	switch {
+	case asJSON:
+		err = render.PrintEach(a.Stdout, sessions)
+	case len(sessions) == 0:
+		a.Stderr.Note(`no sessions here yet; "bridle run PROMPT" starts one`)
+	default:
+		a.Stdout.Table("", sessionTable(sessions, all)...)
+	}
+	if others := total - len(sessions); others > 0 {
+		a.Stderr.Note("%s in other workspaces; add --all to list them", render.Count(others, "session"))
+	}
+	return err
+}
+
+func sessionTable(sessions []journal.Session, withWorkspace bool) render.Table {
+	const workspaceColumn = 3
+	rows := render.Table{render.Headings("ID", "UPDATED", "EVENTS", "WORKSPACE", "PROMPT")}
+	for _, s := range sessions {
+		rows = append(rows, []render.Cell{
+			render.Active.Of(s.ID), render.Plain.Of(humanize.Time(s.Updated)), render.Plain.Of(strconv.FormatInt(s.Events, 10)), render.Plain.Of(s.Workspace), render.Plain.Of(s.Title),
+		})
+	}
+	for i := range rows {
+		if !withWorkspace {
+			rows[i] = slices.Delete(rows[i], workspaceColumn, workspaceColumn+1)
+		}
+	}
+	return rows
+}

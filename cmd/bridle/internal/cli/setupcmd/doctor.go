@@ -1,0 +1,162 @@
+package setupcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/base/version"
+	"github.com/bridle/bridle/internal/confine"
+	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/rule"
+)
+
+func (a commands) doctorCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Report what this machine can enforce",
+		Long: `Try the OS sandbox, Bridle's folders, the journal, the recipe and the model's
+settings. It uses no network, but to reach --database. It exits with 1 if
+something is broken, and with 0 if things are only missing.`,
+		Args:              app.Takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context(), asJSON) },
+	}
+	app.JSONFlag(cmd, &asJSON, "one JSON object")
+	return cmd
+}
+
+type health string
+
+const (
+	healthy health = "ok"
+	lacking health = "warning"
+	broken  health = "failed"
+)
+
+type doctorReport struct {
+	Version  string    `json:"version"`
+	Platform string    `json:"platform"`
+	Checks   []finding `json:"checks"`
+}
+
+// finding is the outcome of one of the doctor's checks.
+type finding struct {
+	Name   string `json:"name"`
+	Status health `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// judge returns a healthy finding, or one of the given status if err is not nil.
+func judge(name, detail string, err error, status health) finding {
+	if err != nil {
+		return finding{name, status, err.Error()}
+	}
+	return finding{name, healthy, detail}
+}
+
+func (a commands) doctor(ctx context.Context, asJSON bool) error {
+	s, err := a.FindSite()
+	if err != nil {
+		return err
+	}
+	findings := append(sandboxFindings(ctx, s),
+		a.journalFinding(ctx, s),
+		judge("trust", s.Own.Trust, writable(s.Own.Trust), broken),
+		judge("cache", s.Own.Cache, writable(s.Own.Cache), lacking),
+	)
+	findings = append(findings, a.recipeFindings(ctx, s)...)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	platform := runtime.GOOS + "/" + runtime.GOARCH
+	if asJSON {
+		_ = render.JSON(a.Stdout, doctorReport{version.String(), platform, findings}) // the stream keeps the failure
+	} else {
+		a.Stdout.Line(render.Strong, "bridle %s on %s", version.String(), platform)
+		a.Stdout.Table("", findingTable(findings)...)
+	}
+	if slices.ContainsFunc(findings, func(f finding) bool { return f.Status == broken }) {
+		return exit.ErrReported
+	}
+	return nil
+}
+
+func sandboxFindings(ctx context.Context, s app.Site) []finding {
+	if err := confine.Probe(ctx, s.Root); err != nil {
+		return []finding{{"OS sandbox", lacking, err.Error() + "\nuntil then, every command counts as unconfined, and needs an allow rule or an approval"}}
+	}
+	loopback, err := confine.NewLoopback(ctx, rule.NewSet(s.Workspace, rule.ReadOnly, false, nil))
+	if err == nil {
+		err = loopback.Close()
+	} else {
+		err = fmt.Errorf("%w\nso no confined command can reach a background job, unless network = true under [shell]", err)
+	}
+	return []finding{
+		{"OS sandbox", healthy, confine.Program() + " confines shell commands"},
+		judge("jobs", "a session's commands can reach its background jobs on localhost", err, lacking),
+	}
+}
+
+func (a commands) journalFinding(ctx context.Context, s app.Site) finding {
+	var sessions []journal.Session
+	store, err := a.OpenJournal(ctx, s)
+	if err == nil {
+		sessions, err = store.Sessions(ctx, journal.Filter{})
+		err = errors.Join(err, store.Close(), writable(s.Own.Journal))
+	}
+	return judge("journal", fmt.Sprintf("%s, with %s", cmp.Or(a.Database.Name, s.Own.Journal), render.Count(len(sessions), "session")), err, broken)
+}
+
+func (a commands) recipeFindings(ctx context.Context, s app.Site) []finding {
+	loaded, err := a.LoadAgent(ctx, s)
+	if err != nil {
+		return []finding{{"recipe", broken, err.Error()}}
+	}
+	r := loaded.Recipe
+	recipe := finding{"recipe", healthy, fmt.Sprintf("%s, %s and %s; the preset is %s",
+		render.Count(len(r.Files), "file"), render.Count(len(r.Rules)+len(r.Policies.Rules(event.Ask, event.Deny)), "rule"), render.Count(len(r.Guests), "guest"), r.Preset)}
+	if len(loaded.Warnings) > 0 {
+		recipe.Status, recipe.Detail = lacking, strings.Join(loaded.Warnings, "\n")
+	}
+	return []finding{recipe, judge("model", describeModel(r.Model), r.Model.Ready(), lacking)}
+}
+
+// writable tries to make a file in a folder of Bridle's.
+func writable(dir string) error {
+	var f *os.File
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		f, err = os.CreateTemp(dir, "doctor")
+	}
+	if err != nil {
+		return fmt.Errorf("%w; set BRIDLE_HOME to a folder that you can write to", err)
+	}
+	return errors.Join(f.Close(), os.Remove(f.Name()))
+}
+
+func findingTable(findings []finding) (rows render.Table) {
+	marks := map[health]render.Cell{
+		healthy: render.Good.Of(render.MarkDone), lacking: render.Warn.Of(render.MarkWarning), broken: render.Bad.Of(render.MarkFailed),
+	}
+	for _, f := range findings {
+		mark, name := marks[f.Status], render.Plain.Of(f.Name)
+		for line := range strings.SplitSeq(f.Detail, "\n") {
+			rows = append(rows, []render.Cell{mark, name, render.Plain.Of(line)})
+			mark, name = render.Cell{}, render.Cell{}
+		}
+	}
+	return rows
+}

@@ -1,6 +1,0 @@
-//go:build !linux
-
-package environ
-
-// Blank does nothing here.
-func Blank() {}

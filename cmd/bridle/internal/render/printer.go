@@ -1,0 +1,142 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"unicode/utf8"
+)
+
+// Printer is standard output or error. All but Write make their text safe for a
+// terminal. It remembers the first write that failed, so callers need not check.
+type Printer struct {
+	Style
+	Terminal bool
+
+	mu  sync.Mutex
+	To  io.Writer
+	err error
+}
+
+func NewPrinter(f *os.File) *Printer {
+	return &Printer{Style: StyleOf(f), Terminal: IsTerminal(f), To: f}
+}
+
+func (s *Printer) Write(p []byte) (n int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
+		n, s.err = s.To.Write(p)
+	}
+	return n, s.err
+}
+
+func (s *Printer) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
+
+// Line writes one line.
+func (s *Printer) Line(tone Tone, format string, args ...any) {
+	fmt.Fprintln(s, s.Paint(tone, fmt.Sprintf(format, args...)))
+}
+
+// Text writes a text as whole lines.
+func (s *Printer) Text(text string) {
+	if text = strings.Trim(Text(text), "\n"); text != "" {
+		fmt.Fprintln(s, text)
+	}
+}
+
+// Heading begins a section, after a blank line.
+func (s *Printer) Heading(title string) { fmt.Fprintf(s, "\n%s\n", s.Paint(Strong, title)) }
+
+func (s *Printer) Rows(rows ...Row) {
+	for _, row := range rows {
+		fmt.Fprintln(s, s.Format(row))
+	}
+}
+
+// Done says what a command has achieved.
+func (s *Printer) Done(format string, args ...any) {
+	s.Rows(Row{Mark: MarkDone, Tone: Good, Text: fmt.Sprintf(format, args...)})
+}
+
+func (s *Printer) Note(format string, args ...any) {
+	s.Rows(Row{Mark: MarkInfo, Tone: Quiet, Text: fmt.Sprintf(format, args...)})
+}
+
+func (s *Printer) Warn(warnings ...string) {
+	for _, text := range warnings {
+		s.Rows(Row{Mark: MarkWarning, Tone: Warn, Text: text})
+	}
+}
+
+// Complain writes an error. Its further lines are indented, so that what it
+// quotes cannot pass for a line of Bridle's.
+func (s *Printer) Complain(err error) {
+	for i, row := range Rows(MarkSpeech, Plain, err.Error()) {
+		if i == 0 {
+			row.Mark = ""
+			fmt.Fprint(s, s.Paint(Bad, "bridle:"))
+		}
+		s.Rows(row)
+	}
+}
+
+// PrintEach writes a list as --json has it: one object on each line.
+func PrintEach[T any](out *Printer, values []T) error {
+	for _, value := range values {
+		if err := JSON(out, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Cell is one field of a table.
+type Cell struct {
+	Tone Tone
+	Text string
+}
+
+// Table is rows of cells.
+type Table = [][]Cell
+
+// Of returns a cell in this tone.
+func (t Tone) Of(text string) Cell { return Cell{t, text} }
+
+// Field returns a row with a label, and a value in this tone.
+func (t Tone) Field(label, value string) []Cell { return []Cell{{Quiet, label}, {t, value}} }
+
+// Field returns a row with a label and a plain value.
+func Field(label, value string) []Cell { return Plain.Field(label, value) }
+
+// Headings returns the row that names a table's columns.
+func Headings(names ...string) (row []Cell) {
+	for _, name := range names {
+		row = append(row, Quiet.Of(name))
+	}
+	return row
+}
+
+// Table writes rows in aligned columns.
+func (s *Printer) Table(indent string, rows ...[]Cell) {
+	width := func(c Cell) int { return utf8.RuneCountInString(Line(c.Text)) }
+	widths := map[int]int{}
+	for _, row := range rows {
+		for i, c := range row[:len(row)-1] {
+			widths[i] = max(widths[i], width(c))
+		}
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, c := range row {
+			line.WriteString(s.Paint(c.Tone, c.Text) + strings.Repeat(" ", max(widths[i]-width(c), 0)+2))
+		}
+		fmt.Fprintln(s, strings.TrimRight(indent+line.String(), " "))
+	}
+}
