@@ -35,9 +35,9 @@ test-live:
 lint:
 	.ci/lint
 
-# Adds what is new in the public surface to api/, where it stays for good.
+# Rewrites the listing of the public surface, so that a break shows in review.
 api:
-	BRIDLE_API_ADD=1 go test -count=1 -run '^TestFrozen' $$(git grep --untracked -l '^func TestFrozen' -- '*_test.go' | sed 's|^|./|; s|/[^/]*$$||' | sort -u)
+	go test -count=1 -run '^TestSurfaceIsListed$$' ./cmd/bridle -rewrite-surface
 
 # Rebuilds the embedded first-party guests and the JavaScript engine.
 guests:

@@ -16,3 +16,10 @@ func TestBuiltInGuestsKeepTheirNamesKeysAndNeeds(t *testing.T) {
 		t.Errorf("the recipe now has warnings: %q", warnings)
 	}
 }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

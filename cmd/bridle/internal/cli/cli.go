@@ -48,7 +48,7 @@ func Main(args []string) int {
 	a := &app.App{Stdin: os.Stdin, Stdout: render.NewPrinter(os.Stdout), Stderr: render.NewPrinter(os.Stderr)}
 	defer a.CloseTelemetry()
 	hook := &foreigncmd.Hook{App: a}
-	root := newRoot(a, hook)
+	root := Root(a, hook)
 	root.SetArgs(args)
 	understood := false
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {
@@ -80,7 +80,8 @@ func Main(args []string) int {
 	return int(exit.Of(err))
 }
 
-func newRoot(a *app.App, hook *foreigncmd.Hook) *cobra.Command {
+// Root returns the command "bridle", with all the others under it.
+func Root(a *app.App, hook *foreigncmd.Hook) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "bridle",

@@ -1,4 +1,6 @@
-package compat
+//go:build unix
+
+package main
 
 import (
 	"fmt"
@@ -8,34 +10,33 @@ import (
 	"testing"
 
 	"golang.org/x/tools/go/packages"
-
-	"github.com/bridle/bridle/internal/testkit/frozen"
 )
 
 const module = "github.com/bridle/bridle"
 
-func TestFrozenGoAPI(t *testing.T) {
-	load := func(mode packages.LoadMode, patterns ...string) []*packages.Package {
-		found, err := packages.Load(&packages.Config{Context: t.Context(), Mode: packages.NeedName | mode}, patterns...)
-		if err != nil || packages.PrintErrors(found) > 0 {
-			t.Fatalf("loading %s: %v", patterns, err)
-		}
-		return found
+func loadPackages(t *testing.T, mode packages.LoadMode, patterns ...string) []*packages.Package {
+	found, err := packages.Load(&packages.Config{Context: t.Context(), Mode: packages.NeedName | mode}, patterns...)
+	if err != nil || packages.PrintErrors(found) > 0 {
+		t.Fatalf("loading %s: %v", patterns, err)
 	}
-	var importable, lines []string
-	for _, p := range load(0, module+"/...") {
+	return found
+}
+
+func goAPI(t *testing.T) (lines []string) {
+	var importable []string
+	for _, p := range loadPackages(t, 0, module+"/...") {
 		if p.Name != "main" && !isInternal(p.PkgPath) {
 			importable = append(importable, p.PkgPath)
 		}
 	}
-	for _, p := range load(packages.NeedTypes, importable...) {
+	for _, p := range loadPackages(t, packages.NeedTypes, importable...) {
 		d := describer{t: t, pkg: p.Types}
 		for _, name := range p.Types.Scope().Names() {
 			d.object(p.Types.Scope().Lookup(name))
 		}
 		lines = append(lines, d.lines...)
 	}
-	frozen.Check(t, "go.txt", lines)
+	return lines
 }
 
 func isInternal(path string) bool { return slices.Contains(strings.Split(path, "/"), "internal") }

@@ -1,4 +1,6 @@
-package cli
+//go:build unix
+
+package main
 
 import (
 	"os"
@@ -9,13 +11,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/cli"
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/foreigncmd"
 )
 
 func pages(t *testing.T, pattern string) string {
 	var text strings.Builder
-	names, _ := filepath.Glob("../../../../docs/reference/" + pattern)
+	names, _ := filepath.Glob("../../docs/reference/" + pattern)
 	for _, name := range names {
 		page, err := os.ReadFile(name)
 		if err != nil {
@@ -27,7 +30,7 @@ func pages(t *testing.T, pattern string) string {
 }
 
 func eachCommand(visit func(*cobra.Command)) {
-	for next := []*cobra.Command{newRoot(new(app.App), new(foreigncmd.Hook))}; len(next) > 0; next = append(next[1:], next[0].Commands()...) {
+	for next := []*cobra.Command{cli.Root(new(app.App), new(foreigncmd.Hook))}; len(next) > 0; next = append(next[1:], next[0].Commands()...) {
 		if path := next[0].CommandPath(); path != "bridle help" && !strings.HasPrefix(path, "bridle completion") { // cobra's own
 			visit(next[0])
 		}
