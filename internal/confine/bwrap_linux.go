@@ -7,18 +7,28 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bridle/bridle/internal/confine/process"
 )
 
-// maxArgs is the most arguments that bubblewrap takes.
-const maxArgs = 9000
+// maxArgs is the most arguments that bubblewrap takes, less room for the command's own.
+const maxArgs = 9000 - 64
 
-func prepareBubblewrap(ctx context.Context, program string, o Options, argv []string) (*Sandbox, error) {
+// The descriptors that bubblewrap gets. The replaced files follow them.
+const (
+	argsFD = process.FirstFile + iota
+	filterFD
+	reportFD
+	userNamespaceFD
+	netNamespaceFD
+)
+
+func prepareBubblewrap(ctx context.Context, program string, o Options) (*Sandbox, error) {
 	l, err := layOut(ctx, o)
 	if err != nil {
 		return nil, err
@@ -32,15 +42,15 @@ func prepareBubblewrap(ctx context.Context, program string, o Options, argv []st
 		return nil, err
 	}
 	v.exclude()
-	// Descriptor 3 has the arguments, 4 the filter and 5 the report. 6 and 7 are kept
-	// for a loopback, and the replaced files follow.
-	contents := [][]byte{nil, filter, {}, nil, nil}
+	contents := map[int][]byte{filterFD: filter, reportFD: nil}
+	lastFD := netNamespaceFD
 	pass := func(content []byte) string {
-		contents = append(contents, content)
-		return strconv.Itoa(2 + len(contents))
+		lastFD++
+		contents[lastFD] = content
+		return strconv.Itoa(lastFD)
 	}
 	args := []string{
-		"--seccomp", "4", "--info-fd", "5", "--unshare-all", "--cap-drop", "ALL",
+		"--seccomp", strconv.Itoa(filterFD), "--info-fd", strconv.Itoa(reportFD), "--unshare-all", "--cap-drop", "ALL",
 		"--die-with-parent", "--chdir", o.Rules.Workspace.Dir,
 	}
 	joins := o.Loopback != nil && !o.Network
@@ -48,43 +58,29 @@ func prepareBubblewrap(ctx context.Context, program string, o Options, argv []st
 		args = append(args, "--share-net")
 	}
 	args = append(args, v.args(pass)...)
-	contents[0] = []byte(strings.Join(args, "\x00") + "\x00")
+	if len(args) >= maxArgs {
+		return nil, fmt.Errorf("the path rules cover %d separate places, and bubblewrap can mount about 3000; "+
+			"the user can write rules that name folders instead of their files", len(v.mounts))
+	}
+	contents[argsFD] = []byte(strings.Join(args, "\x00") + "\x00")
 
-	launch := []string{program, "--args", "3", "--"}
-	if joins {
-		launch = o.Loopback.around(launch, 6)
-	}
-	if len(args)+len(launch)+len(argv) >= maxArgs {
-		return nil, fmt.Errorf("the path rules cover %d separate places, and bubblewrap can mount about %d; "+
-			"the user can write rules that name folders instead of their files", len(v.mounts), maxArgs/3)
-	}
-	s := &Sandbox{Cmd: exec.CommandContext(ctx, launch[0], slices.Concat(launch[1:], argv)...), Temp: v.temp, layout: l}
-	s.Cmd.Env = []string{}
-	// A session of its own keeps the command from the terminal. With --new-session,
-	// the first process would leave the group before it is bound to die with its
-	// parent, and a kill at that moment would miss it.
-	s.Cmd.SysProcAttr = &unix.SysProcAttr{Setsid: true}
-	for _, content := range contents {
-		if content == nil {
-			s.Cmd.ExtraFiles = append(s.Cmd.ExtraFiles, nil)
-			continue
-		}
-		file, err := memoryFile(content)
+	files := make([]*os.File, lastFD+1) // by descriptor
+	for fd, content := range contents {
+		files[fd], err = memoryFile(content)
 		if err != nil {
-			closeAll(s.Cmd.ExtraFiles)
+			closeAll(files)
 			return nil, err
 		}
-		s.Cmd.ExtraFiles = append(s.Cmd.ExtraFiles, file)
 	}
-	files := slices.Clone(s.Cmd.ExtraFiles)
-	s.release = func() {
-		reap(files[2])
+	outer := process.Command{Args: []string{program, "--args", strconv.Itoa(argsFD), "--"}, Files: slices.Clone(files[process.FirstFile:])}
+	if joins {
+		outer = o.Loopback.join(outer)
+	}
+	release := func() {
+		reap(files[reportFD])
 		closeAll(files)
 	}
-	if joins {
-		s.Cmd.ExtraFiles[3], s.Cmd.ExtraFiles[4] = o.Loopback.user, o.Loopback.net
-	}
-	return s, nil
+	return &Sandbox{Temp: v.temp, outer: outer, layout: l, release: release}, nil
 }
 
 func closeAll(files []*os.File) {

@@ -9,7 +9,7 @@ import (
 	"github.com/bridle/bridle/internal/rule"
 )
 
-func prepareBubblewrap(context.Context, string, Options, []string) (*Sandbox, error) {
+func prepareBubblewrap(context.Context, string, Options) (*Sandbox, error) {
 	return nil, errors.ErrUnsupported
 }
 

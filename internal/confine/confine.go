@@ -1,5 +1,5 @@
-// Package confine runs a command in the OS sandbox: bubblewrap on Linux, and
-// sandbox-exec on macOS.
+// Package confine makes the OS sandbox in which package process runs a command:
+// bubblewrap on Linux, and sandbox-exec on macOS.
 //
 // The command sees the system, the toolchains, the workspace and what the path
 // rules allow, and has no network. On Linux it also has its own processes,
@@ -15,8 +15,9 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
+	"slices"
 
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -36,18 +37,17 @@ type Options struct {
 	Cache string
 }
 
-// Sandbox is a confined command that is ready to start. Close it afterwards,
-// whether or not it was started.
+// Sandbox confines one command, as its [process.Command.Sandbox]. Starting
+// that command closes the sandbox in the end. Close one that is never used.
 type Sandbox struct {
-	// Cmd has no standard streams, and only the variables that the sandbox needs.
-	Cmd *exec.Cmd
 	// Temp is the command's folder for temporary files.
 	Temp string
 
+	// outer is the backend's program, with the arguments and variables that it needs.
+	outer   process.Command
 	release func()
 	layout  *layout
-	options Options
-	staging stagingWatch
+	staging *stagingWatch
 }
 
 // Loopback is a network that leads nowhere, on which the commands that share it
@@ -60,17 +60,16 @@ type Loopback struct {
 // Close lets go of the network, which ends with the last command on it.
 func (l *Loopback) Close() error { return errors.Join(l.user.Close(), l.net.Close()) }
 
-// New prepares to run argv in the working folder. It fails if the sandbox
-// cannot keep every rule, and if [Probe] does.
-func New(ctx context.Context, o Options, argv ...string) (*Sandbox, error) {
-	s, err := prepare(ctx, o, argv)
+// New prepares a sandbox. It fails if the sandbox cannot keep every rule, and if [Probe] does.
+func New(ctx context.Context, o Options) (*Sandbox, error) {
+	s, err := prepare(ctx, o)
 	if err == nil && !o.Lasting && o.Rules.Preset > rule.ReadOnly {
-		s.options, s.staging = o, watchStaging(s.layout)
+		s.staging = watchStaging(s.layout, o)
 	}
 	return s, err
 }
 
-func prepare(ctx context.Context, o Options, argv []string) (*Sandbox, error) {
+func prepare(ctx context.Context, o Options) (*Sandbox, error) {
 	program, err := working(ctx, o.Rules.Workspace.Root)
 	if err != nil {
 		return nil, err
@@ -78,7 +77,22 @@ func prepare(ctx context.Context, o Options, argv []string) (*Sandbox, error) {
 	if err := makeTemp(o.Rules.Workspace); err != nil {
 		return nil, err
 	}
-	return native().prepare(ctx, program, o, argv)
+	return native().prepare(ctx, program, o)
+}
+
+// Wrap returns the command that runs c in the sandbox, in the workspace's working folder.
+func (s *Sandbox) Wrap(c process.Command) process.Command {
+	c.Args = slices.Concat(s.outer.Args, c.Args)
+	c.Env = slices.Concat(c.Env, s.outer.Env)
+	c.Dir, c.Files = s.outer.Dir, s.outer.Files
+	// A session of its own keeps the command from the terminal. With bubblewrap's
+	// --new-session, the first process would leave the group before it is bound to
+	// die with its parent, and a kill at that moment would miss it.
+	c.Launcher = "/bin/sh"
+	if s.staging != nil {
+		s.staging.env = c.Env
+	}
+	return c
 }
 
 // Lacks reports whether a real path lies outside all that the command is shown.
@@ -98,8 +112,8 @@ func (s *Sandbox) Close() error {
 	for _, p := range s.layout.pins {
 		errs = append(errs, p.restore())
 	}
-	if s.staging.layout != nil {
-		errs = append(errs, s.staging.takeBack(s.options, s.Cmd.Env))
+	if s.staging != nil {
+		errs = append(errs, s.staging.takeBack())
 	}
 	return errors.Join(errs...)
 }

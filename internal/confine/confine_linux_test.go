@@ -1,7 +1,6 @@
 package confine_test
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/confine"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/testkit/testenv"
 	"github.com/bridle/bridle/internal/workspace"
@@ -89,10 +89,10 @@ func (m *machine) rule(verdict event.Verdict, texts ...string) {
 	}
 }
 
-func (m *machine) sandbox(script string) (*confine.Sandbox, error) {
+func (m *machine) sandbox() (*confine.Sandbox, error) {
 	rules := rule.NewSet(m.Workspace, m.preset, false, m.rules)
 	o := confine.Options{Rules: rules, Network: m.network, Cache: m.cache, Lasting: m.lasting, Loopback: m.shared}
-	return confine.New(m.Context(), o, "/bin/sh", "-ec", script)
+	return confine.New(m.Context(), o)
 }
 
 func (m *machine) env() []string {
@@ -104,14 +104,16 @@ func (m *machine) env() []string {
 
 func (m *machine) confined(script string) (string, error) {
 	m.Helper()
-	s, err := m.sandbox(script)
+	s, err := m.sandbox()
 	must(m.TB, err)
-	s.Cmd.Env = m.env()
-	out, err := s.Cmd.CombinedOutput()
-	if strings.Contains(string(out), "bwrap:") {
-		m.Fatalf("%s: %s", script, out)
+	var out strings.Builder
+	p, err := process.Start(m.Context(), process.Command{Args: []string{"/bin/sh", "-ec", script}, Env: m.env(), Stdout: &out, Stderr: &out, Sandbox: s})
+	must(m.TB, err)
+	err = p.Wait()
+	if strings.Contains(out.String(), "bwrap:") {
+		m.Fatalf("%s: %s", script, &out)
 	}
-	return string(out), errors.Join(err, s.Close())
+	return out.String(), err
 }
 
 // outside runs a script in the workspace with no sandbox.
@@ -203,7 +205,7 @@ func TestRulesAboveTheWorkspace(t *testing.T) {
 	m.cannot("touch x", "test -e "+neighbour)
 
 	m.rule(event.Deny, "read")
-	if _, err := m.sandbox("ls"); err == nil || !strings.Contains(err.Error(), "working folder") {
+	if _, err := m.sandbox(); err == nil || !strings.Contains(err.Error(), "working folder") {
 		t.Errorf("with everything hidden: %v", err)
 	}
 }
@@ -327,7 +329,7 @@ func TestManyMatches(t *testing.T) {
 	m.outside("seq -f %g.key 300 | xargs touch")
 	m.cannot("cat 300.key")
 	m.outside("seq -f %g.key 3100 | xargs touch")
-	if _, err := m.sandbox("true"); err == nil || !strings.Contains(err.Error(), "name folders") {
+	if _, err := m.sandbox(); err == nil || !strings.Contains(err.Error(), "name folders") {
 		t.Errorf("past the limit: %v", err)
 	}
 }
@@ -337,7 +339,7 @@ func TestProbe(t *testing.T) {
 		"":                               "not on PATH",
 		"echo no namespaces >&2; exit 1": "no namespaces",
 		"exit 0":                         "did not run",
-		`shift 3; cd "$(/bin/grep -zA1 -e --chdir /dev/fd/3 | /usr/bin/tail -zn1 | /usr/bin/tr -d '\0')" && exec "$@"`: "wrote to a read-only",
+		`fd=$2; shift 3; cd "$(/bin/grep -zA1 -e --chdir /dev/fd/$fd | /usr/bin/tail -zn1 | /usr/bin/tr -d '\0')" && exec "$@"`: "wrote to a read-only",
 	} {
 		dir := t.TempDir()
 		t.Setenv("PATH", dir)

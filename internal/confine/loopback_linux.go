@@ -1,21 +1,18 @@
 package confine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/workspace"
 )
 
 // NewLoopback makes a network, and sees that a command under the rules can join it.
@@ -26,19 +23,18 @@ func NewLoopback(ctx context.Context, rules *rule.Set) (*Loopback, error) {
 	}
 	// Bubblewrap cannot join a network, nor can a program with threads join the
 	// user namespace that owns one.
-	l := &Loopback{nsenter: workspace.FindProgram("nsenter", rules.Workspace.Root)}
+	l := &Loopback{nsenter: process.Find("nsenter", rules.Workspace.Root)}
 	if l.nsenter == "" {
 		return nil, errors.New("nsenter, of the util-linux package, is not on PATH")
 	}
-	ctx, cancel := context.WithTimeout(ctx, trialTime)
+	ctx, cancel := process.WithTimeout(ctx, trialTime)
 	defer cancel()
 	if err := l.create(ctx, bwrap); err != nil {
 		return nil, fmt.Errorf("cannot make a network namespace: %w", err)
 	}
-	s, err := prepare(ctx, Options{Rules: rules, Loopback: l, Lasting: true}, []string{"/bin/sh", "-c", ":"})
+	s, err := prepare(ctx, Options{Rules: rules, Loopback: l, Lasting: true})
 	if err == nil {
-		_, err = outputOf(s.Cmd)
-		err = errors.Join(err, s.Close())
+		_, err = process.Output(ctx, process.Command{Args: []string{"/bin/sh", "-c", ":"}, Sandbox: s})
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot join a network namespace: %w", err), l.Close())
@@ -46,30 +42,24 @@ func NewLoopback(ctx context.Context, rules *rule.Set) (*Loopback, error) {
 	return l, nil
 }
 
-// create opens the namespaces of a process that waits for just that long.
+// create starts a process in new namespaces, opens those, and stops the process.
 func (l *Loopback) create(ctx context.Context, bwrap string) error {
-	cmd := exec.CommandContext(ctx, bwrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", "echo $$; read end")
-	var said bytes.Buffer
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = []string{}, &said, time.Second
-	input, err := cmd.StdinPipe()
+	stderr := &process.Buffer{Head: 4096}
+	holder, err := process.StartServer(ctx, process.Command{
+		Args:   []string{bwrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", "echo $$; read end"},
+		Stderr: stderr,
+	})
 	if err != nil {
-		return err
-	}
-	output, err := cmd.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
 		return err
 	}
 	var pid int
-	if _, err = fmt.Fscanln(output, &pid); err == nil {
+	_, err = fmt.Fscanln(holder.Out, &pid)
+	if err == nil {
 		err = l.open(pid)
 	}
-	input.Close()
-	_ = cmd.Wait() // its read fails, as it is meant to
+	holder.Stop()
 	if err != nil {
-		return errors.New(cmp.Or(strings.TrimSpace(said.String()), err.Error()))
+		return errors.New(cmp.Or(strings.TrimSpace(stderr.Text().Head), err.Error()))
 	}
 	return nil
 }
@@ -87,11 +77,13 @@ func (l *Loopback) open(pid int) error {
 	return nil
 }
 
-// around makes a launcher start on the network. The namespaces are descriptors
-// fd and fd+1, which the command itself does not get.
-func (l *Loopback) around(launch []string, fd int) []string {
-	return slices.Concat(
-		[]string{l.nsenter, "--preserve-credentials", fmt.Sprint("--user=/proc/self/fd/", fd), fmt.Sprint("--net=/proc/self/fd/", fd+1)},
-		launch,
-		[]string{"/bin/sh", "-c", fmt.Sprintf(`exec "$@" %d<&- %d<&-`, fd, fd+1), "sh"})
+// join makes bubblewrap start on the network. The confined command does not get the namespaces' descriptors.
+func (l *Loopback) join(bwrap process.Command) process.Command {
+	bwrap.Files[userNamespaceFD-process.FirstFile] = l.user
+	bwrap.Files[netNamespaceFD-process.FirstFile] = l.net
+	bwrap.Args = slices.Concat(
+		[]string{l.nsenter, "--preserve-credentials", fmt.Sprint("--user=/proc/self/fd/", userNamespaceFD), fmt.Sprint("--net=/proc/self/fd/", netNamespaceFD)},
+		bwrap.Args,
+		[]string{"/bin/sh", "-c", fmt.Sprintf(`exec "$@" %d<&- %d<&-`, userNamespaceFD, netNamespaceFD), "sh"})
+	return bwrap
 }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -23,7 +23,7 @@ type backend struct {
 	name string
 	// ifAbsent and ifBroken say what the user can do.
 	ifAbsent, ifBroken string
-	prepare            func(ctx context.Context, program string, o Options, argv []string) (*Sandbox, error)
+	prepare            func(ctx context.Context, program string, o Options) (*Sandbox, error)
 	trial              func(ctx context.Context, program string, scratch workspace.Workspace) error
 }
 
@@ -66,7 +66,7 @@ func working(ctx context.Context, untrusted ...string) (string, error) {
 	if b == nil {
 		return "", fmt.Errorf("the OS sandbox needs Linux or macOS; approve each command, %s", orContainer)
 	}
-	program := workspace.FindProgram(b.name, untrusted...)
+	program := process.Find(b.name, untrusted...)
 	if program == "" {
 		return "", fmt.Errorf("%s is not on PATH; %s, %s", b.name, b.ifAbsent, orContainer)
 	}
@@ -74,7 +74,8 @@ func working(ctx context.Context, untrusted ...string) (string, error) {
 	defer trials.Unlock()
 	err, tried := trials.of[program]
 	if !tried {
-		if err = b.try(ctx, program); ctx.Err() != nil {
+		err = b.try(ctx, program)
+		if ctx.Err() != nil {
 			return "", ctx.Err()
 		}
 		if err != nil {
@@ -99,37 +100,26 @@ func (b *backend) try(ctx context.Context, program string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, trialTime)
+	ctx, cancel := process.WithTimeout(ctx, trialTime)
 	defer cancel()
 	return b.trial(ctx, program, w)
 }
 
 // tryBubblewrap runs a command in a read-only workspace, and sees that it cannot write.
 func tryBubblewrap(ctx context.Context, program string, w workspace.Workspace) error {
-	s, err := prepareBubblewrap(ctx, program, Options{Rules: rule.NewSet(w, rule.ReadOnly, false, nil)},
-		[]string{"/bin/sh", "-c", "(: > written) 2> /dev/null; echo ran"})
+	s, err := prepareBubblewrap(ctx, program, Options{Rules: rule.NewSet(w, rule.ReadOnly, false, nil)})
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	out, err := outputOf(s.Cmd)
-	switch _, absent := os.Stat(filepath.Join(w.Root, "written")); {
+	out, err := process.Output(ctx, process.Command{Args: []string{"/bin/sh", "-c", "(: > written) 2> /dev/null; echo ran"}, Sandbox: s})
+	_, statErr := os.Stat(filepath.Join(w.Root, "written"))
+	switch {
 	case err != nil:
 		return err
-	case !strings.HasSuffix(out, "ran\n"):
+	case !strings.HasSuffix(out.Head, "ran\n"):
 		return errors.New("it did not run the command")
-	case absent == nil:
+	case statErr == nil:
 		return errors.New("a command wrote to a read-only folder")
 	}
 	return nil
-}
-
-// outputOf runs a short command. If it fails, the error is its first line.
-func outputOf(cmd *exec.Cmd) (string, error) {
-	cmd.WaitDelay = time.Second
-	out, err := cmd.CombinedOutput()
-	if said, _, _ := strings.Cut(strings.TrimSpace(string(out)), "\n"); err != nil && said != "" {
-		err = errors.New(said)
-	}
-	return string(out), err
 }

@@ -7,19 +7,19 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
 // prepareSeatbelt uses sandbox-exec, the way into macOS's Seatbelt.
-func prepareSeatbelt(ctx context.Context, program string, o Options, argv []string) (*Sandbox, error) {
+func prepareSeatbelt(ctx context.Context, program string, o Options) (*Sandbox, error) {
 	l, err := layOut(ctx, o)
 	if err != nil {
 		return nil, err
@@ -33,12 +33,11 @@ func prepareSeatbelt(ctx context.Context, program string, o Options, argv []stri
 	}
 	l.wish(s.Temp, cache)
 	text := profile(l, guarded(o.Rules, abi.Read), guarded(o.Rules, abi.Write), o.Network)
-	s.Cmd = exec.CommandContext(ctx, program, append([]string{"-p", text}, argv...)...)
-	s.Cmd.Dir, s.Cmd.Env = o.Rules.Workspace.Dir, []string{}
+	s.outer = process.Command{Args: []string{program, "-p", text}, Dir: o.Rules.Workspace.Dir}
 	// Seatbelt can shut a file, but not replace it. Git would give up at a shut one.
 	if settings := l.contents[workspace.Follow("/", l.gitSettings()[0])]; settings != nil {
 		name := fmt.Sprintf(".gitconfig-%x", sha256.Sum256(settings))
-		s.Cmd.Env = append(s.Cmd.Env, "GIT_CONFIG_GLOBAL="+filepath.Join(s.Temp, name))
+		s.outer.Env = []string{"GIT_CONFIG_GLOBAL=" + filepath.Join(s.Temp, name)}
 		if err := inFolder(s.Temp, s.Temp, func(dir *os.Root) error { return dir.WriteFile(name, settings, 0o600) }); err != nil {
 			s.release()
 			return nil, err
@@ -74,22 +73,20 @@ func trySeatbelt(ctx context.Context, program string, scratch workspace.Workspac
 	}
 	defer listener.Close()
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	argv := []string{"/bin/bash", "-c", seatbeltTrial, "trial", port}
+	trial := process.Command{Args: []string{"/bin/bash", "-c", seatbeltTrial, "trial", port}, Dir: root}
 
-	bare := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	bare.Dir, bare.Env = root, []string{}
-	if out, err := outputOf(bare); err != nil || len(strings.Fields(out)) != strings.Count(seatbeltTrial, "echo") {
-		return fmt.Errorf("the trial does not work even unconfined, where it gives %q", out)
+	out, err := process.Output(ctx, trial)
+	if err != nil || len(strings.Fields(out.Head)) != strings.Count(seatbeltTrial, "echo") {
+		return fmt.Errorf("the trial does not work even unconfined, where it gives %q", out.Head)
 	}
 	hide := rule.Rule{Verdict: event.Deny, Tool: string(abi.Read), Pattern: "*.key"}
 	rules := rule.NewSet(workspace.Workspace{Root: root, Dir: root}, rule.WorkspaceWrite, false, []rule.Rule{hide})
-	s, err := prepareSeatbelt(ctx, program, Options{Rules: rules}, argv)
+	trial.Sandbox, err = prepareSeatbelt(ctx, program, Options{Rules: rules})
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	out, err := outputOf(s.Cmd)
-	switch could := strings.Fields(out); {
+	out, err = process.Output(ctx, trial)
+	switch could := strings.Fields(out.Head); {
 	case err != nil:
 		return err
 	case !slices.Contains(could, "work"):

@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -38,12 +38,15 @@ exit 0`
 // stagingWatch sees whether a command has changed the index of a repository that has a stand-in.
 type stagingWatch struct {
 	*layout
+	// options and env are the command's.
+	options Options
+	env     []string
 	began   time.Time
 	indexes []fs.FileInfo
 }
 
-func watchStaging(l *layout) stagingWatch {
-	w := stagingWatch{layout: l, began: time.Now()}
+func watchStaging(l *layout, o Options) *stagingWatch {
+	w := &stagingWatch{layout: l, options: o, began: time.Now()}
 	for _, path := range l.standIns {
 		w.indexes = append(w.indexes, l.indexOf(path))
 	}
@@ -63,7 +66,7 @@ func (l *layout) indexOf(path string) fs.FileInfo {
 // takeBack undoes the staging of stand-ins, and returns an error if there was any.
 // Once one is committed, the user's next checkout could destroy the real file. It
 // runs git in a sandbox, since the command may have made the repository.
-func (w stagingWatch) takeBack(o Options, env []string) error {
+func (w *stagingWatch) takeBack() error {
 	var suspects []string
 	for i, path := range w.standIns {
 		if now := w.indexOf(path); now != nil && (w.indexes[i] == nil || !workspace.Unchanged(w.indexes[i], now)) {
@@ -73,23 +76,20 @@ func (w stagingWatch) takeBack(o Options, env []string) error {
 	if len(suspects) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), trialTime)
+	ctx, cancel := process.WithTimeout(context.Background(), trialTime)
 	defer cancel()
 	since := w.began.Add(-time.Second).Format(time.RFC3339) // git counts whole seconds
-	s, err := prepare(ctx, o, append([]string{"/bin/sh", "-c", unstage, "sh", since}, suspects...))
-	var out string
+	s, err := prepare(ctx, w.options)
+	var out process.Text
 	if err == nil {
-		s.Cmd.Env = env
-		runtime.LockOSThread() // the sandbox dies with the thread that started it
-		out, err = outputOf(s.Cmd)
-		runtime.UnlockOSThread()
-		s.release()
+		args := append([]string{"/bin/sh", "-c", unstage, "sh", since}, suspects...)
+		out, err = process.Output(ctx, process.Command{Args: args, Env: w.env, Sandbox: s})
 	}
-	names := w.names(suspects, out)
+	names := w.names(suspects, out.Head)
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot check that git has no stand-in for a secret file; the user must look at git status: %w", err)
-	case strings.Contains(out, "commit /"):
+	case strings.Contains(out.Head, "commit /"):
 		return fmt.Errorf("the commit was taken back, because it held the stand-in for %s, which would destroy the real file "+
 			"at the next checkout; the other changes are still staged, so commit again without that file", names)
 	case names != "":
@@ -99,7 +99,7 @@ func (w stagingWatch) takeBack(o Options, env []string) error {
 }
 
 // names lists the paths that the script has spoken of.
-func (w stagingWatch) names(paths []string, out string) string {
+func (w *stagingWatch) names(paths []string, out string) string {
 	var names []string
 	for _, path := range paths {
 		if strings.Contains(out, " "+path+"\n") {

@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/confine"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
 )
 
@@ -33,7 +32,7 @@ func gitStatus(ctx context.Context, rules *rule.Set) (status abi.GitStatus, err 
 	if _, err := os.Lstat(filepath.Join(rules.Workspace.Root, ".git")); errors.Is(err, fs.ErrNotExist) {
 		return status, absence("the workspace is not a git repository")
 	}
-	ctx, cancel := context.WithTimeout(ctx, commandTime)
+	ctx, cancel := process.WithTimeout(ctx, commandTime)
 	defer cancel()
 	keys, err := git(ctx, rules, "config", "--list", "--name-only", "-z")
 	if err != nil {
@@ -49,18 +48,18 @@ func gitStatus(ctx context.Context, rules *rule.Set) (status abi.GitStatus, err 
 	if err != nil {
 		return status, err
 	}
-	status = parseStatus(string(out.text), readable)
-	status.Truncated = status.Truncated || out.cut
+	status = parseStatus(out.Head, readable)
+	status.Truncated = status.Truncated || out.Cut > 0
 	return status, nil
 }
 
 // withoutFilters returns the options that turn off each filter among the keys
 // of git's settings. Git has no switch for them all.
-func withoutFilters(keys capped) (options []string, err error) {
-	if keys.cut {
+func withoutFilters(keys process.Text) (options []string, err error) {
+	if keys.Cut > 0 {
 		return nil, errors.New("the repository has too many settings to check")
 	}
-	for key := range strings.SplitSeq(string(keys.text), "\x00") {
+	for key := range strings.SplitSeq(keys.Head, "\x00") {
 		if !strings.HasPrefix(key, "filter.") {
 			continue
 		}
@@ -72,33 +71,27 @@ func withoutFilters(keys capped) (options []string, err error) {
 	return options, nil
 }
 
-func git(ctx context.Context, rules *rule.Set, args ...string) (capped, error) {
+func git(ctx context.Context, rules *rule.Set, args ...string) (out process.Text, err error) {
 	w := rules.Workspace
 	program, err := findProgram("git", w)
 	if err != nil {
-		return capped{}, err
+		return out, err
 	}
-	args = slices.Concat([]string{
-		"--no-pager", "--no-optional-locks", "-C", w.Root, "--git-dir=.git", "--work-tree=.",
-		"-c", "core.fsmonitor=", "-c", "core.hooksPath=" + os.DevNull,
-	}, args)
-	// A partial clone would fetch what it lacks, with a command of its choice.
-	env := append(variables("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "SYSTEMROOT", "USERPROFILE"),
-		"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none")
-	if rules.External || confine.Probe(ctx, w.Root) != nil {
-		cmd := exec.CommandContext(ctx, program, args...)
-		cmd.Env = env
-		return output(ctx, "git", cmd)
+	c := process.Git(program, append([]string{"-C", w.Root, "--git-dir=.git", "--work-tree=."}, args...)...)
+	c.Env = append(c.Env, process.Inherit("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "SYSTEMROOT", "USERPROFILE")...)
+	if !rules.External && confine.Probe(ctx, w.Root) == nil {
+		readOnly := *rules
+		readOnly.Preset = rule.ReadOnly
+		c.Sandbox, err = confine.New(ctx, confine.Options{Rules: &readOnly})
+		if err != nil {
+			return out, fmt.Errorf("cannot set up the OS sandbox for git: %w", err)
+		}
 	}
-	readOnly := *rules
-	readOnly.Preset = rule.ReadOnly
-	confined, err := confine.New(ctx, confine.Options{Rules: &readOnly}, append([]string{program}, args...)...)
+	out, err = process.Output(ctx, c)
 	if err != nil {
-		return capped{}, fmt.Errorf("cannot set up the OS sandbox for git: %w", err)
+		return out, fmt.Errorf("git failed: %w", err)
 	}
-	confined.Cmd.Env = env
-	out, err := output(ctx, "git", confined.Cmd)
-	return out, errors.Join(err, confined.Close())
+	return out, nil
 }
 
 // fieldsBeforePath gives, for each kind of record that is a change, how many
@@ -120,7 +113,8 @@ func parseStatus(text string, readable func(path string) bool) abi.GitStatus {
 		if !isChange || len(fields) <= n || !readable(fields[n]) {
 			continue
 		}
-		if status.Truncated = len(status.Changes) == maxChanges; status.Truncated {
+		if len(status.Changes) == maxChanges {
+			status.Truncated = true
 			break
 		}
 		change := abi.GitChange{Status: "??", Path: fields[n]}
@@ -133,7 +127,8 @@ func parseStatus(text string, readable func(path string) bool) abi.GitStatus {
 }
 
 func parseHeader(header string, status *abi.GitStatus) {
-	switch key, value, _ := strings.Cut(header, " "); {
+	key, value, _ := strings.Cut(header, " ")
+	switch {
 	case key == "branch.oid" && value != "(initial)":
 		status.Commit = value
 	case key == "branch.head" && value != "(detached)":

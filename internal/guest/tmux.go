@@ -3,12 +3,13 @@ package guest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -22,17 +23,18 @@ func tmuxLocation(ctx context.Context, w workspace.Workspace) (at abi.TmuxLocati
 	if err != nil {
 		return at, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, commandTime)
+	ctx, cancel := process.WithTimeout(ctx, commandTime)
 	defer cancel()
 	// Only the last of these can hold a colon.
 	const format = "#{window_index}:#{pane_index}:#{session_name}:#{window_name}"
-	cmd := exec.CommandContext(ctx, program, "-u", "display-message", "-p", "-t", pane, format)
-	cmd.Env = variables("PATH", "TMUX", "LANG", "LC_ALL", "LC_CTYPE")
-	out, err := output(ctx, "tmux", cmd)
+	out, err := process.Output(ctx, process.Command{
+		Args: []string{program, "-u", "display-message", "-p", "-t", pane, format},
+		Env:  process.Inherit("PATH", "TMUX", "LANG", "LC_ALL", "LC_CTYPE"),
+	})
 	if err != nil {
-		return at, err
+		return at, fmt.Errorf("tmux failed: %w", err)
 	}
-	if fields := strings.SplitN(strings.TrimSuffix(string(out.text), "\n"), ":", 4); len(fields) == 4 {
+	if fields := strings.SplitN(strings.TrimSuffix(out.Head, "\n"), ":", 4); len(fields) == 4 {
 		window, badWindow := strconv.Atoi(fields[0])
 		index, badIndex := strconv.Atoi(fields[1])
 		if errors.Join(badWindow, badIndex) == nil {

@@ -2,32 +2,28 @@ package dotenv
 
 import (
 	"context"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
 // git asks about the repository that holds dir. It reports false if
 // there is none in the workspace, or git fails. The repository may be hostile, so
-// only commands that apply no filter and fire no hook belong here.
+// only commands that apply no filter belong here.
 func (k *Keeper) git(dir, input string, args ...string) (string, bool) {
 	if k.workspace.Checkout(dir) == "" {
 		return "", false
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	ctx, cancel := process.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, workspace.FindProgram("git", k.workspace.Root),
-		append([]string{"--no-optional-locks", "-c", "core.fsmonitor=", "-c", "safe.directory=*", "-C", dir}, args...)...)
-	// A partial clone would fetch what it lacks, with a command of its choice.
-	cmd.Env = []string{"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "SYSTEMROOT=" + os.Getenv("SYSTEMROOT")}
-	cmd.Stdin, cmd.WaitDelay = strings.NewReader(input), time.Second
-	out, err := cmd.Output()
-	return textfile.Decode(out), err == nil
+	git := process.Git(process.Find("git", k.workspace.Root), append([]string{"-c", "safe.directory=*", "-C", dir}, args...)...)
+	git.Input = input
+	out, err := process.Output(ctx, git)
+	return textfile.Decode([]byte(out.Head)), err == nil
 }
 
 // tracked returns a file's text as git has it, if git does.

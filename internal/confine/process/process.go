@@ -1,6 +1,236 @@
-// Package process starts, confines and stops the programs that run for an agent.
+// Package process starts, confines and stops every program that runs for an agent:
+// commands, jobs, MCP servers, git and tmux.
+//
+// A program runs in a group with its children. The group is killed when the program
+// ends, when its context ends, and when Bridle dies, even by SIGKILL. Only a child
+// that leaves the group escapes that, and none can leave a sandbox on Linux.
+//
+// [Start] runs a [Command], [Output] a short one whose output is wanted, and [StartServer]
+// one that Bridle talks to. A [Buffer] caps output. Package confine makes a [Sandbox].
 package process
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+)
 
 // AgentVariable is set in the environment of an agent's commands and MCP servers,
 // so that a bridle command can tell that no person started it.
 const AgentVariable = "BRIDLE_AGENT"
+
+// Command describes a program to start.
+type Command struct {
+	// Args are the program and its arguments. A name without a folder is looked for with [Find].
+	Args []string
+	Dir  string
+	// Env is the whole environment: nothing is inherited. Of two variables with one name, the last counts.
+	Env []string
+	// Input is all of the standard input.
+	Input string
+	// Stdout and Stderr may be nil. If they are one writer, it gets both streams in order.
+	Stdout, Stderr io.Writer
+	// Sandbox, if set, confines the program. It is closed when the program has ended, or has failed to start.
+	Sandbox Sandbox
+	// Launcher, if set, is a Unix shell that starts the program in a session of its own. Such a
+	// program cannot reach the user's terminal, and pauses with Bridle. The shell runs outside
+	// the sandbox, and may drop variables with odd names.
+	Launcher string
+	// Files are passed on from descriptor [FirstFile]. They need a Launcher.
+	Files []*os.File
+
+	// stdin and stdout are a server's ends of its pipes.
+	stdin, stdout *os.File
+}
+
+// FirstFile is the descriptor that a program gets for the first of [Command.Files].
+const FirstFile = 4
+
+// Sandbox confines one program.
+type Sandbox interface {
+	// Wrap returns the command that runs c in the sandbox.
+	Wrap(c Command) Command
+	// Close cleans up after the program.
+	Close() error
+}
+
+// Stopped is the reason why Bridle ended a program.
+type Stopped string
+
+func (s Stopped) Error() string { return string(s) }
+
+// ErrCancelled is the reason for a context that ended without giving one.
+const ErrCancelled = Stopped("cancelled, and stopped")
+
+// Reason returns the cause of a context's end if that is a [Stopped], and else [ErrCancelled].
+func Reason(ctx context.Context) error {
+	if reason, ok := errors.AsType[Stopped](context.Cause(ctx)); ok {
+		return reason
+	}
+	return ErrCancelled
+}
+
+// grace is how long a server gets at each step of being stopped, and how long
+// output is awaited from a child that has left the group.
+const grace = 500 * time.Millisecond
+
+// Process is a running program and its children.
+type Process struct {
+	cmd   *exec.Cmd
+	group *group
+	// readers are Bridle's ends of the output pipes, and copying counts those that are still open.
+	readers []*os.File
+	copying sync.WaitGroup
+
+	done                chan struct{}
+	exitErr, sandboxErr error // set before done is closed
+}
+
+// Start starts a program. The end of ctx kills it and its children at once.
+func Start(ctx context.Context, c Command) (*Process, error) {
+	p := &Process{done: make(chan struct{})}
+	started := make(chan error)
+	go func() {
+		// A sandbox dies with the thread that started it, so that thread must stay.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := p.start(ctx, c)
+		started <- err
+		if err == nil {
+			p.exitErr = p.supervise(ctx, c.isServer())
+		}
+		p.finishOutput()
+		if c.Sandbox != nil {
+			p.sandboxErr = c.Sandbox.Close()
+		}
+		close(p.done)
+	}()
+	if err := <-started; err != nil {
+		return nil, errors.Join(err, p.Wait())
+	}
+	return p, nil
+}
+
+// Wait returns when the program and its children are gone, and its output is written. The error
+// holds its exit status unless that is 0, or else the [Reason], and any error of its sandbox.
+func (p *Process) Wait() error {
+	<-p.done
+	return errors.Join(p.exitErr, p.sandboxErr)
+}
+
+// EndsWithin reports whether [Process.Wait] would return within a time.
+func (p *Process) EndsWithin(limit time.Duration) bool { return closesWithin(p.done, limit) }
+
+func (p *Process) start(ctx context.Context, c Command) (err error) {
+	if ctx.Err() != nil {
+		return Reason(ctx)
+	}
+	if c.Sandbox != nil {
+		c = c.Sandbox.Wrap(c)
+	}
+	program := c.Args[0]
+	if program == filepath.Base(program) {
+		program = Find(program)
+	}
+	if program == "" {
+		return &exec.Error{Name: c.Args[0], Err: exec.ErrNotFound}
+	}
+	p.cmd = exec.Command(program, c.Args[1:]...)
+	p.cmd.Dir = c.Dir
+	p.cmd.Env = append([]string{}, c.Env...) // nil would mean Bridle's own
+	p.cmd.WaitDelay = grace                  // for a child that holds the input open
+
+	stdout, err := p.pipeTo(c.Stdout)
+	if err != nil {
+		return err
+	}
+	defer stdout.Close()
+	p.cmd.Stdout, p.cmd.Stderr = stdout, stdout
+	if c.Stderr != c.Stdout {
+		stderr, err := p.pipeTo(c.Stderr)
+		if err != nil {
+			return err
+		}
+		defer stderr.Close()
+		p.cmd.Stderr = stderr
+	}
+	if c.isServer() {
+		p.cmd.Stdin, p.cmd.Stdout = c.stdin, c.stdout
+	} else if c.Input != "" {
+		p.cmd.Stdin = strings.NewReader(c.Input)
+	}
+	p.group, err = startGroup(p.cmd, c)
+	return err
+}
+
+// pipeTo returns a file whose content is copied to w. Given w itself, os/exec
+// would wait for the program's children as well as for the program.
+func (p *Process) pipeTo(w io.Writer) (*os.File, error) {
+	if w == nil {
+		return os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	p.readers = append(p.readers, reader)
+	p.copying.Go(func() { _, _ = io.Copy(w, reader) }) // it fails when finishOutput closes the reader
+	return writer, nil
+}
+
+// supervise waits for the program's end, and then kills what it left running.
+func (p *Process) supervise(ctx context.Context, isServer bool) error {
+	stop := context.AfterFunc(ctx, p.kill)
+	err := p.cmd.Wait()
+	stop()
+	if isServer {
+		p.awaitOutput() // a wrapper such as npx may end before the server that it started
+	}
+	p.group.close()
+	switch {
+	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+		return nil
+	case ctx.Err() != nil:
+		return Reason(ctx)
+	}
+	return err
+}
+
+func (p *Process) kill() {
+	p.group.kill()
+	_ = p.cmd.Process.Kill() // in case it has left the group
+}
+
+// awaitOutput waits a little for every writer of the output to close it.
+func (p *Process) awaitOutput() {
+	copied := make(chan struct{})
+	go func() {
+		p.copying.Wait()
+		close(copied)
+	}()
+	closesWithin(copied, grace)
+}
+
+func (p *Process) finishOutput() {
+	p.awaitOutput()
+	for _, reader := range p.readers {
+		reader.Close()
+	}
+	p.copying.Wait()
+}
+
+func closesWithin(done <-chan struct{}, limit time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}

@@ -78,7 +78,7 @@ func dial(life context.Context, spec recipe.Server, opts Options, protocol strin
 		return nil, nil, c.explain(err)
 	}
 	var tools []*sdk.Tool
-	context.AfterFunc(c.life, link.cut)
+	context.AfterFunc(c.life, link.stop)
 	if c.session, err = c.client(opts.OnChange).Connect(c.life, link, &sdk.ClientSessionOptions{ProtocolVersion: protocol}); err == nil {
 		tools, err = c.list(c.life)
 	}
@@ -96,8 +96,8 @@ func dial(life context.Context, spec recipe.Server, opts Options, protocol strin
 // link is the way to a server.
 type link interface {
 	sdk.Transport
-	// cut ends all traffic within a few seconds, and returns when it has.
-	cut()
+	// stop ends all traffic within a few seconds, and returns when it has.
+	stop()
 	// annotate adds what may explain a failed start.
 	annotate(error) error
 }
@@ -114,7 +114,7 @@ func (c *conn) clearAway(link link) {
 		<-c.life.Done()
 		_ = c.session.Close() // a courtesy to a server that may be gone
 	}
-	link.cut()
+	link.stop()
 }
 
 // client offers the server nothing: no roots, no sampling and no elicitation.

@@ -92,7 +92,7 @@ func (b *body) Close() error {
 	return b.ReadCloser.Close()
 }
 
-func (r *remote) cut() { r.transport.CloseIdleConnections() }
+func (r *remote) stop() { r.transport.CloseIdleConnections() }
 
 func (r *remote) annotate(err error) error {
 	switch r.status.Load() {

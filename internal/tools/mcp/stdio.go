@@ -3,12 +3,10 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"time"
@@ -16,63 +14,48 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
-// grace is how long a process gets at each step of being stopped.
-const grace = 500 * time.Millisecond
+// tailSize is how much of a server's last output an error shows.
+const tailSize = 1500
 
 // stdio is the link to a server on standard input and output. The SDK's own
 // would fail on a banner, and leave the server's children running.
 type stdio struct {
 	conn    *conn
 	timeout time.Duration
-	cmd     *exec.Cmd
-	group   *group
-	stdin   io.WriteCloser
+	server  *process.Server
 	writing sync.Mutex
-	stdout  *os.File
 	lines   *bufio.Scanner
-	// said holds the end of standard error, and of the output that was no message.
-	said tail
-	// exited is closed when the process and its children are gone.
-	exited  chan struct{}
-	cutOnce sync.Once
+	// log holds the end of standard error, and of the output that was no message.
+	log *process.Buffer
 }
 
-func (c *conn) spawn(spec recipe.Server, opts Options) (_ link, err error) {
-	cmd := exec.Command(spec.Command[0]) //nolint:noctx // cut stops it, with its children
+func (c *conn) spawn(spec recipe.Server, opts Options) (link, error) {
+	args := []string{spec.Command[0]}
 	for _, arg := range spec.Command[1:] {
-		cmd.Args = append(cmd.Args, c.vars.expand(arg))
+		args = append(args, c.vars.expand(arg))
 	}
-	p := &stdio{conn: c, timeout: spec.Timeout, cmd: cmd, exited: make(chan struct{})}
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = opts.Dir, c.vars.environment(spec.Env, opts.Withheld), &p.said, grace
-	if err := errors.Join(cmd.Err, c.vars.err); err != nil {
-		return nil, err
+	env := c.vars.environment(spec.Env, opts.Withheld)
+	if c.vars.err != nil {
+		return nil, c.vars.err
 	}
-	// With StdoutPipe, Wait would throw away the last answer.
-	stdout, theirs, err := os.Pipe()
+	log := &process.Buffer{Tail: tailSize}
+	// The connection's end must not kill the server: stop gives it time.
+	server, err := process.StartServer(context.Background(), process.Command{Args: args, Dir: opts.Dir, Env: env, Stderr: log})
 	if err != nil {
 		return nil, err
 	}
-	defer theirs.Close()
-	cmd.Stdout = theirs
-	if p.stdin, err = cmd.StdinPipe(); err == nil {
-		p.group, err = startGroup(cmd)
-	}
-	if err != nil {
-		return nil, errors.Join(err, stdout.Close())
-	}
-	p.stdout, p.lines = stdout, bufio.NewScanner(metered{stdout, c.meter})
-	p.lines.Buffer(make([]byte, 64<<10), allowance)
-	p.lines.Split(longLines())
+	lines := bufio.NewScanner(metered{server.Out, c.meter})
+	lines.Buffer(make([]byte, 64<<10), allowance)
+	lines.Split(longLines())
 	go func() {
-		_ = cmd.Wait() // Read tells how it ended
-		p.group.close()
-		close(p.exited)
-		time.AfterFunc(patience, p.cut) // a child that left the group may hold the pipe open
+		_ = server.Wait()                     // Read tells how it ended
+		time.AfterFunc(patience, server.Stop) // a child that left the group may hold the pipe open
 	}()
-	return p, nil
+	return &stdio{conn: c, timeout: spec.Timeout, server: server, lines: lines, log: log}, nil
 }
 
 // longLines is bufio.ScanLines that does not search a line again as it grows.
@@ -104,7 +87,7 @@ func (p *stdio) Read(context.Context) (jsonrpc.Message, error) {
 				return msg, nil
 			}
 		}
-		_, _ = fmt.Fprintf(&p.said, "%s\n", line[:min(len(line), tailSize)])
+		_, _ = fmt.Fprintf(p.log, "%s\n", line[:min(len(line), tailSize)])
 	}
 	if err := p.lines.Err(); errors.Is(err, errFlood) || errors.Is(err, bufio.ErrTooLong) {
 		return nil, errFlood
@@ -123,7 +106,7 @@ func (p *stdio) Write(ctx context.Context, msg jsonrpc.Message) error {
 		defer time.AfterFunc(p.timeout+patience, func() { p.conn.end(errHung) }).Stop()
 		p.writing.Lock()
 		defer p.writing.Unlock()
-		_, err := p.stdin.Write(append(data, '\n'))
+		_, err := p.server.In.Write(append(data, '\n'))
 		written <- err
 	}()
 	select {
@@ -139,7 +122,7 @@ func (p *stdio) Write(ctx context.Context, msg jsonrpc.Message) error {
 
 // Close stops the process.
 func (p *stdio) Close() error {
-	go p.cut() // the SDK holds a lock
+	go p.stop() // the SDK holds a lock
 	return nil
 }
 
@@ -148,70 +131,26 @@ type exitError struct{ error }
 
 // ending explains why a pipe has closed.
 func (p *stdio) ending() error {
-	if !p.exitsWithin(patience) {
+	if !p.server.EndsWithin(patience) {
 		return exitError{p.annotate(errors.New("it closed its input or output"))}
 	}
-	return exitError{p.annotate(fmt.Errorf("it ended with %s", p.cmd.ProcessState))}
+	return exitError{p.annotate(fmt.Errorf("it ended with %w", cmp.Or(p.server.Wait(), errors.New("exit status 0"))))}
 }
 
 func (p *stdio) annotate(err error) error {
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit
 	}
-	if said := p.said.String(); said != "" {
-		return fmt.Errorf("%w; its last output was:\n%s", err, said)
+	log := p.log.Text()
+	text := log.Head
+	if log.Cut > 0 { // half a line may be half a secret, which would not be recognised
+		_, text, _ = strings.Cut(log.Tail, "\n")
 	}
-	return err
-}
-
-// cut asks the process to go, each time more firmly.
-func (p *stdio) cut() {
-	p.cutOnce.Do(func() {
-		_ = p.stdin.Close() // Wait may have closed it
-		if !p.exitsWithin(grace) {
-			p.group.terminate()
-		}
-		if !p.exitsWithin(grace) {
-			_ = p.cmd.Process.Kill() // it may just have gone
-		}
-		<-p.exited
-		_ = p.stdout.Close() // it was only read
-	})
-}
-
-func (p *stdio) exitsWithin(limit time.Duration) bool {
-	select {
-	case <-p.exited:
-		return true
-	case <-time.After(limit):
-		return false
+	text = strings.TrimSpace(text)
+	if text == "" {
+		return err
 	}
+	return fmt.Errorf("%w; its last output was:\n%s", err, text)
 }
 
-const tailSize = 1500
-
-// tail keeps the last lines written to it.
-type tail struct {
-	mu   sync.Mutex
-	data []byte
-	cut  bool
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.cut = t.cut || len(t.data)+len(p) > tailSize
-	t.data = append(t.data, p[max(0, len(p)-tailSize):]...)
-	t.data = t.data[max(0, len(t.data)-tailSize):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	text := string(t.data)
-	if t.cut { // half a line may be half a secret, which would not be recognised
-		_, text, _ = strings.Cut(text, "\n")
-	}
-	return strings.TrimSpace(text)
-}
+func (p *stdio) stop() { p.server.Stop() }

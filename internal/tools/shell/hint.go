@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -29,7 +30,7 @@ var (
 func (c *command) hint(output string, failure error) string {
 	const lastWords = 30_000
 	output = output[max(0, len(output)-lastWords):]
-	if _, ok := errors.AsType[stopped](failure); ok || failure == nil {
+	if _, ok := errors.AsType[process.Stopped](failure); ok || failure == nil {
 		return ""
 	}
 	if c.sandbox == nil {

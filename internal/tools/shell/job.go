@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/confine/process"
 )
 
 const (
@@ -30,14 +31,14 @@ type job struct {
 	err    error // set before done is closed
 
 	mu     sync.Mutex
-	unread output
+	unread *process.Buffer
 }
 
 func startJob(c command) *job {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	j := &job{
 		command: c, id: "job_" + strings.ToLower(rand.Text()[:6]),
-		cancel: cancel, wrote: make(chan struct{}, 1), done: make(chan struct{}),
+		cancel: cancel, wrote: make(chan struct{}, 1), done: make(chan struct{}), unread: newOutput(),
 	}
 	go func() {
 		defer close(j.done)
@@ -66,7 +67,7 @@ func (j *job) running() bool {
 	}
 }
 
-func (j *job) stop(reason stopped) {
+func (j *job) stop(reason process.Stopped) {
 	j.cancel(reason)
 	<-j.done
 }
@@ -96,13 +97,15 @@ func (j *job) read(ctx context.Context) abi.ToolResult {
 	writing := j.await(ctx)
 	running := j.running() // if not, all its output is in
 	j.mu.Lock()
-	out := j.unread
-	j.unread = output{}
+	out := j.unread.Text()
+	j.unread = newOutput()
 	if running && writing {
-		_, _ = j.unread.Write(out.unfinished())
+		var line string
+		out, line = cutUnfinished(out)
+		_, _ = j.unread.Write([]byte(line))
 	}
 	j.mu.Unlock()
-	text := out.String()
+	text := render(out)
 	if running {
 		return abi.ToolResult{Content: lines(text, fmt.Sprintf("[%s is still running, and has no result yet. The job tool reads on, or stops it.]", j.id))}
 	}

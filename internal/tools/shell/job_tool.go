@@ -11,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/confine"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/rule/cmdline"
@@ -23,9 +24,9 @@ const (
 )
 
 const (
-	errAsked   = stopped("stopped")
-	errRevoked = stopped("stopped, because the session's permissions changed")
-	errClosed  = stopped("the session is closed")
+	errAsked   = process.Stopped("stopped")
+	errRevoked = process.Stopped("stopped, because the session's permissions changed")
+	errClosed  = process.Stopped("the session is closed")
 )
 
 var jobSpec = abi.ToolSpec{
@@ -80,8 +81,8 @@ func (s *Shell) runJob(ctx context.Context, c command) abi.ToolResult {
 	}
 	result := j.read(ctx)
 	if ctx.Err() != nil { // nobody may learn of the job
-		j.stop(errCancelled)
-		return abi.ToolResult{Content: errCancelled.Error(), IsError: true}
+		j.stop(process.ErrCancelled)
+		return abi.ToolResult{Content: process.ErrCancelled.Error(), IsError: true}
 	}
 	if j.running() {
 		result.Content = lines(result.Content, warning)
@@ -127,7 +128,7 @@ func (c command) outdated(ctx context.Context) bool {
 // and waits for their end. Their output can still be read.
 func (s *Shell) StopJobs() { s.stopAll(errRevoked) }
 
-func (s *Shell) stopAll(reason stopped) {
+func (s *Shell) stopAll(reason process.Stopped) {
 	jobs := s.snapshot()
 	for _, j := range jobs {
 		j.cancel(reason)

@@ -1,12 +1,12 @@
 package shell
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"unicode"
 
 	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/confine/process"
 )
 
 // The end of a command's output, where it says what went wrong, gets more room.
@@ -19,52 +19,36 @@ const (
 // better, and half a secret would get past a hook that knows the whole.
 const slack = 20_000
 
-// output keeps the start and the end of what is written to it, in constant memory.
-type output struct {
-	head, tail []byte
-	total      int64
+func newOutput() *process.Buffer { return &process.Buffer{Head: headBytes, Tail: tailBytes} }
+
+// cutUnfinished splits off a short last line that has no end yet.
+func cutUnfinished(out process.Text) (finished process.Text, line string) {
+	last := &out.Head
+	if out.Cut > 0 {
+		last = &out.Tail
+	}
+	end := strings.LastIndexByte(*last, '\n') + 1
+	if end > 0 && len(*last)-end <= slack {
+		*last, line = (*last)[:end], (*last)[end:]
+	}
+	return out, line
 }
 
-func (o *output) Write(p []byte) (int, error) {
-	o.total += int64(len(p))
-	n := min(len(p), headBytes-len(o.head))
-	o.head = append(o.head, p[:n]...)
-	o.tail = append(o.tail, p[n:]...)
-	if len(o.tail) > 2*tailBytes {
-		o.tail = append(o.tail[:0], o.tail[len(o.tail)-tailBytes:]...)
+// render returns output as plain text, and says how much of it was cut.
+func render(out process.Text) string {
+	head, tail := out.Head, out.Tail
+	if out.Cut == 0 {
+		return plain(head)
 	}
-	return len(p), nil
-}
-
-// unfinished takes back a short last line that has no end yet.
-func (o *output) unfinished() []byte {
-	last := &o.tail
-	if len(o.tail) == 0 {
-		last = &o.head
-	}
-	i := bytes.LastIndexByte(*last, '\n') + 1
-	line := (*last)[i:]
-	if i == 0 || len(line) > slack {
-		return nil
-	}
-	*last, o.total = (*last)[:i], o.total-int64(len(line))
-	return line
-}
-
-// String returns the output as plain text, and says how much of it was cut.
-func (o *output) String() string {
-	if o.total <= headBytes+tailBytes {
-		return plain(string(o.head) + string(o.tail))
-	}
-	head, tail := o.head, o.tail[max(0, len(o.tail)-tailBytes):]
-	if i := bytes.LastIndexByte(head, '\n'); i >= headBytes-slack {
+	total := out.Cut + int64(len(head)+len(tail))
+	if i := strings.LastIndexByte(head, '\n'); i >= headBytes-slack {
 		head = head[:i+1]
 	}
-	if i := bytes.IndexByte(tail[:slack], '\n'); i >= 0 {
+	if i := strings.IndexByte(tail[:slack], '\n'); i >= 0 {
 		tail = tail[i+1:]
 	}
 	return fmt.Sprintf("%s\n[… %d of %d bytes cut; filter the output, or send it to a file, to see them …]\n%s",
-		plain(string(head)), o.total-int64(len(head)+len(tail)), o.total, plain(string(tail)))
+		plain(head), total-int64(len(head)+len(tail)), total, plain(tail))
 }
 
 var (

@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"time"
 
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/confine/awake"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/rule/cmdline"
 )
@@ -32,66 +30,62 @@ type command struct {
 	sandbox *confine.Sandbox
 }
 
-// stopped is the reason why Bridle ended a command.
-type stopped string
-
-func (s stopped) Error() string { return string(s) }
-
 // run runs the command to its end. Its error is for the model to read.
 func (c *command) run(ctx context.Context, out io.Writer) error {
 	if c.timeout > 0 {
+		reason := fmt.Sprintf("timed out after %g s, and was stopped; timeout_seconds can be up to %d", c.timeout.Seconds(), maxSeconds)
 		var cancel context.CancelFunc
-		ctx, cancel = awake.WithTimeoutCause(ctx, c.timeout,
-			stopped(fmt.Sprintf("timed out after %g s, and was stopped; timeout_seconds can be up to %d", c.timeout.Seconds(), maxSeconds)))
+		ctx, cancel = awake.WithTimeoutCause(ctx, c.timeout, process.Stopped(reason))
 		defer cancel()
 	}
-	err := c.execute(ctx, out)
-	if err != nil && ctx.Err() != nil {
-		err = errCancelled
-		if reason, ok := errors.AsType[stopped](context.Cause(ctx)); ok {
-			err = reason
-		}
-	}
-	if c.sandbox != nil {
-		err = errors.Join(err, c.sandbox.Close())
+	p, err := c.start(ctx, out)
+	switch {
+	case err == nil:
+		return p.Wait()
+	case ctx.Err() != nil:
+		return process.Reason(ctx)
 	}
 	return err
 }
 
-const errCancelled = stopped("cancelled, and stopped")
-
-func (c *command) execute(ctx context.Context, out io.Writer) error {
+func (c *command) start(ctx context.Context, out io.Writer) (*process.Process, error) {
 	shell, err := findShell()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	argv := []string{shell, "-c", "--", c.text}
-	if c.confinement != cmdline.Sandboxed {
-		cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-		cmd.Dir, cmd.Env = c.rules.Workspace.Dir, c.environment()
-		return supervise(cmd, shell, out) // another shell might drop variables with odd names
+	cmd := process.Command{
+		Args: []string{shell, "-c", "--", c.text}, Dir: c.rules.Workspace.Dir, Env: c.environment(), Stdout: out, Stderr: out,
+		Launcher: shell, // another shell might drop variables with odd names
 	}
-	cache, err := c.cacheFolder()
+	if c.confinement == cmdline.Sandboxed {
+		cache, err := c.cacheFolder()
+		if err != nil {
+			return nil, fmt.Errorf("cannot make the cache folder, so nothing ran: %w", err)
+		}
+		c.sandbox, err = confine.New(ctx, confine.Options{Rules: c.rules, Network: c.Network, Loopback: c.loopback, Lasting: c.background, Cache: cache})
+		if err != nil {
+			return nil, fmt.Errorf("cannot set up the OS sandbox, so nothing ran: %w", err)
+		}
+		cmd.Sandbox = c.sandbox
+		cmd.Env = append(cmd.Env, c.sandboxVariables(c.sandbox.Temp, cache)...)
+	}
+	p, err := process.Start(ctx, cmd)
 	if err != nil {
-		return fmt.Errorf("cannot make the cache folder, so nothing ran: %w", err)
+		return nil, fmt.Errorf("cannot start the command: %w", err)
 	}
-	c.sandbox, err = confine.New(ctx,
-		confine.Options{Rules: c.rules, Network: c.Network, Loopback: c.loopback, Lasting: c.background, Cache: cache}, argv...)
-	if err != nil {
-		return fmt.Errorf("cannot set up the OS sandbox, so nothing ran: %w", err)
-	}
-	cmd := c.sandbox.Cmd
-	cmd.Env = slices.Concat(c.environment(), c.sandboxVariables(c.sandbox.Temp, cache), cmd.Env)
-	return supervise(cmd, "/bin/sh", out)
+	return p, nil
 }
 
 func findShell() (string, error) {
-	for _, name := range []string{"bash", "sh", "/bin/sh"} {
-		if path, err := exec.LookPath(name); err == nil {
+	for _, name := range []string{"bash", "sh"} {
+		if path := process.Find(name); path != "" {
 			return path, nil
 		}
 	}
-	return "", errors.New("neither bash nor sh is on PATH, so nothing ran; on Windows, Git brings a bash")
+	if _, err := os.Stat("/bin/sh"); err != nil {
+		return "", errors.New("neither bash nor sh is on PATH, so nothing ran; on Windows, Git brings a bash")
+	}
+	return "/bin/sh", nil
 }
 
 // cacheFolder makes the workspace's own cache, so that one project cannot
@@ -110,42 +104,4 @@ func (c command) cacheFolder() (string, error) {
 		return "", err
 	}
 	return filepath.EvalSymlinks(dir)
-}
-
-// drain is how long output is awaited from a process that left the group.
-const drain = 500 * time.Millisecond
-
-// supervise runs cmd to its end, and then kills what it left running.
-func supervise(cmd *exec.Cmd, launcher string, out io.Writer) error {
-	// With a file for its output, Wait does not wait for the command's children.
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	cmd.Stdout, cmd.Stderr = writer, writer
-	cmd.Cancel = func() error { return killGroup(cmd.Process) }
-	// "Die with the parent" means the thread that started it.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	release, err := startGroup(cmd, launcher)
-	writer.Close()
-	if err != nil {
-		return fmt.Errorf("cannot start the command: %w", err)
-	}
-	copied := make(chan struct{})
-	go func() {
-		defer close(copied)
-		_, _ = io.Copy(out, reader) // it fails only when the reader is closed below
-	}()
-	err = cmd.Wait()
-	_ = killGroup(cmd.Process) // the group is usually empty
-	release()
-	select {
-	case <-copied:
-	case <-time.After(drain):
-		reader.Close()
-		<-copied
-	}
-	return err
 }

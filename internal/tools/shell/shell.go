@@ -2,7 +2,7 @@
 // docs/reference/shell.md describes them.
 //
 // Start at [Shell.plan]: package cmdline says what a command's text would do, and
-// once the gate has let that through, run.go runs it, within package confine.
+// once the gate has let that through, run.go has package process run it.
 package shell
 
 import (
@@ -139,9 +139,9 @@ func (s *Shell) run(ctx context.Context, c command) abi.ToolResult {
 	s.mu.Lock()
 	c.loopback = s.loopback
 	s.mu.Unlock()
-	var out output
-	err := c.run(ctx, &out)
-	text := out.String()
+	out := newOutput()
+	err := c.run(ctx, out)
+	text := render(out.Text())
 	if err == nil {
 		return abi.ToolResult{Content: cmp.Or(lines(text, c.leftBehindHint(text)), "(no output)")}
 	}

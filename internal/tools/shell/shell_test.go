@@ -216,13 +216,12 @@ func TestRuleSharesTheUsersCache(t *testing.T) {
 func FuzzOutput(f *testing.F) {
 	f.Add([]byte("é\x1b[1m\x1b]8;;x\x1b\\\xc2\x9b\xff\r\n"), uint16(60000))
 	f.Fuzz(func(t *testing.T, chunk []byte, times uint16) {
-		var o output
+		o := newOutput()
 		for range times {
-			if _, err := o.Write(chunk); err != nil || len(o.tail) > 2*tailBytes {
-				t.Fatalf("holds %d bytes: %v", len(o.tail), err)
-			}
+			_, err := o.Write(chunk)
+			must(t, err)
 		}
-		got := o.String()
+		got := render(o.Text())
 		if len(got) > headBytes+tailBytes+200 || !utf8.ValidString(got) ||
 			strings.ContainsFunc(got, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
 			t.Fatalf("got %d bytes: %.200q", len(got), got)

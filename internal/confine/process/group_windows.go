@@ -1,4 +1,4 @@
-package mcp
+package process
 
 import (
 	"os/exec"
@@ -9,14 +9,15 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// group is a job that holds a server and its children. Windows ends them when
+// group is a job object that holds a program and its children. Windows ends them when
 // the job's handle is closed, as it is when Bridle dies.
 type group struct {
 	job    windows.Handle
 	closed sync.Once
 }
 
-func startGroup(cmd *exec.Cmd) (*group, error) {
+// startGroup starts cmd in a new job, apart from the user's console.
+func startGroup(cmd *exec.Cmd, _ Command) (*group, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
@@ -40,5 +41,7 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 }
 
 func (g *group) terminate() { g.close() }
+
+func (g *group) kill() { g.close() }
 
 func (g *group) close() { g.closed.Do(func() { _ = windows.CloseHandle(g.job) }) }
