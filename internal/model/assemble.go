@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/model/dialect"
 )
 
 // Bounds on one reply, far above any model's output limit.
@@ -15,25 +16,6 @@ const (
 	maxReplyBytes = 4 << 20
 	maxCalls      = 2048
 )
-
-const noIndex = -1
-
-// delta is a piece of a reply. What is empty in it is absent.
-type delta struct {
-	text, reasoning string
-	extra           json.RawMessage
-	items           []event.ReplyItem
-	calls           []callDelta
-	finish          string
-	usage           event.Usage
-}
-
-// callDelta is a piece of a tool call.
-type callDelta struct {
-	index          int // or noIndex
-	id, name, args string
-	extra          json.RawMessage
-}
 
 // assembler joins deltas into a reply. It knows no transport and no wire format.
 type assembler struct {
@@ -43,7 +25,7 @@ type assembler struct {
 	calls           []*openCall
 	finish          string
 	usage           event.Usage
-	// size counts the bytes held, so it grows only when a delta brings news.
+	// size counts the bytes held, so it changes only when a delta adds something.
 	size int
 }
 
@@ -57,29 +39,29 @@ type openCall struct {
 	announced bool
 }
 
-func (a *assembler) add(d delta) {
-	a.text.WriteString(d.text)
-	a.reasoning.WriteString(d.reasoning)
-	a.size += len(d.text) + len(d.reasoning)
-	a.setExtra(&a.extra, d.extra)
-	for _, item := range d.items {
+func (a *assembler) add(d dialect.Delta) {
+	a.text.WriteString(d.Text)
+	a.reasoning.WriteString(d.Reasoning)
+	a.size += len(d.Text) + len(d.Reasoning) + d.Buffered
+	a.setExtra(&a.extra, d.Extra)
+	for _, item := range d.Items {
 		a.items = append(a.items, item)
 		a.size += len(item.Reasoning)
 	}
-	for _, piece := range d.calls {
+	for _, piece := range d.Calls {
 		if len(a.calls) <= maxCalls {
 			a.addToCall(piece)
 		}
 	}
-	// Nothing takes back CutOff or Filtered, which keep a cut-off call from running.
-	if d.finish != "" && d.finish != a.finish && !Incomplete(a.finish) {
-		a.finish = d.finish
-		a.size += len(d.finish)
+	// CutOff and Filtered are final, since they keep a cut-off call from running.
+	if d.Finish != "" && d.Finish != a.finish && !Incomplete(a.finish) {
+		a.finish = d.Finish
+		a.size += len(d.Finish)
 	}
 	// Counts are totals so far, and may come in separate chunks.
-	a.usage.Input = max(a.usage.Input, d.usage.Input)
-	a.usage.Cached = max(a.usage.Cached, d.usage.Cached)
-	a.usage.Output = max(a.usage.Output, d.usage.Output)
+	a.usage.Input = max(a.usage.Input, d.Usage.Input)
+	a.usage.Cached = max(a.usage.Cached, d.Usage.Cached)
+	a.usage.Output = max(a.usage.Output, d.Usage.Output)
 }
 
 func (a *assembler) setExtra(to *json.RawMessage, extra json.RawMessage) {
@@ -89,44 +71,44 @@ func (a *assembler) setExtra(to *json.RawMessage, extra json.RawMessage) {
 	}
 }
 
-func (a *assembler) addToCall(d callDelta) {
+func (a *assembler) addToCall(d dialect.CallDelta) {
 	call := a.continued(d)
 	if call != nil && call.announced && call.restartedBy(d) {
 		// What looked like a repeat of the name was a second call of the tool.
-		call, d.name = nil, call.name
+		call, d.Name = nil, call.name
 	}
 	if call == nil {
-		call = &openCall{index: d.index}
+		call = &openCall{index: d.Index}
 		a.calls = append(a.calls, call)
 	}
-	call.announced = d.name != "" && d.id == "" && d.args == ""
+	call.announced = d.Name != "" && d.ID == "" && d.Args == ""
 	if call.id == "" {
-		call.id = d.id
-		a.size += len(d.id)
+		call.id = d.ID
+		a.size += len(d.ID)
 	}
 	// A name comes in pieces, or whole in every delta.
-	if d.name != call.name {
-		call.name += d.name
-		a.size += len(d.name)
+	if d.Name != call.name {
+		call.name += d.Name
+		a.size += len(d.Name)
 	}
 	if call.restartedBy(d) && call.replacedBy(d) {
 		a.size -= len(call.args)
 		call.args, call.end = nil, objectEnd{}
 	}
-	call.args = append(call.args, d.args...)
-	a.size += len(d.args)
-	a.setExtra(&call.extra, d.extra)
+	call.args = append(call.args, d.Args...)
+	a.size += len(d.Args)
+	a.setExtra(&call.extra, d.Extra)
 }
 
 // continued returns the call that d belongs to, or nil if d opens a new one.
-func (a *assembler) continued(d callDelta) *openCall {
-	inPlace := func(c *openCall) bool { return d.index == noIndex || c.index == d.index }
+func (a *assembler) continued(d dialect.CallDelta) *openCall {
+	inPlace := func(c *openCall) bool { return d.Index == dialect.NoIndex || c.index == d.Index }
 	call := a.last(inPlace)
-	if d.id != "" {
+	if d.ID != "" {
 		// Some servers give every call one id, and some every piece a new index.
-		same := a.last(func(c *openCall) bool { return c.id == d.id && (inPlace(c) || d.name == "" && call == nil) })
+		same := a.last(func(c *openCall) bool { return c.id == d.ID && (inPlace(c) || d.Name == "" && call == nil) })
 		if same != nil {
-			if d.name != "" && same.restartedBy(d) && (d.name != same.name || !same.replacedBy(d)) {
+			if d.Name != "" && same.restartedBy(d) && (d.Name != same.name || !same.replacedBy(d)) {
 				return nil
 			}
 			return same
@@ -135,15 +117,15 @@ func (a *assembler) continued(d callDelta) *openCall {
 	switch {
 	case call == nil:
 		return nil
-	case d.id != "" && call.id != "":
-		// A new id opens a call, unless all that it brings is missing arguments.
-		if d.name != "" || d.args == "" || call.whole() {
+	case d.ID != "" && call.id != "":
+		// A new id opens a call, unless it only brings more of unfinished arguments.
+		if d.Name != "" || d.Args == "" || call.whole() {
 			return nil
 		}
-	case d.name != "" && call.name != "":
+	case d.Name != "" && call.name != "":
 		// With no ids to go by, a name opens a call where it cannot be a piece or
 		// a repeat of the last one's.
-		if call.restartedBy(d) || d.name != call.name && (len(call.args) > 0 || d.index == noIndex) {
+		if call.restartedBy(d) || d.Name != call.name && (len(call.args) > 0 || d.Index == dialect.NoIndex) {
 			return nil
 		}
 	}
@@ -162,8 +144,8 @@ func (a *assembler) last(match func(*openCall) bool) *openCall {
 // whole reports whether the arguments are a finished object.
 func (c *openCall) whole() bool { return c.end.reached(c.args) }
 
-// objectEnd follows a text as it grows, and reads no byte of it twice but to
-// validate it once. Code in arguments has many braces that look like the end.
+// objectEnd finds where a growing JSON object ends, in linear time. To validate
+// it at every closing brace would be quadratic, as code in arguments has many.
 type objectEnd struct {
 	read, depth     int
 	quoted, escaped bool
@@ -195,14 +177,14 @@ func (e *objectEnd) reached(text []byte) bool {
 }
 
 // restartedBy reports whether d begins an object after the arguments have ended.
-func (c *openCall) restartedBy(d callDelta) bool {
-	return strings.HasPrefix(d.args, "{") && c.whole()
+func (c *openCall) restartedBy(d dialect.CallDelta) bool {
+	return strings.HasPrefix(d.Args, "{") && c.whole()
 }
 
 // replacedBy reports whether the arguments were a placeholder for d's, or are
 // just what d repeats.
-func (c *openCall) replacedBy(d callDelta) bool {
-	return string(c.args) == "{}" || string(c.args) == d.args
+func (c *openCall) replacedBy(d dialect.CallDelta) bool {
+	return string(c.args) == "{}" || string(c.args) == d.Args
 }
 
 func (a *assembler) finished() bool { return a.finish != "" }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,15 +16,35 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/testkit/modeltest"
 )
 
 const testKey = "key-for-tests"
 
 var testOrigins = Origins{Address: "base_url at a.toml:2", KeyAdvice: "check the key in MY_KEY", Recipe: "a.toml", Name: "test", NamePlace: "a.toml:3"}
+
+// config is the settings that these tests vary.
+type config struct {
+	BaseURL, APIKey string
+	Header          http.Header
+	Secrets         []string
+	Client          *http.Client
+	StallTimeout    time.Duration
+	Retries         int
+	Origins         Origins
+}
+
+func connect(cfg config) Model {
+	return newClient(recipe.Model{
+		BaseURL: cfg.BaseURL, APIKey: cfg.APIKey, Retries: cfg.Retries, StallTimeout: cmp.Or(cfg.StallTimeout, 2*time.Minute),
+		ResolvedHeaders: recipe.ResolvedHeaders{Values: cfg.Header, Secrets: cfg.Secrets},
+	}, cfg.Origins, cfg.Client)
+}
 
 // request folds a conversation in which the user and the model take turns.
 func request(t *testing.T, messages ...string) surface.Request {
@@ -54,10 +75,10 @@ type transport func(*http.Request) (*http.Response, error)
 func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // inMemory returns a model that has a function in place of a network.
-func inMemory(cfg Config, answer transport) Model {
+func inMemory(cfg config, answer transport) Model {
 	cfg.BaseURL, cfg.APIKey, cfg.Client = "http://model.test/v1", testKey, &http.Client{Transport: answer}
 	cfg.Origins = testOrigins
-	return New(cfg)
+	return connect(cfg)
 }
 
 func ok(body io.Reader) (*http.Response, error) {
@@ -65,7 +86,7 @@ func ok(body io.Reader) (*http.Response, error) {
 }
 
 func answering(body io.Reader) Model {
-	return inMemory(Config{}, func(*http.Request) (*http.Response, error) { return ok(body) })
+	return inMemory(config{}, func(*http.Request) (*http.Response, error) { return ok(body) })
 }
 
 func read(t *testing.T, stream string) (event.AssistantMessage, error) {
@@ -97,7 +118,7 @@ func checkAttempts(t *testing.T, api string) {
 		modeltest.Reply{Text: "é!", Reasoning: "hm", Calls: []modeltest.Call{{ID: "a", Tool: "ls", Args: `{"x":1}`}}, Usage: &event.Usage{Input: 5, Cached: 1, Output: 2}},
 	)
 	req := requestFor(t, api, "<é> \u2028")
-	got, err := New(Config{BaseURL: server.URL + "/", APIKey: testKey + "\n", Retries: 1}).Generate(t.Context(), req, Watcher{})
+	got, err := connect(config{BaseURL: server.URL + "/", APIKey: testKey + "\n", Retries: 1}).Generate(t.Context(), req, Watcher{})
 	got.Items = nil
 	want := event.AssistantMessage{
 		Text: "é!", Reasoning: "hm", FinishReason: "tool_calls",
@@ -117,8 +138,8 @@ func checkAttempts(t *testing.T, api string) {
 func TestExtraHeadersAreSentAndTheirSecretsNeverShown(t *testing.T) {
 	const secret = testKey + "-and-more"
 	server := modeltest.Start(t, modeltest.Reply{Status: http.StatusForbidden, Body: "bad token " + secret + "!"})
-	cfg := Config{BaseURL: server.URL, APIKey: testKey, Header: http.Header{"X-Token": {"is " + secret}}, Secrets: []string{secret}}
-	_, err := New(cfg).Generate(t.Context(), request(t), Watcher{})
+	cfg := config{BaseURL: server.URL, APIKey: testKey, Header: http.Header{"X-Token": {"is " + secret}}, Secrets: []string{secret}}
+	_, err := connect(cfg).Generate(t.Context(), request(t), Watcher{})
 	if wantError(t, err, "bad token [key]!"); server.Headers()[0].Get("X-Token") != "is "+secret {
 		t.Errorf("sent %v", server.Headers())
 	}
@@ -139,7 +160,7 @@ func TestStepsShareAConnection(t *testing.T) {
 			reused++
 		}
 	}})
-	m := New(Config{BaseURL: server.URL})
+	m := connect(config{BaseURL: server.URL})
 	for range 5 {
 		if _, err := m.Generate(ctx, request(t), Watcher{Text: func(string) { seen <- struct{}{} }}); err != nil {
 			t.Fatal(err)
@@ -161,7 +182,7 @@ func TestAConnectionThatTheServerDropsIsReplaced(t *testing.T) {
 		_, _ = io.WriteString(w, events(hi, stop, done))
 	}))
 	defer server.Close()
-	m := New(Config{BaseURL: server.URL})
+	m := connect(config{BaseURL: server.URL})
 	told := 0
 	for range 3 {
 		_, err := m.Generate(t.Context(), request(t), Watcher{Retry: func(r event.RequestRetry) error {
@@ -240,7 +261,7 @@ func checkFailures(t *testing.T, api string, failures map[string]failureCase) {
 	for name, test := range failures {
 		t.Run(name, func(t *testing.T) {
 			server := modeltest.Start(t, test.reply)
-			_, err := New(Config{BaseURL: server.URL, APIKey: testKey, Retries: 5, Origins: testOrigins}).Generate(t.Context(), requestFor(t, api), Watcher{
+			_, err := connect(config{BaseURL: server.URL, APIKey: testKey, Retries: 5, Origins: testOrigins}).Generate(t.Context(), requestFor(t, api), Watcher{
 				Retry: func(r event.RequestRetry) error { return errors.Join(errRetried, errors.New(r.Error)) },
 			})
 			wantError(t, err, server.URL, test.want)
@@ -273,7 +294,7 @@ func TestWrongSettings(t *testing.T) {
 		{baseURL: "", want: "not an HTTP URL"},
 		{baseURL: server.URL, key: testKey + "\nmore", want: "line break"},
 	} {
-		_, err := New(Config{BaseURL: test.baseURL, APIKey: test.key, Retries: 5}).Generate(t.Context(), request(t), Watcher{
+		_, err := connect(config{BaseURL: test.baseURL, APIKey: test.key, Retries: 5}).Generate(t.Context(), request(t), Watcher{
 			Retry: func(event.RequestRetry) error { return errors.New("retried") },
 		})
 		wantError(t, err, test.want)
@@ -286,7 +307,7 @@ func TestRedirectsStayOnTheOrigin(t *testing.T) {
 		return modeltest.Reply{Status: status, Header: http.Header{"Location": {to + "/chat/completions"}}}
 	}
 	server := modeltest.Start(t, redirect(307, "/v1"), modeltest.Reply{Text: "hi"}, redirect(307, elsewhere.URL), redirect(302, "/v1"))
-	m := New(Config{BaseURL: server.URL, APIKey: testKey, Client: &http.Client{}, Retries: 5})
+	m := connect(config{BaseURL: server.URL, APIKey: testKey, Client: &http.Client{}, Retries: 5})
 
 	if reply, err := m.Generate(t.Context(), request(t), Watcher{}); err != nil || reply.Text != "hi" || !bytes.Equal(server.Bodies()[0], server.Bodies()[1]) {
 		t.Fatalf("got %+v, %v", reply, err)
@@ -303,7 +324,7 @@ func TestTheBaseURLsQueryIsKept(t *testing.T) {
 		got = r.URL.String()
 		return nil, net.ErrClosed
 	})}
-	_, err := New(Config{BaseURL: "http://model.test/v1?key=" + testKey, Client: client}).Generate(t.Context(), request(t), Watcher{})
+	_, err := connect(config{BaseURL: "http://model.test/v1?key=" + testKey, Client: client}).Generate(t.Context(), request(t), Watcher{})
 	wantError(t, err, "lost the connection")
 	if got != "http://model.test/v1/chat/completions?key="+testKey {
 		t.Errorf("asked %s", got)
@@ -314,22 +335,8 @@ func TestCancelEndsTheStream(t *testing.T) {
 	server := modeltest.Start(t, modeltest.Reply{Text: "hi", Hang: true})
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cause := errors.New("out of time")
-	_, err := New(Config{BaseURL: server.URL, Retries: 5}).Generate(ctx, request(t), Watcher{Text: func(string) { cancel(cause) }})
+	_, err := connect(config{BaseURL: server.URL, Retries: 5}).Generate(ctx, request(t), Watcher{Text: func(string) { cancel(cause) }})
 	if !errors.Is(err, cause) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestTokenField(t *testing.T) {
-	for baseURL, want := range map[string]string{
-		"https://api.openai.com/v1":                "max_completion_tokens",
-		"https://Acme.OpenAI.azure.com:443/openai": "max_completion_tokens",
-		"https://notopenai.com/api.openai.com":     "max_tokens",
-		"http://127.0.0.1:8080/v1":                 "max_tokens",
-		"::":                                       "max_tokens",
-	} {
-		if got := TokenField(baseURL); got != want {
-			t.Errorf("TokenField(%q) = %q", baseURL, got)
-		}
 	}
 }

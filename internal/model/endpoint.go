@@ -2,101 +2,77 @@ package model
 
 import (
 	"cmp"
-	"encoding/json"
+	"context"
 	"errors"
-	"maps"
+	"fmt"
 	"net/http"
-	"strconv"
-	"strings"
+	"slices"
 	"sync/atomic"
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/model/chat"
+	"github.com/bridle/bridle/internal/model/dialect"
+	"github.com/bridle/bridle/internal/model/responses"
+	"github.com/bridle/bridle/internal/model/script"
 	"github.com/bridle/bridle/internal/recipe"
 )
+
+// defaultAPI is meant where a recipe or a header names none. Headers always leave it out.
+const defaultAPI = "chat"
+
+// dialects holds every API, by the name that recipes and journals use.
+var dialects = map[string]*dialect.Dialect{
+	defaultAPI:  &chat.Dialect,
+	"responses": &responses.Dialect,
+}
+
+func findDialect(api string) (*dialect.Dialect, error) {
+	d, ok := dialects[cmp.Or(api, defaultAPI)]
+	if !ok {
+		return nil, fmt.Errorf("the request is for the API %q, which this version of Bridle does not know: upgrade Bridle", api)
+	}
+	return d, nil
+}
+
+// NewEncoder is the [surface.NewEncoder] for every API and encoding that Bridle knows.
+func NewEncoder(h event.RequestHeader) (surface.Encoder, error) {
+	d, err := findDialect(h.API)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(d.Encodings, h.Encoding) {
+		return nil, fmt.Errorf("the request has encoding %d, and this version of Bridle knows none past %d: upgrade Bridle", h.Encoding, slices.Max(d.Encodings))
+	}
+	return d.NewEncoder(h), nil
+}
 
 // Endpoint is the recipe's model, ready to ask.
 type Endpoint struct {
 	recipe.Model
 	Client  Model
 	Origins Origins
-	// newTokenField says which name of the output limit the server is thought to want.
-	newTokenField atomic.Bool
-	// Miscounts says that the user has heard that the server counts too few tokens.
+	// Miscounts says that the user has been told that the server counts too few tokens.
 	Miscounts atomic.Bool
+
+	dialect *dialect.Dialect
+	// refused holds the fields of the latest request that failed with [ErrTokenField].
+	refused atomic.Value
 }
 
-// NewEndpoint sends nothing yet.
-func NewEndpoint(settings recipe.Model, client *http.Client) (e *Endpoint, err error) {
-	e = &Endpoint{Model: settings, Origins: originsOf(settings)}
-	if script := settings.Script; script != nil {
-		e.Client, err = ParseScript(script.Name, script.Data)
+// NewEndpoint sends nothing yet. The client may be nil, and its redirect policy is not used.
+func NewEndpoint(settings recipe.Model, client *http.Client) (*Endpoint, error) {
+	d, err := findDialect(settings.API)
+	if err != nil {
+		return nil, err
+	}
+	e := &Endpoint{Model: settings, Origins: originsOf(settings), dialect: d}
+	if settings.Script != nil {
+		e.Client, err = ParseScript(settings.Script.Name, settings.Script.Data)
 		return e, err
 	}
-	e.newTokenField.Store(TokenField(settings.BaseURL) == NewTokenField)
-	e.Client = New(Config{
-		BaseURL: settings.BaseURL, APIKey: settings.APIKey, Header: settings.ResolvedHeaders.Values, Secrets: settings.ResolvedHeaders.Secrets,
-		Client: client, StallTimeout: settings.StallTimeout, Retries: settings.Retries, Origins: e.Origins,
-	})
+	e.Client = newClient(settings, e.Origins, client)
 	return e, nil
-}
-
-// originsOf says which variable or file gave each of a model's settings.
-func originsOf(m recipe.Model) Origins {
-	at := m.Places
-	o := Origins{Address: "OPENAI_BASE_URL", Recipe: `harness.toml ("bridle init" makes one)`, Name: at.Named, NamePlace: at.Name}
-	if at.BaseURL != "" {
-		o.Address = "base_url at " + at.BaseURL
-	}
-	place := cmp.Or(at.Name, at.BaseURL, at.APIKeyEnv, at.Headers)
-	if colon := strings.LastIndex(place, ":"); colon > 0 {
-		o.Recipe = place[:colon]
-	}
-	_, ownHeader := m.Headers["Authorization"]
-	switch {
-	case ownHeader, m.APIKeyEnv == "" && len(m.Headers) > 0:
-		o.KeyAdvice = "check the key in the headers at " + at.Headers
-		if variables := m.Headers.Variables(); len(variables) > 0 {
-			o.KeyAdvice += ", which read " + strings.Join(variables, ", ")
-		}
-	case m.APIKeyEnv != "":
-		o.KeyAdvice = "check the key in " + m.APIKeyEnv
-	case at.BaseURL != "":
-		o.KeyAdvice = "send a key: name its variable in api_key_env, beside " + o.Address
-	default:
-		o.KeyAdvice = "send a key: set OPENAI_API_KEY"
-	}
-	return o
-}
-
-// params spells the settings as the API does, beside the recipe's extra fields.
-func (e *Endpoint) params() map[string]json.RawMessage {
-	params, limit := map[string]json.RawMessage{}, OldTokenField
-	if e.API == "responses" {
-		params["include"], limit = json.RawMessage(`["reasoning.encrypted_content"]`), "max_output_tokens"
-	} else if e.newTokenField.Load() {
-		limit = NewTokenField
-	}
-	maps.Copy(params, e.Body)
-	if e.MaxOutputTokens > 0 {
-		params[limit] = json.RawMessage(strconv.Itoa(e.MaxOutputTokens))
-	}
-	if e.Temperature != nil {
-		params["temperature"] = json.RawMessage(strconv.FormatFloat(*e.Temperature, 'f', -1, 64))
-	}
-	switch effort := json.RawMessage(strconv.Quote(e.ReasoningEffort)); {
-	case e.ReasoningEffort == "":
-	case e.API == "responses":
-		var reasoning map[string]json.RawMessage
-		if json.Unmarshal(params["reasoning"], &reasoning) != nil {
-			reasoning = map[string]json.RawMessage{}
-		}
-		reasoning["effort"] = effort
-		params["reasoning"], _ = json.Marshal(reasoning) // Its values are JSON already.
-	default:
-		params["reasoning_effort"] = effort
-	}
-	return params
 }
 
 // Header returns the part of a request's header that the settings give. If chosen
@@ -105,11 +81,12 @@ func (e *Endpoint) Header(chosen string) event.RequestHeader {
 	if e.Script != nil {
 		return event.RequestHeader{Encoding: surface.Encoding, Model: "scripted:" + e.Script.Name, Scripted: true, Window: e.ContextWindow}
 	}
-	h := event.RequestHeader{Encoding: surface.Encoding, Model: cmp.Or(chosen, e.Name), Endpoint: e.BaseURL, Window: e.ContextWindow}
-	if e.API == "responses" {
-		h.API = "responses"
+	h := event.RequestHeader{Encoding: e.dialect.Encodings[0], Model: cmp.Or(chosen, e.Name), Endpoint: e.BaseURL, Window: e.ContextWindow}
+	if e.API != defaultAPI {
+		h.API = e.API
 	}
-	if params := e.params(); len(params) > 0 {
+	refused, _ := e.refused.Load().(dialect.Params)
+	if params := e.dialect.Params(e.Model, refused); len(params) > 0 {
 		h.Params = params
 	}
 	return h
@@ -117,13 +94,39 @@ func (e *Endpoint) Header(chosen string) event.RequestHeader {
 
 // Adapt learns from a refused request, and reports whether the next header will differ.
 func (e *Endpoint) Adapt(sent event.RequestHeader, failure error) bool {
-	if e.API == "responses" || !errors.Is(failure, ErrTokenField) {
+	if !errors.Is(failure, ErrTokenField) {
 		return false
 	}
-	_, wasNew := sent.Params[NewTokenField]
-	e.newTokenField.Store(!wasNew)
-	return true
+	e.refused.Store(sent.Params)
+	for name := range e.dialect.Params(e.Model, sent.Params) {
+		if sent.Params[name] == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // TakesStop reports whether a request can name text at which the reply ends, in the field stop.
-func (e *Endpoint) TakesStop() bool { return e.Script == nil && e.API != "responses" }
+func (e *Endpoint) TakesStop() bool { return e.Script == nil && e.dialect.TakesStop }
+
+// ParseScript returns a model that gives the replies in a file: see [script.Parse].
+func ParseScript(name string, data []byte) (Model, error) {
+	s, err := script.Parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return scripted{s}, nil
+}
+
+type scripted struct{ *script.Script }
+
+func (s scripted) Generate(ctx context.Context, req surface.Request, w Watcher) (event.AssistantMessage, error) {
+	if ctx.Err() != nil {
+		return event.AssistantMessage{}, context.Cause(ctx)
+	}
+	reply, err := s.Reply(req)
+	if !req.AsksForSummary() {
+		w.text(reply.Text)
+	}
+	return reply, err
+}

@@ -1,15 +1,19 @@
 package model
 
 import (
+	"context"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/model/dialect"
 )
 
 const (
@@ -20,67 +24,89 @@ const (
 	errorWait = 2 * time.Second
 )
 
-// exchange is go-openai's HTTPDoer for one attempt. It sends the request's own
-// bytes, keeps what the library would lose of a refusal, and hands it a stream
-// in the one form that it reads correctly.
+// exchange is one request, ready to be sent as often as it takes.
 type exchange struct {
-	client *client
-	url    *url.URL
-	req    surface.Request
-	clock  *stallClock
-	// dropped says that a connection used before was closed with no answer.
-	dropped bool
+	*client
+	api     *dialect.Dialect
+	url     *url.URL
+	req     surface.Request
+	watcher Watcher
 }
 
-func (x *exchange) Do(r *http.Request) (*http.Response, error) {
-	r.URL = x.url
-	r.Header.Set("User-Agent", "bridle")
-	maps.Copy(r.Header, x.client.header)
-	r.ContentLength = int64(x.req.Len())
-	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(x.req.Body()), nil }
-
-	resp, reused, err := x.send(r)
-	if err != nil {
-		x.dropped = reused && r.Context().Err() == nil
-		return nil, err
+// attempt sends the request once, and adds what comes to reply.
+func (x exchange) attempt(ctx context.Context, reply *assembler) *failure {
+	ctx, clock := startStallClock(ctx, x.StallTimeout)
+	defer clock.stop()
+	resp, f := x.send(ctx)
+	if f != nil {
+		return f
 	}
-	x.client.reached.Store(true)
-	x.clock.alive()
+	x.reached.Store(true)
+	clock.alive()
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		defer resp.Body.Close()
-		return nil, x.refusal(resp)
+		clock.allow(errorWait)
+		return x.refusal(resp)
 	}
-	watched := &watchedBody{body: resp.Body, clock: x.clock}
-	resp.Body = struct {
-		io.Reader
-		io.Closer
-	}{newFrames(watched), watched}
+	body := &watchedBody{body: resp.Body, clock: clock}
+	defer body.Close()
+
+	frames, decoder := newFrames(body), x.api.NewDecoder()
+	for {
+		chunk, err := frames.next()
+		if err != nil && reply.finished() {
+			return nil // After a finish reason, it does not matter how the stream ends.
+		}
+		if err != nil {
+			return asFailure(ctx, err)
+		}
+		size, usage, finished := reply.size, reply.usage, reply.finished()
+		delta, err := decoder.Decode(chunk)
+		if err != nil {
+			reply.add(dialect.Delta{Usage: delta.Usage})
+			return chunkFailure(x.api, chunk, err)
+		}
+		reply.add(delta)
+		if reply.size > maxReplyBytes || len(reply.calls) > maxCalls {
+			return tooLarge()
+		}
+		if delta.Text != "" || reply.size != size || reply.finished() != finished || reply.finished() && reply.usage != usage {
+			clock.pause() // A slow watcher is not the server's fault.
+			x.watcher.text(delta.Text)
+			clock.progress(reply.finished(), reply.usage != usage)
+		}
+	}
+}
+
+func (x exchange) send(ctx context.Context) (*http.Response, *failure) {
+	header := http.Header{
+		"Content-Type": {"application/json"}, "Accept": {"text/event-stream"},
+		"Cache-Control": {"no-cache"}, "Connection": {"keep-alive"}, "User-Agent": {"bridle"},
+	}
+	x.api.Authorize(header, x.APIKey)
+	maps.Copy(header, x.ResolvedHeaders.Values)
+	r := &http.Request{Method: http.MethodPost, URL: x.url, Header: header, Body: io.NopCloser(x.req.Body()), ContentLength: int64(x.req.Len())}
+	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(x.req.Body()), nil }
+
+	var reused atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(conn httptrace.GotConnInfo) { reused.Store(conn.Reused) }}
+	resp, err := x.http.Do(r.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	if err != nil {
+		f := asFailure(ctx, err)
+		f.dropped = reused.Load() && ctx.Err() == nil
+		return nil, f
+	}
 	return resp, nil
 }
 
-// send also reports whether the request went on a connection used before.
-func (x *exchange) send(r *http.Request) (*http.Response, bool, error) {
-	var reused atomic.Bool
-	r = r.Clone(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
-		GotConn: func(conn httptrace.GotConnInfo) { reused.Store(conn.Reused) },
-	}))
-	r.Body = io.NopCloser(x.req.Body())
-	resp, err := x.client.http.Do(r)
-	return resp, reused.Load(), err
-}
-
-func (x *exchange) refusal(resp *http.Response) *failure {
+// refusal explains an answer whose status is a redirect or an error.
+func (x exchange) refusal(resp *http.Response) *failure {
 	if to, err := resp.Location(); err == nil && resp.StatusCode < http.StatusBadRequest {
-		return &failure{
-			what:   "redirected the request",
-			said:   display(to),
-			advice: "if you trust that address, put it in {address}, without /" + apiOf(x.req).path(),
-		}
+		return &failure{what: "redirected the request", said: display(to), advice: "if you trust that address, put it in {address}, without /" + x.api.Path}
 	}
-	x.clock.allow(errorWait)
-	// The status says enough where the body breaks off.
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
-	f := refused(resp.StatusCode, body)
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // If it breaks off, the status says enough.
+	f := classify(resp.StatusCode, body, x.api.Errors)
+	f.what = strings.TrimSpace(fmt.Sprintf("answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode)))
 	f.wait, f.waitGiven = retryAfter(resp.Header, time.Now())
 	return f
 }

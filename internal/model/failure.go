@@ -14,6 +14,9 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/bridle/bridle/internal/model/dialect"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // failure is why an attempt gave no reply. It reads
@@ -27,8 +30,8 @@ type failure struct {
 	// cause is what errors.Is finds.
 	cause error
 
-	// passes says that the same request may succeed later.
-	passes bool
+	// retryable says that the same request may succeed later.
+	retryable bool
 	// unreachable says that no connection was made.
 	unreachable bool
 	// dropped says that a connection used before was closed with no answer.
@@ -54,7 +57,7 @@ func (f *failure) Error() string {
 func (f *failure) Unwrap() error { return f.cause }
 
 // locate names the endpoint, and makes the server's words fit to show.
-func (f *failure) locate(base *url.URL, api string, secrets []string) {
+func (f *failure) locate(base *url.URL, api *dialect.Dialect, secrets []string) {
 	// A shorter key is a placeholder like "none", which other words may contain.
 	const shortestKey = 6
 	f.endpoint = display(base)
@@ -70,12 +73,12 @@ func (f *failure) locate(base *url.URL, api string, secrets []string) {
 		return
 	}
 	switch path := strings.TrimRight(base.Path, "/"); {
-	case strings.HasSuffix(path, "/chat/completions"):
-		f.advice = "take /chat/completions off the end of {address}"
+	case strings.HasSuffix(path, "/"+api.Path):
+		f.advice = "take /" + api.Path + " off the end of {address}"
 	case path == "":
 		f.advice = fmt.Sprintf("{address} usually ends in /v1: try %s/v1", f.endpoint)
-	case api == "responses":
-		f.advice += `; if the server has no Responses API, set api = "chat" under {table}`
+	default:
+		f.advice += api.NotFoundAdvice
 	}
 }
 
@@ -86,13 +89,8 @@ func display(u *url.URL) string {
 
 // oneLine shortens text to a line with no terminal controls.
 func oneLine(text string) string {
-	const longest = 400
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	line := []rune(strings.TrimSuffix(strings.Join(words, " "), "."))
-	if len(line) > longest {
-		return string(line[:longest]) + "…"
-	}
-	return string(line)
+	return clip.Chars(strings.TrimSuffix(strings.Join(words, " "), "."), 400)
 }
 
 // asFailure explains an error in sending a request or reading its answer.
@@ -106,17 +104,17 @@ func asFailure(ctx context.Context, err error) *failure {
 	if u, ok := errors.AsType[*url.Error](err); ok {
 		err = u.Err // The rest repeats the URL, with its query.
 	}
-	f := &failure{what: "lost the connection", said: err.Error(), cause: err, passes: true}
+	f := &failure{what: "lost the connection", said: err.Error(), cause: err, retryable: true}
 	op, _ := errors.AsType[*net.OpError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		f.what, f.said = "ended its answer before the reply was finished", ""
 	case untrusted:
-		f.what, f.passes = "is not trusted", false
+		f.what, f.retryable = "is not trusted", false
 		f.advice = "check {address}, or add the server's certificate authority to this machine"
 	case errors.Is(err, http.ErrSchemeMismatch):
-		f.what, f.said, f.passes = "does not speak HTTPS", "", false
+		f.what, f.said, f.retryable = "does not speak HTTPS", "", false
 		f.advice = "if that is as it should be, start {address} with http://"
 	case op != nil && op.Op == "proxyconnect":
 		f.what, f.unreachable = "cannot be reached", true
@@ -128,14 +126,16 @@ func asFailure(ctx context.Context, err error) *failure {
 	return f
 }
 
-// unreadable fails an attempt, since to skip a chunk would leave a hole in the
-// text, or in a call's arguments.
-func unreadable(chunk []byte) *failure {
-	return &failure{what: "sent a chunk that cannot be read", said: string(chunk), passes: true}
-}
-
-func brokeOff(how string) *failure {
-	return &failure{what: "broke off the reply", said: how, passes: true}
+// chunkFailure explains a decoder's error. A chunk that cannot be read fails the
+// attempt, since to skip it would leave a hole in the text or in a call's arguments.
+func chunkFailure(api *dialect.Dialect, chunk []byte, err error) *failure {
+	if reported, ok := errors.AsType[dialect.ServerError](err); ok {
+		return refusedInStream(reported, api.Errors)
+	}
+	if how, ok := errors.AsType[dialect.BrokenReply](err); ok {
+		return &failure{what: "broke off the reply", said: string(how), retryable: true}
+	}
+	return &failure{what: "sent a chunk that cannot be read", said: string(chunk), retryable: true}
 }
 
 func tooLarge() *failure {

@@ -10,17 +10,14 @@ import (
 	"strings"
 )
 
-// frames rewrites an answer as one "data: CHUNK" line for each chunk, and
-// nothing else. It reads server-sent events, however loosely written, and the
-// plain JSON of a server that does not stream.
-//
-// Left to itself, go-openai drops a last line without a line end, gives up
-// after 300 keep-alives, and holds a line of any length.
+// frames cuts an answer into chunks. It reads server-sent events, however loosely
+// written, and the plain JSON of a server that does not stream. go-openai's reader
+// drops a last line without a line end, gives up after 300 keep-alives, and holds
+// a line of any length.
 type frames struct {
 	lines *bufio.Scanner
 	// begun is set once a line has shown that this is a stream at all.
 	begun bool
-	out   bytes.Buffer
 }
 
 func newFrames(r io.Reader) *frames {
@@ -29,26 +26,7 @@ func newFrames(r io.Reader) *frames {
 	return &frames{lines: lines}
 }
 
-func (f *frames) Read(p []byte) (int, error) {
-	if f.out.Len() == 0 {
-		chunk, err := f.next()
-		if err != nil {
-			return 0, err
-		}
-		f.out.WriteString("data: ")
-		// The library keeps to itself any chunk that starts with {"error":, even
-		// if null follows. A space lets all errors be read in one place.
-		if rest, ok := bytes.CutPrefix(chunk, []byte("{")); ok {
-			f.out.WriteString("{ ")
-			chunk = rest
-		}
-		f.out.Write(chunk)
-		f.out.WriteByte('\n')
-	}
-	return f.out.Read(p)
-}
-
-// next returns the next chunk, which has no line end in it.
+// next returns the next chunk, which is valid until the next call, or [io.EOF].
 func (f *frames) next() ([]byte, error) {
 	var (
 		kind string // the event's name
@@ -83,14 +61,18 @@ func (f *frames) next() ([]byte, error) {
 		if len(value) == 0 {
 			continue
 		}
+		if len(data) == 0 && string(value) == "[DONE]" && kind != "error" {
+			return nil, io.EOF
+		}
 		// Some servers leave out the blank line, so a whole chunk goes at once.
-		if len(data) == 0 && (string(value) == "[DONE]" || json.Valid(value)) {
+		if len(data) == 0 && json.Valid(value) {
 			if bare {
 				return plain(value)
 			}
 			return asChunk(kind, value), nil
 		}
-		if data = append(append(data, value...), ' '); len(data) > maxReplyBytes {
+		data = append(append(data, value...), ' ')
+		if len(data) > maxReplyBytes {
 			return nil, tooLarge()
 		}
 	}

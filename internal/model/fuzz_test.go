@@ -9,23 +9,12 @@ import (
 	"unicode"
 )
 
-func FuzzParseScript(f *testing.F) {
-	f.Add("version = 1\nsummary = 's'\n[[reply]]\ntext = 'hello'")
-	f.Add("[[reply]]\n[[reply.call]]\ntool = 'read'\nargs = { path = 'a' }")
-	f.Fuzz(func(t *testing.T, text string) {
-		script, err := ParseScript("s.toml", []byte(text))
-		if (script == nil) == (err == nil) || err != nil && !strings.HasPrefix(err.Error(), "s.toml") {
-			t.Errorf("got %v, %v; want a script, or an error that names the file", script, err)
-		}
-	})
-}
-
 // Whatever a server refuses with, the error is one line, and does not hold the key.
 func FuzzRefusal(f *testing.F) {
 	f.Add(uint8(1), `[{"error":{"code":"401","message":"no such key: `+testKey+`"}}]`)
 	f.Add(uint8(102), "<html><title>Bad\n&#27;gateway</title>")
 	f.Fuzz(func(t *testing.T, past400 uint8, body string) {
-		_, err := inMemory(Config{}, func(*http.Request) (*http.Response, error) {
+		_, err := inMemory(config{}, func(*http.Request) (*http.Response, error) {
 			return &http.Response{StatusCode: 400 + int(past400)%200, Body: io.NopCloser(strings.NewReader(body))}, nil
 		}).Generate(t.Context(), request(t), Watcher{})
 		if err == nil || strings.ContainsFunc(err.Error(), unicode.IsControl) || strings.Contains(err.Error(), testKey) {

@@ -1,9 +1,7 @@
-// Package model gets replies from a language model: from an OpenAI-compatible
-// server, or from a script.
+// Package model gets replies from a language model: from a server, or from a script.
 //
-// A server's answer passes four stages. An exchange sends the request, frames
-// cuts the answer into chunks, the request's api (chat or responses) decodes each,
-// and the assembler joins them.
+// It has what all APIs share: sending, retries, stalls, cutting a stream into chunks,
+// and joining those into a reply. What differs is a [dialect.Dialect], in a package of its own.
 package model
 
 import (
@@ -12,6 +10,7 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/model/dialect"
 )
 
 // Model answers requests. It is safe for concurrent use.
@@ -25,7 +24,7 @@ type Model interface {
 	Generate(ctx context.Context, req surface.Request, w Watcher) (event.AssistantMessage, error)
 }
 
-// Watcher hears of a request's progress, on the goroutine that made it. Any
+// Watcher is told of a request's progress, on the goroutine that made it. Any
 // function may be nil.
 type Watcher struct {
 	// Text gets each piece of the reply's text as it arrives.
@@ -38,23 +37,12 @@ type Watcher struct {
 	Lost func(partial event.AssistantMessage) error
 }
 
-// The finish reasons of a reply that is not whole.
-const (
-	// CutOff says that it reached the token limit.
-	CutOff = "length"
-	// Filtered says that the provider's content filter stopped it.
-	Filtered = "content_filter"
-)
+// The finish reasons of a reply that reached the token limit, and of one that a
+// content filter stopped.
+const CutOff, Filtered = dialect.CutOff, dialect.Filtered
 
 // Incomplete reports whether a finish reason is one of those.
 func Incomplete(finish string) bool { return finish == CutOff || finish == Filtered }
-
-// OpenAI's newer models want one name for the output limit of a chat completion;
-// most servers know only the other.
-const (
-	OldTokenField = "max_tokens"
-	NewTokenField = "max_completion_tokens"
-)
 
 // Failures that a different request can cure. They are never retried.
 var (

@@ -1,6 +1,11 @@
 package model
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+
+	"github.com/bridle/bridle/internal/recipe"
+)
 
 // Origins say where a model's settings came from, in words that fit an error's advice.
 type Origins struct {
@@ -14,7 +19,35 @@ type Origins struct {
 	Name, NamePlace string
 }
 
-// fill puts the origins in place of the names in braces.
+// originsOf says which variable or file gave each of a model's settings.
+func originsOf(m recipe.Model) Origins {
+	at := m.Places
+	o := Origins{Address: "OPENAI_BASE_URL", Recipe: `harness.toml ("bridle init" makes one)`, Name: at.Named, NamePlace: at.Name}
+	if at.BaseURL != "" {
+		o.Address = "base_url at " + at.BaseURL
+	}
+	place := cmp.Or(at.Name, at.BaseURL, at.APIKeyEnv, at.Headers)
+	if colon := strings.LastIndex(place, ":"); colon > 0 {
+		o.Recipe = place[:colon]
+	}
+	_, ownHeader := m.Headers["Authorization"]
+	switch {
+	case ownHeader, m.APIKeyEnv == "" && len(m.Headers) > 0:
+		o.KeyAdvice = "check the key in the headers at " + at.Headers
+		if variables := m.Headers.Variables(); len(variables) > 0 {
+			o.KeyAdvice += ", which read " + strings.Join(variables, ", ")
+		}
+	case m.APIKeyEnv != "":
+		o.KeyAdvice = "check the key in " + m.APIKeyEnv
+	case at.BaseURL != "":
+		o.KeyAdvice = "send a key: name its variable in api_key_env, beside " + o.Address
+	default:
+		o.KeyAdvice = "send a key: set OPENAI_API_KEY"
+	}
+	return o
+}
+
+// fill replaces {address}, {key}, {name} and {table} in advice.
 func (o Origins) fill(advice, model string) string {
 	name := "the model's name, from --model or /model"
 	if model == o.Name {

@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"html"
 	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/bridle/bridle/internal/model/dialect"
 )
 
 // Servers agree on no error codes, so these are matched in the whole error, in
@@ -33,16 +34,9 @@ var (
 	}
 )
 
-// refused explains an answer with an error status.
-func refused(status int, body []byte) *failure {
-	f := classify(status, body)
-	f.what = strings.TrimSpace(fmt.Sprintf("answered %d %s", status, http.StatusText(status)))
-	return f
-}
-
 // refusedInStream explains an error chunk. One that shows no status is taken
 // for the server's own fault, since it had accepted the request.
-func refusedInStream(chunk []byte) *failure {
+func refusedInStream(chunk []byte, known []dialect.KnownError) *failure {
 	status := readServerError(chunk).status
 	if status == 0 {
 		switch text := strings.ToLower(string(chunk)); {
@@ -60,14 +54,14 @@ func refusedInStream(chunk []byte) *failure {
 			status = http.StatusInternalServerError
 		}
 	}
-	f := classify(status, chunk)
+	f := classify(status, chunk, known)
 	f.what = "reported an error"
 	return f
 }
 
 // notAReply explains a successful answer that is no reply.
 func notAReply(body []byte) *failure {
-	f := classify(http.StatusOK, body)
+	f := classify(http.StatusOK, body, nil)
 	f.what = "answered with something other than a reply"
 	if f.advice == "" {
 		f.advice, f.misaddressed = "check that {address} is the address of an OpenAI-compatible API", true
@@ -76,17 +70,18 @@ func notAReply(body []byte) *failure {
 }
 
 // classify decides whether to retry an error, and what to advise.
-func classify(status int, body []byte) *failure {
+func classify(status int, body []byte, known []dialect.KnownError) *failure {
 	f := &failure{said: readServerError(body).message}
 	text := strings.ToLower(string(body))
 	namesLimit := mentions(text, "max_tokens", "max_completion_tokens")
+	match := slices.IndexFunc(known, func(e dialect.KnownError) bool { return mentions(text, e.Phrase) })
 	switch {
 	case status == http.StatusUnauthorized:
 		f.advice = "{key}"
 	case status == http.StatusPaymentRequired || mentions(text, quotaPhrases...):
 		f.advice = "the account has no quota or credit left: add some, or {key}"
 	case status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
-		f.passes = true
+		f.retryable = true
 	case status == http.StatusRequestEntityTooLarge || mentions(text, overflowPhrases...):
 		f.cause = ErrOverflow
 		f.advice = "set context_window under {table} to the server's, or start a new session"
@@ -96,12 +91,10 @@ func classify(status int, body []byte) *failure {
 		f.advice = "Bridle needs tool calls: choose a model that can make them, and turn them on in its server"
 	case mentions(text, "only supported in v1/responses", "use /v1/responses"):
 		f.advice = `set api = "responses" under {table}`
-	case mentions(text, "encrypted content is not supported"):
-		f.advice = "this model does not reason: set body = { include = [] } under {table}"
-	case mentions(text, "invalid_encrypted_content"):
-		f.advice = "the session's reasoning was encrypted for another account: go back to that key, or start a new session"
+	case match >= 0:
+		f.advice = known[match].Advice
 	case status >= http.StatusInternalServerError:
-		f.passes = true
+		f.retryable = true
 	case status == http.StatusForbidden:
 		f.advice = "{key}; it needs the right to use this model"
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
@@ -149,7 +142,7 @@ func readServerError(body []byte) serverError {
 			return e
 		}
 		e.status = cmp.Or(errorStatus(fields.Code), errorStatus(fields.Status), e.status)
-		e.message = cmp.Or(stringOrJSON(fields.Message), stringOrJSON(fields.Detail), stringOrJSON(fields.Error), e.message)
+		e.message = cmp.Or(dialect.StringOrJSON(fields.Message), dialect.StringOrJSON(fields.Detail), dialect.StringOrJSON(fields.Error), e.message)
 		body = fields.Error
 	}
 	return e
@@ -157,7 +150,7 @@ func readServerError(body []byte) serverError {
 
 // errorStatus returns a value that is an HTTP error status, and otherwise 0.
 func errorStatus(value json.RawMessage) int {
-	if n, err := strconv.Atoi(stringOrJSON(value)); err == nil && n >= 400 && n < 600 {
+	if n, err := strconv.Atoi(dialect.StringOrJSON(value)); err == nil && n >= 400 && n < 600 {
 		return n
 	}
 	return 0

@@ -121,7 +121,7 @@ func TestATruncatedResponseIsNeverAReply(t *testing.T) {
 	stream := events(saysHi, whole(called), completed(called))
 	for n := range len(strings.TrimSpace(stream)) {
 		reply, err := readResponse(t, stream[:n], Watcher{})
-		if f, ok := errors.AsType[*failure](err); !ok || !f.passes || len(reply.Calls) > 0 {
+		if f, ok := errors.AsType[*failure](err); !ok || !f.retryable || len(reply.Calls) > 0 {
 			t.Fatalf("%q gave %+v, %v; want an error that is retried", stream[:n], reply, err)
 		}
 	}
@@ -154,7 +154,7 @@ func TestResponseStalls(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			parts, start := strings.SplitAfter(strings.Repeat(events(test.repeated), 20)+events(completed()), "\n\n"), time.Now()
-			_, err := inMemory(Config{StallTimeout: timeout}, func(r *http.Request) (*http.Response, error) {
+			_, err := inMemory(config{StallTimeout: timeout}, func(r *http.Request) (*http.Response, error) {
 				return ok(&paced{ctx: r.Context(), interval: interval, parts: parts[:21]})
 			}).Generate(t.Context(), requestFor(t, "responses"), Watcher{})
 			if (err != nil) != test.stalls || time.Since(start) != test.took {

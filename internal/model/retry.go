@@ -21,7 +21,7 @@ func awaitRetry(ctx context.Context, f *failure, attempt, retries int, w Watcher
 		wait = f.wait
 	}
 	switch {
-	case !f.passes:
+	case !f.retryable:
 		return f
 	case wait > longestWait:
 		f.advice = fmt.Sprintf("it asks for a wait of %s, which is too long: try again then", wait.Round(time.Second))

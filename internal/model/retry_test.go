@@ -45,7 +45,7 @@ func waits(t *testing.T, m Model) ([]time.Duration, error) {
 
 func TestBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		got, err := waits(t, inMemory(Config{Retries: 70}, busy(nil)))
+		got, err := waits(t, inMemory(config{Retries: 70}, busy(nil)))
 		wantError(t, err, "after 71 attempts", "429")
 		distinct := map[time.Duration]bool{}
 		for i, wait := range got {
@@ -78,7 +78,7 @@ func TestRetryAfter(t *testing.T) {
 		{http.Header{"Retry-After": {"soon"}}, usual},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			got, _ := waits(t, inMemory(Config{Retries: 1}, busy(test.header)))
+			got, _ := waits(t, inMemory(config{Retries: 1}, busy(test.header)))
 			if len(got) != 1 || got[0] != test.want && (test.want != usual || got[0].Round(time.Second) != time.Second) {
 				t.Errorf("%v: waited %v", test.header, got)
 			}
@@ -86,7 +86,7 @@ func TestRetryAfter(t *testing.T) {
 	}
 	for seconds, want := range map[string]string{"3600": "a wait of 1h0m0s", "1e30": "too long"} {
 		synctest.Test(t, func(t *testing.T) {
-			got, err := waits(t, inMemory(Config{Retries: 5}, busy(http.Header{"Retry-After": {seconds}})))
+			got, err := waits(t, inMemory(config{Retries: 5}, busy(http.Header{"Retry-After": {seconds}})))
 			if wantError(t, err, want); len(got) > 0 {
 				t.Errorf("waited %v", got)
 			}
@@ -99,7 +99,7 @@ func TestCancelEndsTheWait(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		start := time.Now()
-		_, err := inMemory(Config{Retries: 5}, busy(http.Header{"Retry-After": {"60"}})).Generate(ctx, request(t), Watcher{})
+		_, err := inMemory(config{Retries: 5}, busy(http.Header{"Retry-After": {"60"}})).Generate(ctx, request(t), Watcher{})
 		if !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != time.Second {
 			t.Errorf("got %v after %s", err, time.Since(start))
 		}
@@ -109,7 +109,7 @@ func TestCancelEndsTheWait(t *testing.T) {
 func TestOnlyAServerThatHasAnsweredIsWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		up := false
-		m := inMemory(Config{Retries: 5}, func(*http.Request) (*http.Response, error) {
+		m := inMemory(config{Retries: 5}, func(*http.Request) (*http.Response, error) {
 			if up {
 				return ok(strings.NewReader(events(hi, stop)))
 			}
@@ -137,7 +137,7 @@ func TestARetryStartsAfresh(t *testing.T) {
 			io.MultiReader(strings.NewReader(events(hi, piece(0, "a", "ls", "{}"))), iotest.ErrReader(syscall.ECONNRESET)),
 			strings.NewReader(events(hi, stop)),
 		}
-		reply, err := inMemory(Config{Retries: 1}, func(*http.Request) (*http.Response, error) {
+		reply, err := inMemory(config{Retries: 1}, func(*http.Request) (*http.Response, error) {
 			body := bodies[0]
 			bodies = bodies[1:]
 			return ok(body)
@@ -194,7 +194,7 @@ func TestStalls(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				start := time.Now()
-				_, err := inMemory(Config{StallTimeout: timeout}, func(r *http.Request) (*http.Response, error) {
+				_, err := inMemory(config{StallTimeout: timeout}, func(r *http.Request) (*http.Response, error) {
 					return ok(&paced{ctx: r.Context(), interval: test.interval, parts: test.parts})
 				}).Generate(t.Context(), request(t), Watcher{})
 				if (err != nil) != test.stalls || time.Since(start) != test.took {
@@ -210,7 +210,7 @@ func TestStalls(t *testing.T) {
 
 func TestAStallBeforeTheHeadersIsRetried(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, err := inMemory(Config{Retries: 2}, func(r *http.Request) (*http.Response, error) {
+		_, err := inMemory(config{Retries: 2}, func(r *http.Request) (*http.Response, error) {
 			<-r.Context().Done()
 			return nil, r.Context().Err()
 		}).Generate(t.Context(), request(t), Watcher{})
@@ -222,7 +222,7 @@ func TestAStallBeforeTheHeadersIsRetried(t *testing.T) {
 
 func TestASlowWatcherIsNoStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, err := inMemory(Config{}, func(r *http.Request) (*http.Response, error) {
+		_, err := inMemory(config{}, func(r *http.Request) (*http.Response, error) {
 			return ok(&paced{ctx: r.Context(), interval: time.Second, parts: []string{events(hi), events(stop)}})
 		}).Generate(t.Context(), request(t), Watcher{Text: func(string) { time.Sleep(time.Hour) }})
 		if err != nil {

@@ -32,9 +32,9 @@ func startStallClock(ctx context.Context, timeout time.Duration) (context.Contex
 	c := &stallClock{timeout: timeout, cancel: cancel}
 	c.timer = time.AfterFunc(timeout, func() {
 		cancel(&failure{
-			what:   fmt.Sprintf("stalled: no progress for at least %s", timeout),
-			advice: "if the model is just slow, raise stall_timeout under {table}",
-			passes: true,
+			what:      fmt.Sprintf("stalled: no progress for at least %s", timeout),
+			advice:    "if the model is just slow, raise stall_timeout under {table}",
+			retryable: true,
 		})
 	})
 	c.progress(false, false)

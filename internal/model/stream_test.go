@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/model/dialect"
 	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
@@ -125,7 +126,7 @@ func TestReplyFields(t *testing.T) {
 // piece writes a chunk with one tool delta.
 func piece(index int, id, name, args string) string {
 	call := map[string]any{"id": id, "function": map[string]string{"name": name, "arguments": args}}
-	if index != noIndex {
+	if index != dialect.NoIndex {
 		call["index"] = index
 	}
 	data, _ := json.Marshal(call)
@@ -133,7 +134,7 @@ func piece(index int, id, name, args string) string {
 }
 
 func TestToolDeltas(t *testing.T) {
-	const x, y, none = `{"x":1}`, `{"y":2}`, noIndex
+	const x, y, none = `{"x":1}`, `{"y":2}`, dialect.NoIndex
 	for name, test := range map[string]struct {
 		chunks []string
 		want   string
@@ -187,7 +188,7 @@ func TestCallsSurviveAnyCutting(t *testing.T) {
 			args, _ := json.Marshal(rapid.MapOf(rapid.StringMatching(`[{}"a]{0,3}`), rapid.StringMatching(`[{}"\\é ]{0,6}`)).Draw(rt, "args"))
 			call := event.Call{ID: fmt.Sprint("c", i), Tool: rapid.SampledFrom([]string{"read", "ls"}).Draw(rt, "tool"), Arguments: string(args)}
 			want = append(want, call)
-			index := map[string]int{"counted": i, "none": noIndex}[indexes]
+			index := map[string]int{"counted": i, "none": dialect.NoIndex}[indexes]
 			id, name := call.ID, call.Tool
 			for rest := []rune(call.Arguments); len(rest) > 0; {
 				n := rapid.IntRange(0, len(rest)).Draw(rt, "cut")
@@ -210,7 +211,7 @@ func TestATruncatedStreamIsNeverAReply(t *testing.T) {
 	stream := events(hi, piece(0, "a", "shell", `{"command":"rm x"}`), stop)
 	for n := range len(strings.TrimSpace(stream)) {
 		reply, err := read(t, stream[:n])
-		if f, ok := errors.AsType[*failure](err); !ok || !f.passes || len(reply.Calls) > 0 {
+		if f, ok := errors.AsType[*failure](err); !ok || !f.retryable || len(reply.Calls) > 0 {
 			t.Fatalf("%q gave %+v, %v; want an error that is retried", stream[:n], reply, err)
 		}
 	}
@@ -254,7 +255,7 @@ func FuzzStream(f *testing.F) {
 	for _, test := range failures {
 		f.Add(test.reply.Body)
 	}
-	f.Add(events(piece(0, "a", "read", "{}"), piece(noIndex, "", "ls", "{"), deltaChunk(`"extra_content":{"a":1}`), stop, usage))
+	f.Add(events(piece(0, "a", "read", "{}"), piece(dialect.NoIndex, "", "ls", "{"), deltaChunk(`"extra_content":{"a":1}`), stop, usage))
 	for _, test := range responseStreams {
 		f.Add(test.stream)
 	}

@@ -1,7 +1,9 @@
-package model
+// Package script is a model whose replies were written beforehand, in a TOML file.
+// docs/reference/models.md describes the format.
+package script
 
 import (
-	"context"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,17 +15,15 @@ import (
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
-// script is a model whose replies were written beforehand. It keeps no state:
-// the request says which reply is due, so a session can be resumed.
-type script struct {
-	file    *tomlfile.File
-	replies []scriptReply
-	// summary answers every request for one, and uses up no reply.
-	summary string
+// Script keeps no state: the request says which reply is due, so a session can be resumed.
+type Script struct {
+	file *tomlfile.File
+	doc  scriptFile
 }
 
 type scriptFile struct {
-	Version int           `toml:"version"`
+	Version int `toml:"version"`
+	// Summary answers every request for one, and uses up no reply.
 	Summary string        `toml:"summary"`
 	Replies []scriptReply `toml:"reply"`
 }
@@ -38,9 +38,8 @@ type scriptReply struct {
 	} `toml:"call"`
 }
 
-// ParseScript returns a model that gives the replies in a TOML file, in order.
-// Name is the file's name in errors. docs/reference/models.md describes the format.
-func ParseScript(name string, data []byte) (Model, error) {
+// Parse reads a script. Name is the file's name in errors.
+func Parse(name string, data []byte) (*Script, error) {
 	var doc scriptFile
 	file, err := tomlfile.DecodeVersioned(name, data, 1, &doc)
 	switch {
@@ -54,7 +53,7 @@ func ParseScript(name string, data []byte) (Model, error) {
 			return nil, err
 		}
 	}
-	return &script{file: file, replies: doc.Replies, summary: doc.Summary}, nil
+	return &Script{file, doc}, nil
 }
 
 func (r scriptReply) validate(at tomlfile.Place) error {
@@ -75,40 +74,33 @@ func (r scriptReply) validate(at tomlfile.Place) error {
 	return nil
 }
 
-func (s *script) Generate(ctx context.Context, req surface.Request, w Watcher) (event.AssistantMessage, error) {
-	if ctx.Err() != nil {
-		return event.AssistantMessage{}, context.Cause(ctx)
-	}
+// Reply answers a request.
+func (s *Script) Reply(req surface.Request) (event.AssistantMessage, error) {
 	if req.AsksForSummary() {
-		if s.summary == "" {
+		if s.doc.Summary == "" {
 			return event.AssistantMessage{}, s.file.Errorf(`the script has no summary; add summary = "…" before its first [[reply]]`)
 		}
-		return event.AssistantMessage{Text: s.summary, FinishReason: "stop", Scripted: true}, nil
+		return event.AssistantMessage{Text: s.doc.Summary, FinishReason: "stop", Scripted: true}, nil
 	}
 	n, places := req.Replies(), s.file.Key("reply")
-	if n >= len(s.replies) {
-		return event.AssistantMessage{}, places.Index(len(s.replies)-1).Errorf(
+	if n >= len(s.doc.Replies) {
+		return event.AssistantMessage{}, places.Index(len(s.doc.Replies)-1).Errorf(
 			"the script ends here, but the session needs reply %d; add a [[reply]], or start a new session", n+1)
 	}
-	reply := s.replies[n]
+	reply := s.doc.Replies[n]
 	if err := reply.check(req, places.Index(n)); err != nil {
 		return event.AssistantMessage{}, err
 	}
 
 	message := event.AssistantMessage{Text: reply.Text, FinishReason: "stop", Scripted: true}
 	for _, call := range reply.Calls {
-		args := "{}"
-		if call.Args != nil {
-			args = string(call.Args)
-		}
-		message.Calls = append(message.Calls, event.Call{Tool: call.Tool, Arguments: args})
+		message.Calls = append(message.Calls, event.Call{Tool: call.Tool, Arguments: cmp.Or(string(call.Args), "{}")})
 		message.FinishReason = "tool_calls"
 	}
-	w.text(reply.Text)
 	return message, nil
 }
 
-// check holds a request to what the reply expects and rejects.
+// check fails if the request lacks what the reply expects, or has what it rejects.
 func (r scriptReply) check(req surface.Request, at tomlfile.Place) error {
 	if len(r.Expect)+len(r.Reject) == 0 {
 		return nil

@@ -1,4 +1,4 @@
-package model
+package script_test
 
 import (
 	"os"
@@ -8,11 +8,45 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/model"
 )
 
-func mustParse(t *testing.T, text string) Model {
+// conversation folds messages in which the user and the model take turns.
+func conversation(messages ...string) *surface.Surface {
+	s := &surface.Surface{NewEncoder: model.NewEncoder}
+	s.Apply(event.Event{Data: event.RequestHeader{Encoding: surface.Encoding}})
+	for i, text := range messages {
+		if i%2 == 0 {
+			s.Apply(event.Event{Data: event.UserMessage{Text: text}})
+		} else {
+			s.Apply(event.Event{Data: event.AssistantMessage{Text: text}})
+		}
+	}
+	return s
+}
+
+func request(t *testing.T, messages ...string) surface.Request {
 	t.Helper()
-	m, err := ParseScript("demo.toml", []byte(text))
+	req, err := conversation(messages...).Request()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return req
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got the error %v, want one with %q", err, part)
+		}
+	}
+}
+
+func mustParse(t *testing.T, text string) model.Model {
+	t.Helper()
+	m, err := model.ParseScript("demo.toml", []byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,16 +60,20 @@ func TestVersionOneIsReadWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := mustParse(t, string(fixture))
-	got, err := m.Generate(t.Context(), request(t, "look"), Watcher{})
+	got, err := m.Generate(t.Context(), request(t, "look"), model.Watcher{})
 	if err != nil || got.Text != "Looking." || !reflect.DeepEqual(got.Calls, []event.Call{{Tool: "read", Arguments: `{"path":"a.go"}`}}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	_, err = m.Generate(t.Context(), request(t, "go"), Watcher{})
+	_, err = m.Generate(t.Context(), request(t, "go"), model.Watcher{})
 	wantError(t, err, `does not contain "look"`)
-	_, err = m.Generate(t.Context(), request(t, "look for hunter2"), Watcher{})
+	_, err = m.Generate(t.Context(), request(t, "look for hunter2"), model.Watcher{})
 	wantError(t, err, "string 1 of reject")
-	if summary := m.(*script).summary; summary != "So far, a.go was read." {
-		t.Errorf("the summary is %q", summary)
+	ask, err := conversation().SummaryRequest(event.SummaryRequest{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if summary, err := m.Generate(t.Context(), ask, model.Watcher{}); summary.Text != "So far, a.go was read." {
+		t.Errorf("the summary is %q, %v", summary.Text, err)
 	}
 }
 
@@ -66,12 +104,12 @@ Done.
 			}},
 		} {
 			var shown string
-			got, err := m.Generate(t.Context(), request(t, test.messages...), Watcher{Text: func(s string) { shown += s }})
+			got, err := m.Generate(t.Context(), request(t, test.messages...), model.Watcher{Text: func(s string) { shown += s }})
 			if err != nil || !reflect.DeepEqual(got, test.want) || shown != got.Text {
 				t.Errorf("got %+v, %v, and was shown %q", got, err, shown)
 			}
 		}
-		_, err := m.Generate(t.Context(), request(t, "go", "Looking.", "on", "Done.", "more"), Watcher{})
+		_, err := m.Generate(t.Context(), request(t, "go", "Looking.", "on", "Done.", "more"), model.Watcher{})
 		wantError(t, err, "demo.toml:9: the script ends here", "reply 3")
 	}
 }
@@ -82,13 +120,13 @@ expect = ["say \"<hi>\"\n", '"role":"user"']
 reject = ['pass"word']
 text = "ok"`)
 	const greeting = "say \"<hi>\"\n"
-	if _, err := m.Generate(t.Context(), request(t, greeting), Watcher{}); err != nil {
+	if _, err := m.Generate(t.Context(), request(t, greeting), model.Watcher{}); err != nil {
 		t.Error(err)
 	}
-	_, err := m.Generate(t.Context(), request(t, "say hi"), Watcher{})
+	_, err := m.Generate(t.Context(), request(t, "say hi"), model.Watcher{})
 	wantError(t, err, `demo.toml:2: the request does not contain "say`)
 	for _, leak := range []string{greeting + `pass"word`, `{"content":"pass\"word"}`} {
-		_, err = m.Generate(t.Context(), request(t, leak), Watcher{})
+		_, err = m.Generate(t.Context(), request(t, leak), model.Watcher{})
 		if wantError(t, err, "demo.toml:3: the request contains string 1 of reject"); err != nil && strings.Contains(err.Error(), "word") {
 			t.Errorf("the error repeats the rejected text: %v", err)
 		}
@@ -106,13 +144,13 @@ func TestBadScripts(t *testing.T) {
 		"[[reply]]\ntext = 'a'\nexpect = ['']":  {"demo.toml:3:", "empty string"},
 		"[[reply]]\ntext = 'a'\nreject = ['']":  {"demo.toml:3:", "empty string"},
 	} {
-		_, err := ParseScript("demo.toml", []byte(text))
+		_, err := model.ParseScript("demo.toml", []byte(text))
 		wantError(t, err, want...)
 	}
 }
 
 func TestTheManualsScriptRuns(t *testing.T) {
-	page, err := os.ReadFile("../../docs/reference/models.md")
+	page, err := os.ReadFile("../../../docs/reference/models.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,8 +158,19 @@ func TestTheManualsScriptRuns(t *testing.T) {
 	if script == nil {
 		t.Fatal("the page has no script")
 	}
-	reply, err := mustParse(t, string(script[1])).Generate(t.Context(), request(t), Watcher{})
+	reply, err := mustParse(t, string(script[1])).Generate(t.Context(), request(t), model.Watcher{})
 	if err != nil || len(reply.Calls) != 1 {
 		t.Errorf("got %+v, %v", reply, err)
 	}
+}
+
+func FuzzParseScript(f *testing.F) {
+	f.Add("version = 1\nsummary = 's'\n[[reply]]\ntext = 'hello'")
+	f.Add("[[reply]]\n[[reply.call]]\ntool = 'read'\nargs = { path = 'a' }")
+	f.Fuzz(func(t *testing.T, text string) {
+		script, err := model.ParseScript("s.toml", []byte(text))
+		if (script == nil) == (err == nil) || err != nil && !strings.HasPrefix(err.Error(), "s.toml") {
+			t.Errorf("got %v, %v; want a script, or an error that names the file", script, err)
+		}
+	})
 }

@@ -1,4 +1,4 @@
-package model
+package dialect
 
 import (
 	"bytes"
@@ -11,17 +11,18 @@ import (
 
 // This file reads values that servers write in more than one way.
 
-// boundUsage keeps the counts in range, so that no server can refill a budget.
-func boundUsage(input, cached, output float64) event.Usage {
+// Usage keeps the counts in range, so that no negative count can refill a budget.
+func Usage(input, cached, output float64) event.Usage {
 	count := func(n float64) int { return int(min(max(n, 0), math.MaxInt32)) }
 	return event.Usage{Input: count(input), Cached: count(min(cached, input)), Output: count(output)}
 }
 
-// looseText is text written as a string, or as a list of parts. Any other value
+// LooseText is text written as a string, or as a list of parts. Any other value
 // holds no text.
-type looseText string
+type LooseText string
 
-func (t *looseText) UnmarshalJSON(data []byte) error {
+// UnmarshalJSON implements [json.Unmarshaler].
+func (t *LooseText) UnmarshalJSON(data []byte) error {
 	switch data[0] {
 	case '"':
 		return json.Unmarshal(data, (*string)(t))
@@ -35,15 +36,15 @@ func (t *looseText) UnmarshalJSON(data []byte) error {
 		for _, part := range parts {
 			text.WriteString(part.Text + part.Refusal)
 		}
-		*t = looseText(text.String())
+		*t = LooseText(text.String())
 		return err
 	}
 	return nil
 }
 
-// stringOrJSON returns a JSON string's text, "" for null, and any other value
+// StringOrJSON returns a JSON string's text, "" for null, and any other value
 // as it is written.
-func stringOrJSON(value json.RawMessage) string {
+func StringOrJSON(value json.RawMessage) string {
 	var text string
 	if json.Unmarshal(value, &text) == nil {
 		return text
@@ -51,8 +52,8 @@ func stringOrJSON(value json.RawMessage) string {
 	return strings.ToValidUTF8(string(value), "\ufffd")
 }
 
-// present returns a value in valid UTF-8, or nil if it says nothing.
-func present(value json.RawMessage) json.RawMessage {
+// Present returns a value in valid UTF-8, or nil if it is empty, null or false.
+func Present(value json.RawMessage) json.RawMessage {
 	switch string(value) {
 	case "", "null", "false", "{}", `""`:
 		return nil
