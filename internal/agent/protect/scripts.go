@@ -1,4 +1,4 @@
-package agent
+package protect
 
 import (
 	"io"
@@ -12,19 +12,17 @@ import (
 	"github.com/bridle/bridle/internal/workspace"
 )
 
-// serverScripts returns the patterns of the code that the recipe's MCP servers
-// start from. Each session runs it anew, outside the sandbox.
-func (a *Agent) serverScripts(w workspace.Workspace) (patterns []string) {
-	for other := range a.root.All {
-		for _, server := range other.Recipe.Servers {
-			var words []string
-			for _, word := range slices.Concat(server.Command, server.Env) {
-				expanded, _ := recipe.Expand(word, os.Getenv) // with a variable missing, the server does not start
-				words = append(words, expanded)
-			}
-			for _, script := range scriptsOf(w, w.Root, words) {
-				patterns = append(patterns, literal(w, script))
-			}
+// serverScripts returns the patterns of the code that MCP servers start from.
+// Each session runs it anew, outside the sandbox.
+func serverScripts(w workspace.Workspace, servers []recipe.Server) (patterns []string) {
+	for _, server := range servers {
+		var words []string
+		for _, word := range slices.Concat(server.Command, server.Env) {
+			expanded, _ := recipe.Expand(word, os.Getenv) // with a variable missing, the server does not start
+			words = append(words, expanded)
+		}
+		for _, script := range scriptsOf(w, w.Root, words) {
+			patterns = append(patterns, literal(w, script))
 		}
 	}
 	return patterns

@@ -1,8 +1,9 @@
-package agent
+package protect
 
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -46,21 +47,25 @@ func (files tree) workspace(t testing.TB, dir string) workspace.Workspace {
 	return w
 }
 
-func agentOf(t testing.TB, text string) *Agent {
+func load(t testing.TB, text string) *recipe.Recipe {
 	r, err := recipe.Load(recipe.Sources{Named: "a.toml", FS: fstest.MapFS{"a.toml": {Data: []byte(text)}}})
 	must(t, err)
-	a := &Agent{Recipe: r, dirs: dirs.Dirs{Recipe: "/own/r", Journal: "/own/j", Trust: "/own/t", Cache: "/own/c"}}
-	a.root = a
-	return a
+	return r
+}
+
+// bind returns a recipe's rules and the built-in ones.
+func bind(r *recipe.Recipe, w workspace.Workspace) *rule.Set {
+	a := Agent{Files: r.Files, Servers: r.Servers, Dirs: dirs.Dirs{Recipe: "/own/r", Journal: "/own/j", Trust: "/own/t", Cache: "/own/c"}}
+	return rule.NewSet(w, rule.WorkspaceWrite, false, slices.Concat(r.Rules, Rules(a, w, rule.WorkspaceWrite)))
 }
 
 // A session binds its rules at every turn.
 func BenchmarkRules(b *testing.B) {
 	w := tree{"main.go": "", ".git/config": "[core]\nbare = false", ".git/hooks/pre-commit.sample": "", "../home/.config/a": ""}.workspace(b, "")
-	a := agentOf(b, "")
+	r := load(b, "")
 	b.ReportAllocs()
 	for b.Loop() {
-		a.Rules(w, rule.WorkspaceWrite, nil)
+		bind(r, w)
 	}
 }
 
@@ -123,8 +128,7 @@ func TestWritingWhatRunsLaterAsks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := c.files.workspace(t, c.dir)
-			a := agentOf(t, "permissions.allow = ['write']\n"+c.recipe)
-			rules := a.Rules(w, rule.WorkspaceWrite, nil)
+			rules := bind(load(t, "permissions.allow = ['write']\n"+c.recipe), w)
 			for want, paths := range map[event.Verdict]string{event.Ask: c.asks, event.Allow: c.quiet} {
 				for name := range strings.FieldsSeq(paths) {
 					path, err := w.Resolve(filepath.Join(w.Root, name))
