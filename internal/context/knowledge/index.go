@@ -14,7 +14,7 @@ import (
 	"weak"
 
 	"github.com/bridle/bridle/internal/base/wholefile"
-	"github.com/bridle/bridle/internal/context/search/excerpt"
+	"github.com/bridle/bridle/internal/context/search"
 	"github.com/bridle/bridle/internal/context/search/terms"
 )
 
@@ -37,7 +37,7 @@ const (
 type index struct {
 	firsts, lengths, postings words
 	// terms is the sum of lengths.
-	terms uint64
+	terms int
 }
 
 // words are little-endian numbers that are used as they were read.
@@ -60,9 +60,18 @@ func hash[T string | []byte](term T) uint64 {
 	return (h ^ h>>(64-hashShift)) << hashShift
 }
 
-func (x *index) find(term string) words {
-	first := hash(term) // no posting has all its other bits set, as the last passage's number is unused
-	return x.postings[8*x.postings.from(first) : 8*x.postings.from(first|(1<<hashShift-1))]
+// appendPostings appends the passages that hold a term, numbered from start.
+func (x *index) appendPostings(to []search.Posting[int], term string, start int) []search.Posting[int] {
+	least := hash(term)
+	// No posting has all its other bits set, since the last passage number is unused.
+	first, end := x.postings.from(least), x.postings.from(least|(1<<hashShift-1))
+	to = slices.Grow(to, end-first)
+	for i := first; i < end; i++ {
+		word := x.postings.at(i)
+		n := int(word >> countBits % maxPassages)
+		to = append(to, search.Posting[int]{Document: start + n, Length: int(x.lengths.at(n)), Uses: float64(word & maxCount)})
+	}
+	return to
 }
 
 // Prepare derives a package's index, so that the first search need not.
@@ -115,7 +124,7 @@ func buildIndex(ctx context.Context, p *Package) ([]byte, error) {
 	add := func(term []byte) { hashes = append(hashes, hash(term)) }
 	for _, d := range p.Documents {
 		firsts = append(firsts, uint64(len(lengths)))
-		for passage := range passages(p, d) {
+		for passage := range passages(d) {
 			if ctx.Err() != nil {
 				return nil, context.Cause(ctx)
 			}
@@ -123,7 +132,7 @@ func buildIndex(ctx context.Context, p *Package) ([]byte, error) {
 				return nil, fmt.Errorf("%s has too many passages or different words to index; pack its documents as several packages", p)
 			}
 			hashes = hashes[:0]
-			terms.Each(excerpt.Head(d.Path+" "+passage.Heading, maxLabel), add)
+			terms.Each(search.Head(d.Path+" "+passage.Heading, maxLabel), add)
 			terms.Each(passage.Text, add)
 			slices.Sort(hashes)
 			for i, h := range hashes {
@@ -159,7 +168,7 @@ func decodeIndex(p *Package, data []byte) *index {
 	firsts, lengths := 8*len(p.Documents), 8*(len(p.Documents)+int(passages))
 	x := &index{firsts: rest[:firsts], lengths: rest[firsts:lengths], postings: rest[lengths:]}
 	for i := range x.lengths.len() {
-		x.terms += x.lengths.at(i)
+		x.terms += int(x.lengths.at(i))
 	}
 	return x
 }

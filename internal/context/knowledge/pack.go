@@ -88,12 +88,12 @@ type walk struct {
 	texts   map[string][]byte
 	size    int
 	remarks []Remark
-	// above is the folder's path from where ignore patterns start.
+	// above is the path from the repository's root to the folder, which ignore patterns match against.
 	above string
 }
 
-// inherited returns the patterns of the repository above the folder, unless they
-// ignore all of it: then it was asked for in spite of them.
+// inherited returns the ignore patterns of the repository above the folder. If they
+// ignore the whole folder it returns none, since the user asked for it all the same.
 func (w *walk) inherited(dir string) (patterns *ignore.List) {
 	ws, err := workspace.At(dir, dir)
 	if err != nil {
@@ -151,7 +151,8 @@ func (w *walk) folder(ctx context.Context, dir *os.Root, path string, patterns *
 	}
 	patterns = patterns.With(w.above+path, ignoreFile(dir))
 	for _, entry := range entries {
-		switch name, path := entry.Name(), path+entry.Name(); {
+		name, path := entry.Name(), path+entry.Name()
+		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case name == ".git", name == ".gitignore":
@@ -210,7 +211,8 @@ func (w *walk) file(dir *os.Root, name, path string) error {
 		}
 		w.texts[stored] = []byte(text)
 		const perEntry, header = 10, 256
-		if w.size += len(stored) + len(text) + perEntry; w.size > knowledgefile.MaxSize-header || len(w.texts) > knowledgefile.MaxDocuments {
+		w.size += len(stored) + len(text) + perEntry
+		if w.size > knowledgefile.MaxSize-header || len(w.texts) > knowledgefile.MaxDocuments {
 			return fmt.Errorf("a package holds at most %d MiB and %d documents; pack its subfolders one by one", knowledgefile.MaxSize>>20, knowledgefile.MaxDocuments)
 		}
 	}

@@ -1,98 +1,103 @@
 package knowledge
 
 import (
-	"cmp"
 	"context"
+	"fmt"
+	"iter"
+	"path"
 	"slices"
+	"sort"
+	"strings"
 
+	"github.com/bridle/bridle/internal/context/search"
 	"github.com/bridle/bridle/internal/context/search/terms"
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 )
 
-type hit struct {
-	pkg, passage int
-	score        float64
+// Passage is a part of a document, and where it is from.
+type Passage struct {
+	ID      string `json:"id"`
+	Version string `json:"version"`
+	File    string `json:"path"`
+	// Heading is the headings that it stands under, joined by " > ".
+	Heading string `json:"heading,omitempty"`
+	// Lines count from 1.
+	FirstLine int    `json:"first_line"`
+	LastLine  int    `json:"last_line"`
+	Text      string `json:"text"`
+	// Relevance lies between 0 and 1.
+	Relevance float64 `json:"relevance"`
+}
+
+// Citation returns ID@VERSION FILE:LINES (HEADING).
+func (p Passage) Citation() string {
+	text := fmt.Sprintf("%s@%s %s:%d-%d", p.ID, p.Version, p.File, p.FirstLine, p.LastLine)
+	if p.Heading != "" {
+		text += " (" + p.Heading + ")"
+	}
+	return text
+}
+
+// String returns the passage as the model reads it.
+func (p Passage) String() string { return "[" + p.Citation() + "]\n" + p.Text }
+
+// A passage usually has enoughPassage bytes, and never more than maxPassage.
+const enoughPassage, maxPassage = 900, 1600
+
+// proseExtensions are those of files that have headings. Elsewhere # starts a comment.
+var proseExtensions = []string{".md", ".markdown", ".mdx", ".txt", ".rst", ""}
+
+// passages cuts a document up. To change where it cuts, raise indexFormat.
+func passages(d knowledgefile.Document) iter.Seq[search.Passage] {
+	prose := slices.Contains(proseExtensions, strings.ToLower(path.Ext(d.Path)))
+	return search.Cutter{Enough: enoughPassage, Max: maxPassage, Headings: prose}.Passages(string(d.Text))
 }
 
 // Search returns the passages that fit a query best, by BM25 over all the packages
-// as one. A query has no syntax, and the limit is at least 1. Indexes are kept
-// in the cache folder.
+// as one. A query has no syntax. Indexes are kept in the cache folder.
 func Search(ctx context.Context, cache string, packages []*Package, query string, limit int) (found []Passage, _ error) {
+	// Passages are numbered through all the packages, and starts has each package's first number.
+	var starts []int
 	var indexes []*index
+	all := search.Collection{LengthBias: search.UsualLengthBias}
 	for _, p := range packages {
 		x, err := indexOf(ctx, cache, p)
 		if err != nil {
 			return nil, err
 		}
 		indexes = append(indexes, x)
+		starts = append(starts, all.Documents)
+		all.Documents += x.lengths.len()
+		all.Length += x.terms
 	}
-	scores, ideal := score(indexes, terms.Query(query))
-	for _, h := range best(scores, limit) {
-		passage := indexes[h.pkg].passage(packages[h.pkg], h.passage)
-		passage.Relevance = h.score / ideal
+	scores, ideal := make([]float64, all.Documents), 0.0
+	var postings []search.Posting[int]
+	for _, term := range terms.Query(query) {
+		postings = postings[:0]
+		for i, x := range indexes {
+			postings = x.appendPostings(postings, term, starts[i])
+		}
+		ideal += search.Score(all, postings, func(n int, score float64) { scores[n] += score })
+	}
+	for _, match := range search.Best(slices.All(scores), limit) {
+		i := sort.SearchInts(starts, match.Document+1) - 1
+		passage := indexes[i].passage(packages[i], match.Document-starts[i])
+		passage.Relevance = match.Score / ideal
 		found = append(found, passage)
 	}
 	return found, nil
 }
 
-// score returns the score of each passage of each index, and one that none reaches.
-func score(indexes []*index, query []string) (scores [][]float64, ideal float64) {
-	var passages, length float64
-	for _, x := range indexes {
-		scores = append(scores, make([]float64, x.lengths.len()))
-		passages, length = passages+float64(x.lengths.len()), length+float64(x.terms)
-	}
-	lists := make([]words, len(indexes))
-	for _, term := range query {
-		var having float64
-		for i, x := range indexes {
-			lists[i] = x.find(term)
-			having += float64(lists[i].len())
-		}
-		if having == 0 {
-			continue
-		}
-		weight := terms.Rarity(having, passages)
-		ideal += weight
-		for i, list := range lists {
-			for j := range list.len() {
-				n, count := int(list.at(j)>>countBits%maxPassages), float64(list.at(j)&maxCount)
-				scores[i][n] += weight * terms.Worth(count, float64(indexes[i].lengths.at(n))*passages/length, terms.LengthBias)
-			}
-		}
-	}
-	return scores, ideal
-}
-
-// best returns the highest scores above 0. Of equal ones, the earlier comes first.
-func best(scores [][]float64, limit int) (hits []hit) {
-	floor := 0.0
-	trim := func() {
-		slices.SortStableFunc(hits, func(x, y hit) int { return cmp.Compare(y.score, x.score) })
-		hits = hits[:min(len(hits), limit)]
-	}
-	for pkg, list := range scores {
-		for passage, score := range list {
-			if score <= floor {
-				continue
-			}
-			if hits = append(hits, hit{pkg, passage, score}); len(hits)/2 > limit {
-				trim()
-				floor = hits[limit-1].score
-			}
-		}
-	}
-	trim()
-	return hits
-}
-
-// passage returns the nth passage of the package.
-func (x *index) passage(p *Package, n int) (passage Passage) {
-	document := x.firsts.from(uint64(n)+1) - 1
-	n -= int(x.firsts.at(document))
-	for passage = range passages(p, p.Documents[document]) {
-		if n--; n < 0 {
+// passage returns the nth passage of the index's package.
+func (x *index) passage(p *Package, n int) Passage {
+	i := x.firsts.from(uint64(n)+1) - 1
+	document, number := p.Documents[i], int(x.firsts.at(i))
+	var cut search.Passage
+	for cut = range passages(document) {
+		if number == n {
 			break
 		}
+		number++
 	}
-	return passage
+	return Passage{ID: p.ID, Version: p.Version, File: document.Path, Heading: cut.Heading, FirstLine: cut.FirstLine, LastLine: cut.LastLine, Text: cut.Text}
 }

@@ -114,7 +114,7 @@ func TestHeadings(t *testing.T) {
 		{"a.md", strings.Repeat(strings.Repeat("word ", 100)+"\n\n", 3), "1-3 |5-5 "},
 	} {
 		var got []string
-		for p := range passages(new(Package), knowledgefile.Document{Path: c.file, Text: []byte(c.text)}) {
+		for p := range passages(knowledgefile.Document{Path: c.file, Text: []byte(c.text)}) {
 			got = append(got, fmt.Sprintf("%d-%d %s", p.FirstLine, p.LastLine, p.Heading))
 		}
 		if strings.Join(got, "|") != c.want {
@@ -126,7 +126,7 @@ func TestHeadings(t *testing.T) {
 // checkPassages says how a text's passages lose some of it, or cite the wrong lines.
 func checkPassages(text string) error {
 	lines, all := strings.Split(text, "\n"), ""
-	for p := range passages(new(Package), knowledgefile.Document{Path: "a.md", Text: []byte(text)}) {
+	for p := range passages(knowledgefile.Document{Path: "a.md", Text: []byte(text)}) {
 		cited := strings.Join(lines[p.FirstLine-1:p.LastLine], "\n")
 		if !strings.Contains(cited, p.Text) || strings.Count(p.Text, "\n") != p.LastLine-p.FirstLine || len(p.Text) > maxPassage || !utf8.ValidString(p.Text+p.Heading) {
 			return fmt.Errorf("%+v is not a passage of %q", p, cited)

@@ -16,6 +16,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
@@ -90,11 +91,11 @@ const (
 func (a Actor) reviews() bool { return a.By == Person || a.By == Application }
 
 // AgentVariable is set for every command that an agent runs.
-const AgentVariable = "BRIDLE_AGENT"
+const AgentVariable = process.AgentVariable
 
 // OutsideAgent fails if an agent started this process, which then cannot speak for a person.
 func OutsideAgent() error {
-	if os.Getenv(AgentVariable) != "" {
+	if os.Getenv(process.AgentVariable) != "" {
 		return errors.New("an agent's command cannot manage memory; propose with the remember tool, and leave the review to the user")
 	}
 	return nil

@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/context/search"
 	"github.com/bridle/bridle/internal/context/search/terms"
 )
 
@@ -27,64 +27,60 @@ type Match struct {
 
 // Recall returns up to limit active records that share a term with a text, the best first.
 func (m Memory) Recall(ctx context.Context, text string, limit int) (matches []Match, err error) {
-	search := func(t *tx) (err error) {
-		matches, err = t.search(ctx, text, limit)
+	recall := func(t *tx) (err error) {
+		matches, err = t.recall(ctx, text, limit)
 		return err
 	}
-	if err = m.read(ctx, search); errors.Is(err, errStale) {
-		err = m.write(ctx, search)
+	err = m.read(ctx, recall)
+	if errors.Is(err, errStale) { // a write makes the index again
+		err = m.write(ctx, recall)
 	}
 	return matches, err
 }
 
-// Lapsed returns those of some IDs that are not those of active records.
+// Lapsed returns the IDs, among those given, that name no active record.
 func (m Memory) Lapsed(ctx context.Context, ids []string) ([]string, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	lapsed := slices.Clone(ids)
+	active := map[string]bool{}
 	err := m.read(ctx, func(t *tx) error {
 		for _, id := range ids {
-			if r, err := t.record(ctx, id); r.State == Active {
-				lapsed = slices.DeleteFunc(lapsed, func(other string) bool { return other == id })
-			} else if err != nil && !errors.Is(err, ErrNotFound) {
+			r, err := t.record(ctx, id)
+			if err != nil && !errors.Is(err, ErrNotFound) {
 				return err
 			}
+			active[id] = r.State == Active
 		}
 		return nil
 	})
-	return lapsed, err
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return active[id] }), err
 }
 
-func (t *tx) search(ctx context.Context, text string, limit int) (matches []Match, err error) {
+func (t *tx) recall(ctx context.Context, text string, limit int) (matches []Match, err error) {
 	scores, err := t.score(ctx, text)
 	if err != nil {
 		return nil, err
 	}
-	best := slices.SortedFunc(maps.Keys(scores), func(a, b string) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(a, b)) })
-	for _, id := range best[:min(len(best), limit)] {
-		r, err := t.record(ctx, id)
+	for _, best := range search.Best(maps.All(scores), limit) {
+		r, err := t.record(ctx, best.Document)
 		if err != nil {
 			return nil, err
 		}
 		if r.State == Active { // it may have changed since the postings were read
-			matches = append(matches, Match{r, scores[id]})
+			matches = append(matches, Match{r, best.Score})
 		}
 	}
 	return matches, nil
 }
 
-type posting struct {
-	term, id          string
-	frequency, length float64
-}
-
 // score returns BM25 by record.
 func (t *tx) score(ctx context.Context, text string) (map[string]float64, error) {
-	var records, length float64
+	all := search.Collection{LengthBias: search.UsualLengthBias}
 	var tokenizer int
-	switch err := t.row(ctx, `SELECT records, length, tokenizer FROM bridle_memory_owners WHERE owner = $1`).Scan(&records, &length, &tokenizer); {
-	case errors.Is(err, sql.ErrNoRows) || err == nil && records == 0:
+	err := t.row(ctx, `SELECT records, length, tokenizer FROM bridle_memory_owners WHERE owner = $1`).Scan(&all.Documents, &all.Length, &tokenizer)
+	switch {
+	case errors.Is(err, sql.ErrNoRows) || err == nil && all.Documents == 0:
 		return nil, nil
 	case err != nil:
 		return nil, err
@@ -97,24 +93,30 @@ func (t *tx) score(ctx context.Context, text string) (map[string]float64, error)
 		if err != nil {
 			return nil, err
 		}
-		holders := map[string]float64{}
-		for _, p := range postings {
-			holders[p.term]++
-		}
-		for _, p := range postings {
-			scores[p.id] += terms.Rarity(holders[p.term], records) * terms.Worth(p.frequency, p.length*records/length, terms.LengthBias)
+		for _, term := range some {
+			search.Score(all, postings[term], func(id string, score float64) { scores[id] += score })
 		}
 	}
 	return scores, nil
 }
 
-func (t *tx) postings(ctx context.Context, of []string) ([]posting, error) {
+// postings returns the postings of some terms, by term.
+func (t *tx) postings(ctx context.Context, of []string) (map[string][]search.Posting[string], error) {
+	type row struct {
+		term string
+		search.Posting[string]
+	}
 	marks, args := make([]string, len(of)), make([]any, len(of))
 	for i, term := range of {
 		marks[i], args[i] = fmt.Sprint("$", i+2), term
 	}
-	return query(ctx, t, func(p *posting) []any { return []any{&p.term, &p.id, &p.frequency, &p.length} },
-		`SELECT term, id, frequency, length FROM bridle_memory_postings WHERE owner = $1 AND term IN (`+strings.Join(marks, ", ")+`) ORDER BY term, id`, args...)
+	rows, err := query(ctx, t, func(r *row) []any { return []any{&r.term, &r.Document, &r.Uses, &r.Length} },
+		`SELECT term, id, frequency, length FROM bridle_memory_postings WHERE owner = $1 AND term IN (`+strings.Join(marks, ", ")+`)`, args...)
+	byTerm := map[string][]search.Posting[string]{}
+	for _, r := range rows {
+		byTerm[r.term] = append(byTerm[r.term], r.Posting)
+	}
+	return byTerm, err
 }
 
 // index adds a record to the postings, which hold the active records alone.
@@ -126,7 +128,8 @@ func (t *tx) index(ctx context.Context, r Record) error {
 	for some := range slices.Chunk(slices.Sorted(maps.Keys(frequency)), batch) {
 		rows, args := make([]string, len(some)), []any{r.ID, len(all)}
 		for i, term := range some {
-			rows[i], args = fmt.Sprintf("($1, $%d, $2, %d, $3)", i+4, frequency[term]), append(args, term)
+			rows[i] = fmt.Sprintf("($1, $%d, $2, %d, $3)", i+4, frequency[term])
+			args = append(args, term)
 		}
 		if err := t.exec(ctx, `INSERT INTO bridle_memory_postings VALUES `+strings.Join(rows, ", "), args...); err != nil {
 			return err
@@ -147,16 +150,16 @@ func (t *tx) count(ctx context.Context, records, length int) error {
 }
 
 func (t *tx) reindex(ctx context.Context) error {
+	if err := t.exec(ctx, `DELETE FROM bridle_memory_postings WHERE owner = $1`); err != nil {
+		return err
+	}
+	if err := t.exec(ctx, `UPDATE bridle_memory_owners SET records = 0, length = 0, tokenizer = $2 WHERE owner = $1`, terms.Version); err != nil {
+		return err
+	}
 	active, err := t.records(ctx, "state = $2", Active)
-	if err == nil {
-		err = t.exec(ctx, `DELETE FROM bridle_memory_postings WHERE owner = $1`)
-	}
-	if err == nil {
-		err = t.exec(ctx, `UPDATE bridle_memory_owners SET records = 0, length = 0, tokenizer = $2 WHERE owner = $1`, terms.Version)
-	}
 	for _, r := range active {
-		if err == nil {
-			err = t.index(ctx, r)
+		if err := t.index(ctx, r); err != nil {
+			return err
 		}
 	}
 	return err

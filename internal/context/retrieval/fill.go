@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/bridle/bridle/internal/context/search"
 )
 
 const (
@@ -96,7 +98,9 @@ func (s *Searcher) embedAll(ctx context.Context, x *index, run *filling) error {
 	return err
 }
 
-// piece is part of a file, as it is sent.
+var pieceCutter = search.Cutter{Enough: pieceBytes * 9 / 10, Max: pieceBytes}
+
+// piece is a passage of a file as it is sent, after a line with the path.
 type piece struct {
 	file *file
 	line int
@@ -121,7 +125,11 @@ func (s *Searcher) embedSome(ctx context.Context, x *index, todo []file) ([]file
 		if text, err = s.opts.Screen(ctx, f.path+"\n"+text); err != nil {
 			return todo, err
 		}
-		data[f], pieces = []byte{}, append(pieces, cut(f, text)...)
+		data[f] = []byte{}
+		title, text, _ := strings.Cut(text, "\n")
+		for p := range pieceCutter.Passages(text) {
+			pieces = append(pieces, piece{f, p.FirstLine, title + "\n" + p.Text})
+		}
 	}
 	for some := range slices.Chunk(pieces, perRequest) {
 		// Another session may have barred a file since the last request.
@@ -155,24 +163,6 @@ func (s *Searcher) embedSome(ctx context.Context, x *index, todo []file) ([]file
 		}
 		return nil
 	})
-}
-
-// cut makes the pieces of a text. Its first line, the path, starts each of them.
-func cut(f *file, text string) (pieces []piece) {
-	title, text, _ := strings.Cut(text, "\n")
-	for line := 1; text != ""; {
-		end := len(text)
-		if end > pieceBytes {
-			if end = strings.LastIndexByte(text[:pieceBytes], '\n') + 1; end == 0 {
-				end = pieceBytes
-			}
-		}
-		if part := strings.ToValidUTF8(text[:end], ""); strings.TrimSpace(part) != "" {
-			pieces = append(pieces, piece{f, line, title + "\n" + part})
-		}
-		line, text = line+strings.Count(text[:end], "\n"), text[end:]
-	}
-	return pieces
 }
 
 // appendVector adds to a file's stored vectors: each follows its line and its length.

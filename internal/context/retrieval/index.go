@@ -71,6 +71,10 @@ func newIndex(dir string, ws workspace.Workspace, limits recipe.IndexLimits, own
 	return &index{dir: dir, ws: ws, limits: limits, own: own, known: known, turn: make(chan struct{}, 1), disk: store{path: filepath.Join(dir, "index.db")}}
 }
 
+func (x *index) stores() []*store { return []*store{&x.disk, &x.private} }
+
+func (x *index) fileCount() int { return len(x.disk.byID) + len(x.private.byID) }
+
 func (x *index) close() {
 	x.private.close()
 	x.watch.close()
@@ -151,7 +155,7 @@ func (x *index) refresh(ctx context.Context) error {
 		start := time.Now()
 		todo, err := x.survey(ctx)
 		batch := int64(firstBatch)
-		for _, s := range []*store{&x.disk, &x.private} {
+		for _, s := range x.stores() {
 			for total := len(todo[s]); err == nil && len(todo[s]) > 0 && x.barred.key() == bars; batch = min(2*batch, largestBatch) {
 				x.report("indexing the workspace: %d of %d files", total-len(todo[s]), total)
 				if todo[s], err = x.takeIn(ctx, s, todo[s], batch); err == nil {
@@ -164,7 +168,7 @@ func (x *index) refresh(ctx context.Context) error {
 		}
 		if x.barred.key() == bars {
 			x.fresh = freshness{start, x.disk.generation, bars}
-			x.holds.Store(new(fmt.Sprintf("the index holds %d of the workspace's files", len(x.disk.byID)+len(x.private.byID))))
+			x.holds.Store(new(fmt.Sprintf("the index holds %d of the workspace's files", x.fileCount())))
 			return nil
 		}
 	}
@@ -208,7 +212,7 @@ func (x *index) survey(ctx context.Context) (map[*store][]pending, error) {
 	if err := tree.Walk(ctx, x.ws); err != nil {
 		return nil, err
 	}
-	for _, s := range []*store{&x.disk, &x.private} {
+	for _, s := range x.stores() {
 		var gone change
 		for _, f := range s.byID {
 			if f.walk != x.walks {
@@ -271,7 +275,7 @@ func sum(text string) digest { return sha256.Sum256([]byte(text)) }
 // doubt has the next refresh read some files again, whatever their stamps say.
 func (x *index) doubt(paths []string) {
 	for _, path := range paths {
-		for _, s := range []*store{&x.disk, &x.private} {
+		for _, s := range x.stores() {
 			if f := s.byPath[path]; f != nil {
 				f.stamp, x.fresh = 0, freshness{}
 			}

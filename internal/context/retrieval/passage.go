@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/bridle/bridle/internal/context/search/excerpt"
+	"github.com/bridle/bridle/internal/context/search"
 	"github.com/bridle/bridle/internal/context/search/terms"
 )
 
@@ -59,7 +59,7 @@ func (q query) hit(c candidate, text string) Hit {
 	size := 0
 	for _, line := range lines[from:min(at+span, len(lines))] {
 		if len(line) > maxLine {
-			line = strings.TrimRight(excerpt.Head(line, maxLine), " \t") + "…"
+			line = strings.TrimRight(search.Head(line, maxLine), " \t") + "…"
 		}
 		if size += len(line); size > maxPassage {
 			break
@@ -98,7 +98,7 @@ func (q query) densest(lines []string) (at int, worth float64) {
 
 // outOfKey returns the start of the private key in which a line lies, or else that line.
 func outOfKey(lines []string, line int) int {
-	var key excerpt.Key
+	var key search.KeyTracker
 	start := 0
 	for i, text := range lines[:line] {
 		if !key.Open {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/context/search"
 	"github.com/bridle/bridle/internal/context/search/terms"
 )
 
@@ -21,15 +22,15 @@ const (
 	// proseWeight is what a use in a comment counts for, beside one in code.
 	proseWeight = 2.0
 
-	// These add to a term's worth, which its uses alone bring near 1.
+	// These are bonuses for a term in a file's name, its folders or a name that it declares.
 	nameWeight, folderWeight, declarationWeight = 0.6, 0.5, 0.2
 	// passageWeight is for a term in the file's best passage.
 	passageWeight = 0.5
 	// declaredWeight is for the file that declares a query that is one identifier.
 	declaredWeight = 2.0
 
-	// sideWeight is the prior of a test.
-	sideWeight = 0.5
+	// testWeight multiplies a test's score. Its root multiplies that of a generated file.
+	testWeight = 0.5
 )
 
 // query is the terms to look for, the rarest first.
@@ -60,15 +61,16 @@ func byScore(a, b candidate) int {
 // lookup is a term and the files that hold it.
 type lookup struct {
 	term     string
-	postings []posting
+	postings []search.Posting[*file]
 }
 
-// lookUp returns the terms that some file holds.
-func (x *index) lookUp(asked []string) (found []lookup, err error) {
+// lookUp returns the terms that some file holds, the rarest first.
+func (x *index) lookUp(asked []string, identifier bool) (found []lookup, _ error) {
 	for _, term := range asked[:min(len(asked), maxAsked)] {
 		l := lookup{term: term}
-		for _, s := range []*store{&x.disk, &x.private} {
-			if l.postings, err = s.postings(l.postings, term); err != nil {
+		for _, s := range x.stores() {
+			err := s.usages(term, func(f *file, u usage) { l.postings = append(l.postings, u.posting(f, identifier)) })
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -85,20 +87,18 @@ func (x *index) lookUp(asked []string) (found []lookup, err error) {
 func (x *index) rank(text string) (q query, ranked []candidate, err error) {
 	var found []lookup
 	if whole := terms.Whole(strings.Trim(text, " \t\n`\"'()")); whole != "" {
-		found, err = x.lookUp([]string{whole})
+		found, err = x.lookUp([]string{whole}, true)
 	}
-	if q.identifier = len(found) > 0; !q.identifier && err == nil {
-		found, err = x.lookUp(terms.Query(text))
+	q.identifier = len(found) > 0
+	if !q.identifier && err == nil {
+		found, err = x.lookUp(terms.Query(text), false)
 	}
-	files := float64(len(x.disk.byID) + len(x.private.byID))
-	usual := max(float64(x.disk.length+x.private.length)/files, 1)
+	all := search.Collection{Documents: x.fileCount(), Length: x.disk.length + x.private.length, LengthBias: lengthBias}
 	scores := map[*file]float64{}
 	for _, l := range found {
-		rarity := terms.Rarity(float64(len(l.postings)), files)
-		q.terms, q.weights = append(q.terms, l.term), append(q.weights, rarity)
-		for _, p := range l.postings {
-			scores[p.file] += rarity * p.worth(usual, q.identifier)
-		}
+		weight := search.Score(all, l.postings, func(f *file, score float64) { scores[f] += score })
+		q.terms = append(q.terms, l.term)
+		q.weights = append(q.weights, weight)
 	}
 	wantsTests := slices.Contains(q.terms, "test")
 	ranked = make([]candidate, 0, len(scores))
@@ -109,21 +109,21 @@ func (x *index) rank(text string) (q query, ranked []candidate, err error) {
 	return q, ranked, err
 }
 
-func (p posting) worth(usualLength float64, identifier bool) float64 {
-	uses := float64(p.code) + proseWeight*float64(p.prose)
-	worth := terms.Worth(uses, float64(p.length)/usualLength, lengthBias)
-	if p.places&inName != 0 {
-		worth += nameWeight
-	} else if p.places&inFolder != 0 {
-		worth += folderWeight
+// posting weighs a file's use of a term. identifier says that the term is the whole query.
+func (u usage) posting(f *file, identifier bool) search.Posting[*file] {
+	p := search.Posting[*file]{Document: f, Length: f.length, Uses: float64(u.code) + proseWeight*float64(u.prose)}
+	if u.places&inName != 0 {
+		p.Bonus += nameWeight
+	} else if u.places&inFolder != 0 {
+		p.Bonus += folderWeight
 	}
-	if p.places&inDeclaration != 0 {
-		worth += declarationWeight
+	if u.places&inDeclaration != 0 {
+		p.Bonus += declarationWeight
 	}
-	if p.places&declared != 0 && identifier {
-		worth += declaredWeight
+	if u.places&declared != 0 && identifier {
+		p.Bonus += declaredWeight
 	}
-	return worth
+	return p
 }
 
 // prior is lower for a file that repeats the words of the one that is wanted:
@@ -131,12 +131,13 @@ func (p posting) worth(usualLength float64, identifier bool) float64 {
 func (f *file) prior(wantsTests bool) float64 {
 	prior := 1.0
 	if isTest(f.path) {
-		if prior = sideWeight; wantsTests {
-			prior = math.Sqrt(sideWeight)
+		prior = testWeight
+		if wantsTests {
+			prior = math.Sqrt(testWeight)
 		}
 	}
 	if f.generated {
-		prior *= math.Sqrt(sideWeight)
+		prior *= math.Sqrt(testWeight)
 	}
 	return prior
 }

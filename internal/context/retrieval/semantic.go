@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // fillWait is how long a search waits for the embeddings of new files.
@@ -28,7 +30,7 @@ func (s *Searcher) semantic(ctx context.Context, x *index, r Request) (near []ca
 	patience := cmp.Or(r.Patience, fillWait)
 	soon, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	asked, err := s.embedder.embed(soon, []string{strings.ToValidUTF8(text[:min(len(text), pieceBytes)], "")})
+	asked, err := s.embedder.embed(soon, []string{clip.Head(text, pieceBytes)})
 	if err != nil {
 		return nil, "", err
 	}

@@ -243,29 +243,23 @@ func (s *store) purge(barred bars) error {
 	return nil
 }
 
-// posting is one file's use of a term.
-type posting struct {
-	*file
-	usage
-}
-
-// postings appends the files that hold a term. The term is a value, never FTS5 syntax.
-func (s *store) postings(found []posting, term string) ([]posting, error) {
+// usages calls yield for each file that holds a term. The term is a value, never FTS5 syntax.
+func (s *store) usages(term string, yield func(*file, usage)) error {
 	if s.db == nil {
-		return found, nil
+		return nil
 	}
 	var list sql.NullString // one row costs much less than thousands
 	const query = "SELECT group_concat(substr(term, ?) || doc) FROM postings WHERE term >= ? AND term <= ?"
 	if err := s.db.QueryRow(query, -usageSize, term+"_", term+"_~").Scan(&list); err != nil || !list.Valid {
-		return found, err
+		return err
 	}
 	for item := range strings.SplitSeq(list.String, ",") {
 		id, _ := strconv.ParseInt(item[min(usageSize, len(item)):], 10, 64) // no file has the ID 0
 		f := s.byID[id]
 		if f == nil {
-			return nil, errUnusable
+			return errUnusable
 		}
-		found = append(found, posting{f, parseUsage(item)})
+		yield(f, parseUsage(item))
 	}
-	return found, nil
+	return nil
 }

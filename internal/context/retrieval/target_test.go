@@ -156,10 +156,9 @@ func BenchmarkTargetRetrieval(b *testing.B) {
 }
 
 // heldBy looks a word up without a refresh.
-func (x *index) heldBy(t testing.TB, word string) (found []posting, err error) {
-	err = x.with(t.Context(), func() (err error) {
-		found, err = x.disk.postings(nil, terms.Whole(word))
-		return err
+func (x *index) heldBy(t testing.TB, word string) (found []*file, err error) {
+	err = x.with(t.Context(), func() error {
+		return x.disk.usages(terms.Whole(word), func(f *file, _ usage) { found = append(found, f) })
 	})
 	return found, err
 }

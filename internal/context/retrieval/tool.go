@@ -23,17 +23,17 @@ const (
 	providerHits     = 4
 )
 
-var toolSpec = abi.ToolSpec{
-	Name: ToolName,
-	Description: "Find the workspace's files that best match a question, some keywords or an identifier, each with its best passage. " +
-		"Use it when you do not know the exact text; use grep for every occurrence of a pattern.",
-	InputSchema: []byte(`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"],"additionalProperties":false}`),
+const toolDescription = "Find the workspace's files that best match a question, some keywords or an identifier, each with its best passage. " +
+	"Use it when you do not know the exact text; use grep for every occurrence of a pattern."
+
+type toolArgs struct {
+	Query string `json:"query"`
 }
 
 // Tool returns search_workspace. Its effect is a read of the workspace.
 func Tool(searcher func() *Searcher) *gate.Tool {
 	traits := gate.Traits{ReadOnly: true, Always: []abi.EffectKind{abi.Read}}
-	return gate.MustTool(toolSpec, traits, func(rules *rule.Set, args struct{ Query string }) (gate.Plan, error) {
+	return gate.BuiltIn(ToolName, toolDescription, traits, func(rules *rule.Set, args toolArgs) (gate.Plan, error) {
 		if !strings.ContainsFunc(args.Query, inIdentifier) {
 			return gate.Plan{}, errors.New("the query has no words; to search for symbols, use grep")
 		}

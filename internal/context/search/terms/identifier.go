@@ -33,7 +33,8 @@ func split(parts [][]char, word []char) [][]char {
 			if i > from {
 				parts = append(parts, word[from:i])
 			}
-			if from = i; end {
+			from = i
+			if end {
 				from++
 			}
 		}

@@ -21,7 +21,8 @@ func Find(lines, wanted []string) []uint64 {
 		var all byte
 		plain = slices.Grow(plain[:0], len(line))
 		for _, c := range []byte(line) {
-			if all |= c; c != '_' {
+			all |= c
+			if c != '_' {
 				plain = append(plain, c|0x20) // lower case; it leaves digits alone
 			}
 		}

@@ -1,8 +1,7 @@
 // Package terms is the one tokenizer of memory, knowledge and retrieval. A term
 // is letters and digits alone, without case, so no store can take one for syntax.
 //
-// Index a text by [Of], look for the terms of [Query], and score by [Rarity] and
-// [Worth], the two halves of BM25.
+// Index a text by [Of], and look for the terms of [Query].
 package terms
 
 import (
@@ -48,10 +47,12 @@ func Query(text string) (terms []string) {
 	seen := map[string]bool{}
 	s := scanner{query: true, stop: true, yield: func(term []byte) {
 		if !seen[string(term)] {
-			seen[string(term)], terms = true, append(terms, string(term))
+			seen[string(term)] = true
+			terms = append(terms, string(term))
 		}
 	}}
-	if s.scan(text); len(terms) == 0 {
+	s.scan(text)
+	if len(terms) == 0 {
 		s.stop = false
 		s.scan(text)
 	}
@@ -195,7 +196,8 @@ func (s *scanner) emit(word []char) {
 			term = utf8.AppendRune(term, c.r)
 		}
 	}
-	if s.term = term; len(term) > 0 && (!s.stop || !stopWord(string(term))) {
+	s.term = term
+	if len(term) > 0 && (!s.stop || !stopWord(string(term))) {
 		s.yield(stem(term))
 	}
 }

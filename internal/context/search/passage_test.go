@@ -1,4 +1,4 @@
-package excerpt
+package search
 
 import (
 	"strings"
@@ -26,7 +26,7 @@ func TestHeadKeepsWordsWhole(t *testing.T) {
 func TestOnlyTheInsideOfAKeyIsBare(t *testing.T) {
 	const begin, end = "-----BEGIN RSA PRIVATE" + " KEY-----", "-----END RSA PRIVATE" + " KEY-----"
 	body := strings.Repeat("Ab1/", 16)
-	var key Key
+	var key KeyTracker
 	for i, c := range []struct {
 		piece string
 		bare  bool
