@@ -49,7 +49,8 @@ func TestTheFirstFormatIsReadAndWritten(t *testing.T) {
 		}
 	}
 	again, _, err := Pack(t.Context(), folder(t, fixtureFiles), "handbook", "1")
-	if must(t, err); !bytes.Equal(again.Bytes(), p.Bytes()) {
+	must(t, err)
+	if !bytes.Equal(again.Bytes(), p.Bytes()) {
 		t.Errorf("packed again, it is %q", again.Bytes())
 	}
 }

@@ -13,13 +13,16 @@ import (
 // Propose stores a candidate. If a candidate or an active record already has the
 // text, it returns that one.
 func (m Memory) Propose(ctx context.Context, by Actor, text string) (r Record, err error) {
-	if text, err = Clean(text); err != nil {
+	text, err = Clean(text)
+	if err != nil {
 		return r, err
 	}
 	err = m.write(ctx, func(t *tx) error {
-		if same, err := t.records(ctx, "text = $2 AND state IN ($3, $4)", text, Candidate, Active); err != nil {
+		same, err := t.records(ctx, "text = $2 AND state IN ($3, $4)", text, Candidate, Active)
+		if err != nil {
 			return err
-		} else if len(same) > 0 {
+		}
+		if len(same) > 0 {
 			r = same[0]
 			return nil
 		}
@@ -27,7 +30,7 @@ func (m Memory) Propose(ctx context.Context, by Actor, text string) (r Record, e
 		if err := t.row(ctx, `SELECT count(*) FROM bridle_memory_records WHERE owner = $1 AND state = $2`, Candidate).Scan(&waiting); err != nil {
 			return err
 		}
-		if waiting >= MaxCandidates && !by.reviews() {
+		if waiting >= MaxCandidates && !by.mayReview() {
 			return fmt.Errorf("%w the memory: %d candidates already wait for the user's review", ErrInvalid, waiting)
 		}
 		r, err = t.add(ctx, by, text, "")
@@ -38,7 +41,8 @@ func (m Memory) Propose(ctx context.Context, by Actor, text string) (r Record, e
 
 // Activate lets a candidate be recalled. For an active record it changes nothing.
 func (m Memory) Activate(ctx context.Context, by Actor, id, evidence string) (err error) {
-	if evidence, err = clean("evidence", evidence); err != nil {
+	evidence, err = clean("evidence", evidence)
+	if err != nil {
 		return err
 	}
 	return m.review(ctx, by, id, func(t *tx, r Record) error {
@@ -54,10 +58,12 @@ func (m Memory) Activate(ctx context.Context, by Actor, id, evidence string) (er
 
 // Supersede puts a new, active record in the place of an active one or a candidate.
 func (m Memory) Supersede(ctx context.Context, by Actor, id, text, evidence string) (next Record, err error) {
-	if text, err = Clean(text); err != nil {
+	text, err = Clean(text)
+	if err != nil {
 		return next, err
 	}
-	if evidence, err = clean("evidence", evidence); err != nil {
+	evidence, err = clean("evidence", evidence)
+	if err != nil {
 		return next, err
 	}
 	err = m.review(ctx, by, id, func(t *tx, old Record) (err error) {
@@ -67,7 +73,8 @@ func (m Memory) Supersede(ctx context.Context, by Actor, id, text, evidence stri
 		if err := t.retire(ctx, by, old, Superseded); err != nil {
 			return err
 		}
-		if next, err = t.add(ctx, by, text, old.ID); err != nil {
+		next, err = t.add(ctx, by, text, old.ID)
+		if err != nil {
 			return err
 		}
 		next.State = Active
@@ -84,7 +91,8 @@ func (m Memory) Forget(ctx context.Context, by Actor, id string) error {
 			if err := t.erase(ctx, by, r); err != nil || r.Supersedes == "" {
 				return err
 			}
-			if r, err = t.record(ctx, r.Supersedes); err != nil {
+			r, err = t.record(ctx, r.Supersedes)
+			if err != nil {
 				return err
 			}
 		}
@@ -100,7 +108,7 @@ func (m Memory) Forget(ctx context.Context, by Actor, id string) error {
 func (m Memory) Given(ctx context.Context, session string, ids []string) error {
 	return m.write(ctx, func(t *tx) error {
 		for _, id := range ids {
-			if err := t.note(ctx, Actor{Session: session}, "recalled", id, ""); err != nil {
+			if err := t.audit(ctx, Actor{Session: session}, "recalled", id, ""); err != nil {
 				return err
 			}
 		}
@@ -110,7 +118,7 @@ func (m Memory) Given(ctx context.Context, session string, ids []string) error {
 
 // review makes a change that only a person or the application may make.
 func (m Memory) review(ctx context.Context, by Actor, id string, change func(*tx, Record) error) error {
-	if !by.reviews() {
+	if !by.mayReview() {
 		return fmt.Errorf("%s can only propose a memory", by.By)
 	}
 	return m.write(ctx, func(t *tx) error {
@@ -122,22 +130,22 @@ func (m Memory) review(ctx context.Context, by Actor, id string, change func(*tx
 	})
 }
 
-func (t *tx) record(ctx context.Context, id string) (r Record, err error) {
-	var found []Record
+func (t *tx) record(ctx context.Context, id string) (Record, error) {
 	if isID(id) {
-		if found, err = t.records(ctx, "id = $2", id); err != nil {
-			return r, err
+		found, err := t.records(ctx, "id = $2", id)
+		if err != nil {
+			return Record{}, err
+		}
+		if len(found) > 0 {
+			return found[0], nil
 		}
 	}
-	if len(found) == 0 {
-		return r, fmt.Errorf("%w %.40q", ErrNotFound, id)
-	}
-	return found[0], nil
+	return Record{}, fmt.Errorf("%w %.40q", ErrNotFound, id)
 }
 
 const idLength = 8
 
-// isID keeps from the database what one might refuse, such as a NUL.
+// isID is checked before a query, since Postgres refuses some text, such as a NUL.
 func isID(id string) bool {
 	return len(id) == idLength && strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") == ""
 }
@@ -147,7 +155,7 @@ func (t *tx) add(ctx context.Context, by Actor, text, supersedes string) (Record
 		ID: strings.ToLower(rand.Text()[:idLength]), State: Candidate, Text: text,
 		By: by.By, Session: by.Session, Supersedes: supersedes, Created: sqlrow.Now(),
 	}
-	if err := t.note(ctx, by, "proposed", r.ID, ""); err != nil {
+	if err := t.audit(ctx, by, "proposed", r.ID, ""); err != nil {
 		return r, err
 	}
 	return r, t.exec(ctx, `INSERT INTO bridle_memory_records VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
@@ -161,7 +169,7 @@ func (t *tx) activate(ctx context.Context, by Actor, r Record, evidence string) 
 	if err := t.index(ctx, r); err != nil {
 		return err
 	}
-	return t.note(ctx, by, "activated", r.ID, evidence)
+	return t.audit(ctx, by, "activated", r.ID, evidence)
 }
 
 // retire moves a record to a state in which it is not recalled.
@@ -174,7 +182,7 @@ func (t *tx) retire(ctx context.Context, by Actor, r Record, state string) error
 	if err := t.setState(ctx, r.ID, state); err != nil {
 		return err
 	}
-	return t.note(ctx, by, state, r.ID, "")
+	return t.audit(ctx, by, state, r.ID, "")
 }
 
 // erase also clears the evidence, which may quote the text.
@@ -192,7 +200,7 @@ func (t *tx) setState(ctx context.Context, id, state string) error {
 	return t.exec(ctx, `UPDATE bridle_memory_records SET state = $3 WHERE owner = $1 AND id = $2`, id, state)
 }
 
-func (t *tx) note(ctx context.Context, by Actor, action, id, evidence string) error {
+func (t *tx) audit(ctx context.Context, by Actor, action, id, evidence string) error {
 	t.seq++
 	return t.exec(ctx, `INSERT INTO bridle_memory_audit VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 		t.seq, time.Now().UnixMicro(), action, id, by.By, by.Session, evidence)

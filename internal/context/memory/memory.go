@@ -88,7 +88,7 @@ const (
 	Application = "application"
 )
 
-func (a Actor) reviews() bool { return a.By == Person || a.By == Application }
+func (a Actor) mayReview() bool { return a.By == Person || a.By == Application }
 
 // AgentVariable is set for every command that an agent runs.
 const AgentVariable = process.AgentVariable

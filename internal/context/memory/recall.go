@@ -135,17 +135,17 @@ func (t *tx) index(ctx context.Context, r Record) error {
 			return err
 		}
 	}
-	return t.count(ctx, 1, len(all))
+	return t.addToTotals(ctx, 1, len(all))
 }
 
 func (t *tx) unindex(ctx context.Context, r Record) error {
 	if err := t.exec(ctx, `DELETE FROM bridle_memory_postings WHERE owner = $1 AND id = $2`, r.ID); err != nil {
 		return err
 	}
-	return t.count(ctx, -1, -len(terms.Of(r.Text)))
+	return t.addToTotals(ctx, -1, -len(terms.Of(r.Text)))
 }
 
-func (t *tx) count(ctx context.Context, records, length int) error {
+func (t *tx) addToTotals(ctx context.Context, records, length int) error {
 	return t.exec(ctx, `UPDATE bridle_memory_owners SET records = records + $2, length = length + $3 WHERE owner = $1`, records, length)
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
-// Owned names a record, whoever's it is.
+// Owned names a record and its owner.
 type Owned struct {
 	Owner
 	ID string
@@ -24,7 +24,7 @@ func ForgetSession(ctx context.Context, db Database, session string) (forgotten 
 	scrub := false
 	for _, f := range found {
 		err := Memory{db, f.Owner}.review(ctx, Actor{By: Application}, f.ID, func(t *tx, r Record) error {
-			unreviewed := r.State == Candidate && !Actor{By: r.By}.reviews()
+			unreviewed := r.State == Candidate && !Actor{By: r.By}.mayReview()
 			switch {
 			case r.State == Forgotten: // perhaps by an earlier try, whose scrub failed
 				scrub = true

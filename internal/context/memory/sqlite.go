@@ -88,7 +88,8 @@ func (s *SQLite) Scrub(ctx context.Context) error {
 func (s *SQLite) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.db == nil {
+	s.closed = true
+	if s.db == nil {
 		return nil
 	}
 	return s.db.Close()

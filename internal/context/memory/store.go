@@ -3,12 +3,13 @@ package memory
 import (
 	"context"
 	"database/sql"
+	"fmt"
 
 	"github.com/bridle/bridle/internal/context/search/terms"
 	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
-// Database is where the tables lie.
+// Database holds the tables of every owner.
 type Database interface {
 	// Begin starts a transaction. Unless it is to write, it may return nil for a
 	// database that does not exist yet.
@@ -67,7 +68,8 @@ func (m Memory) transact(ctx context.Context, write bool, f func(*tx) error) err
 		return err
 	}
 	defer func() { _ = begun.Rollback() }() // it fails only after the commit
-	if err = f(&tx{sql: begun, owner: ownerKey(m.Owner)}); err == nil {
+	err = f(&tx{sql: begun, owner: ownerKey(m.Owner)})
+	if err == nil {
 		err = begun.Commit()
 	}
 	if file, ok := m.Database.(*SQLite); ok {
@@ -115,4 +117,26 @@ func (m Memory) Audit(ctx context.Context) (entries []Entry, err error) {
 		return err
 	})
 	return entries, err
+}
+
+// migrations make the tables, each with a database's own options. They and every
+// query keep to the SQL that SQLite and Postgres share. An owner's row counts its
+// active records and their terms, and has the version of the tokenizer that made
+// its postings.
+func migrations(options string) []string {
+	return []string{fmt.Sprintf(`
+CREATE TABLE bridle_memory_owners (
+	owner TEXT PRIMARY KEY, tenant TEXT NOT NULL, principal TEXT NOT NULL, scope TEXT NOT NULL,
+	records BIGINT NOT NULL, length BIGINT NOT NULL, tokenizer INTEGER NOT NULL)%[1]s;
+CREATE TABLE bridle_memory_records (
+	owner TEXT NOT NULL, id TEXT NOT NULL, seq BIGINT NOT NULL, state TEXT NOT NULL, text TEXT NOT NULL,
+	actor TEXT NOT NULL, session TEXT NOT NULL, supersedes TEXT NOT NULL, created BIGINT NOT NULL,
+	PRIMARY KEY (owner, id))%[1]s;
+CREATE TABLE bridle_memory_postings (
+	owner TEXT NOT NULL, term TEXT NOT NULL, id TEXT NOT NULL, frequency INTEGER NOT NULL, length INTEGER NOT NULL,
+	PRIMARY KEY (owner, term, id))%[1]s;
+CREATE TABLE bridle_memory_audit (
+	owner TEXT NOT NULL, seq BIGINT NOT NULL, time BIGINT NOT NULL, action TEXT NOT NULL, id TEXT NOT NULL,
+	actor TEXT NOT NULL, session TEXT NOT NULL, evidence TEXT NOT NULL,
+	PRIMARY KEY (owner, seq))%[1]s;`, options)}
 }

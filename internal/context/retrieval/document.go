@@ -66,15 +66,15 @@ func analyze(f *file, text string) document {
 	mark(folder, inFolder)
 	mark(strings.TrimSuffix(name, path.Ext(name)), inName)
 
-	writing := isWriting(name)
+	allProse := isProse(name)
 	for line := range strings.Lines(text) {
 		code, prose := "", line
-		if !writing {
+		if !allProse {
 			code, prose = splitComment(line)
 		}
-		terms.Each(code, func(term []byte) { use(term).code++; f.length++ })
-		terms.Each(prose, func(term []byte) { use(term).prose++; f.length++ })
-		if writing && strings.HasPrefix(line, "#") {
+		terms.Each(code, func(term []byte) { use(term).code++ })
+		terms.Each(prose, func(term []byte) { use(term).prose++ })
+		if allProse && strings.HasPrefix(line, "#") {
 			mark(line, inDeclaration)
 		} else if name := declaredBy(code); name != "" {
 			mark(name, inDeclaration)
@@ -88,12 +88,13 @@ func analyze(f *file, text string) document {
 
 	var tokens []byte
 	for term, u := range uses {
+		f.length += int(u.code + u.prose)
 		tokens = append(u.appendTo(append(append(tokens, term...), '_')), ' ')
 	}
 	return document{f, string(tokens)}
 }
 
-func isWriting(name string) bool {
+func isProse(name string) bool {
 	switch strings.ToLower(path.Ext(name)) {
 	case ".md", ".mdx", ".markdown", ".rst", ".adoc", ".org", ".tex":
 		return true
@@ -132,10 +133,10 @@ func declaredBy(line string) string {
 			}
 			fallthrough
 		case "def", "fn", "fun", "function", "class", "type", "struct", "interface", "enum", "trait", "module", "#define":
-			return after[:len(after)-len(strings.TrimLeftFunc(after, inIdentifier))]
+			return leadingName(after)
 		case "const", "var", "let":
 			if outermost {
-				return after[:len(after)-len(strings.TrimLeftFunc(after, inIdentifier))]
+				return leadingName(after)
 			}
 		}
 		// C and Java put a type where the others have a keyword.
@@ -145,6 +146,10 @@ func declaredBy(line string) string {
 		}
 		return head[len(strings.TrimRightFunc(head, inIdentifier)):]
 	}
+}
+
+func leadingName(text string) string {
+	return strings.TrimSuffix(text, strings.TrimLeftFunc(text, inIdentifier))
 }
 
 func inIdentifier(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }

@@ -19,13 +19,13 @@ import (
 )
 
 const (
-	// trustWatch is how long a silent watch stands in for a walk. It misses a few
-	// kinds of change, such as a write through a memory map.
+	// trustWatch is how long a watch with no events spares a walk. A watch misses a
+	// few kinds of change, such as a write through a memory map.
 	trustWatch = time.Minute
 	// coarsestClock is how long after a write another may leave a file's times as they were.
 	coarsestClock = 2 * time.Second
-	// A transaction takes in twice the text of the one before, within these bounds,
-	// so that a short session too leaves something for the next.
+	// Each transaction indexes twice as much text as the one before, within these
+	// bounds. So even a short session saves some work for the next.
 	firstBatch, largestBatch = 256 << 10, 4 << 20
 
 	lockPoll = 10 * time.Millisecond
@@ -36,19 +36,20 @@ type index struct {
 	dir    string
 	ws     workspace.Workspace
 	limits recipe.IndexLimits
-	// own is what those sessions may not read. known adds what their sub-agents may not.
-	own, known bars
-	// status says what a search is waiting for, and holds how the last refresh ended.
-	status, holds atomic.Pointer[string]
+	// own is what those sessions may not read. withAgents adds what their sub-agents may not.
+	own, withAgents exclusions
+	// status says what a search is waiting for, and summary how the last refresh ended.
+	status, summary atomic.Pointer[string]
 
-	// turn is held, with the folder's lock, for the use of all below.
-	turn chan struct{}
-	// disk holds what no session's rules cover. private, which is in memory,
-	// holds what only the rules of others do.
+	// mutex and the folder's lock guard all the fields below. It is a channel so that a wait can end.
+	mutex chan struct{}
+	// disk indexes the files that every session may read. private, which is in
+	// memory, indexes those that these sessions may read and some other may not.
 	disk, private store
-	barred        bars
-	watch         watch
-	walks         int
+	// excluded is what any session of the workspace may not read.
+	excluded exclusions
+	watch    watch
+	walks    int
 	// fresh describes the last refresh that finished, unless one has started since.
 	fresh   freshness
 	leftOut omissions
@@ -62,13 +63,13 @@ type omissions struct {
 }
 
 type freshness struct {
-	at         time.Time
-	generation int64
-	bars       string
+	at            time.Time
+	generation    int64
+	exclusionsKey string
 }
 
-func newIndex(dir string, ws workspace.Workspace, limits recipe.IndexLimits, own, known bars) *index {
-	return &index{dir: dir, ws: ws, limits: limits, own: own, known: known, turn: make(chan struct{}, 1), disk: store{path: filepath.Join(dir, "index.db")}}
+func newIndex(dir string, ws workspace.Workspace, limits recipe.IndexLimits, own, withAgents exclusions) *index {
+	return &index{dir: dir, ws: ws, limits: limits, own: own, withAgents: withAgents, mutex: make(chan struct{}, 1), disk: store{path: filepath.Join(dir, "index.db")}}
 }
 
 func (x *index) stores() []*store { return []*store{&x.disk, &x.private} }
@@ -82,12 +83,12 @@ func (x *index) close() {
 
 func (x *index) report(format string, args ...any) { x.status.Store(new(fmt.Sprintf(format, args...))) }
 
-// with runs f on the open index, which no other process then uses, and which
-// holds nothing that is barred. If it proves unusable, f runs again on a new one.
-func (x *index) with(ctx context.Context, f func() error) error {
+// withLock runs f on the open index, which no other process then uses, and which
+// holds nothing that is excluded. If it proves unusable, f runs again on a new one.
+func (x *index) withLock(ctx context.Context, f func() error) error {
 	select {
-	case x.turn <- struct{}{}:
-		defer func() { <-x.turn }()
+	case x.mutex <- struct{}{}:
+		defer func() { <-x.mutex }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -95,8 +96,8 @@ func (x *index) with(ctx context.Context, f func() error) error {
 	if err := os.MkdirAll(x.dir, 0o700); err != nil {
 		return err
 	}
-	// The holder of the lock must learn of new bars without waiting for its own end.
-	if _, err := x.known.share(x.dir); err != nil {
+	// Publish before waiting, so that the lock's holder obeys between its batches.
+	if _, err := x.withAgents.publish(x.dir); err != nil {
 		return err
 	}
 	x.report("waiting for another session that is indexing the workspace")
@@ -109,32 +110,32 @@ func (x *index) with(ctx context.Context, f func() error) error {
 
 	attempt := func() error {
 		defer x.disk.close()
-		err := x.disk.open()
-		if err == nil {
-			err = x.obey()
+		if err := x.disk.open(); err != nil {
+			return err
 		}
-		if err == nil {
-			err = safecall.Catch(f) // indexing also runs in the background, where no gate would catch a panic
+		if err := x.applyExclusions(); err != nil {
+			return err
 		}
+		return safecall.Catch(f) // indexing also runs in the background, where no gate would catch a panic
+	}
+	if err := attempt(); !unusable(err) {
 		return err
 	}
-	err := attempt()
-	if unusable(err) {
-		x.private.close()
-		x.private, x.fresh = store{}, freshness{}
-		if err = x.disk.discard(); err == nil {
-			err = attempt()
-		}
+	x.private.close()
+	x.private, x.fresh = store{}, freshness{}
+	if err := x.disk.discard(); err != nil {
+		return err
 	}
-	return err
+	return attempt()
 }
 
-// obey learns what is barred now, and purges it.
-func (x *index) obey() (err error) {
-	if x.barred, err = x.known.share(x.dir); err != nil {
+// applyExclusions reads the present exclusions, and removes what they cover from the disk.
+func (x *index) applyExclusions() (err error) {
+	x.excluded, err = x.withAgents.publish(x.dir)
+	if err != nil {
 		return err
 	}
-	return x.disk.purge(x.barred)
+	return x.disk.purge(x.excluded)
 }
 
 // pending is a file that must be read.
@@ -144,41 +145,57 @@ type pending struct {
 	size  int64
 }
 
-// refresh takes in every change to the workspace. If ctx ends, it keeps the batches that are done.
+// refresh indexes every change to the workspace. If ctx ends, it keeps the batches that are done.
 func (x *index) refresh(ctx context.Context) error {
 	for {
-		quiet, bars := x.watch.quiet(), x.barred.key()
-		if quiet && x.fresh.generation == x.disk.generation && x.fresh.bars == bars && time.Since(x.fresh.at) < trustWatch {
+		quiet, key := x.watch.quiet(), x.excluded.key()
+		if quiet && x.fresh.generation == x.disk.generation && x.fresh.exclusionsKey == key && time.Since(x.fresh.at) < trustWatch {
 			return nil
 		}
 		x.fresh = freshness{}
 		start := time.Now()
-		todo, err := x.survey(ctx)
-		batch := int64(firstBatch)
-		for _, s := range x.stores() {
-			for total := len(todo[s]); err == nil && len(todo[s]) > 0 && x.barred.key() == bars; batch = min(2*batch, largestBatch) {
-				x.report("indexing the workspace: %d of %d files", total-len(todo[s]), total)
-				if todo[s], err = x.takeIn(ctx, s, todo[s], batch); err == nil {
-					err = x.obey()
-				}
-			}
+		todo, err := x.findChanges(ctx)
+		if err == nil {
+			err = x.indexAll(ctx, todo, key)
 		}
 		if err != nil {
 			return err
 		}
-		if x.barred.key() == bars {
-			x.fresh = freshness{start, x.disk.generation, bars}
-			x.holds.Store(new(fmt.Sprintf("the index holds %d of the workspace's files", x.fileCount())))
+		if x.excluded.key() == key {
+			x.fresh = freshness{start, x.disk.generation, key}
+			x.summary.Store(new(fmt.Sprintf("the index holds %d of the workspace's files", x.fileCount())))
 			return nil
 		}
 	}
 }
 
-// survey walks the workspace. It removes the files that are gone, and returns
+// indexAll indexes files in batches. It stops early if another session adds an
+// exclusion, which changes their key.
+func (x *index) indexAll(ctx context.Context, todo map[*store][]pending, key string) (err error) {
+	batch := int64(firstBatch)
+	for _, s := range x.stores() {
+		left, total := todo[s], len(todo[s])
+		for len(left) > 0 && x.excluded.key() == key {
+			x.report("indexing the workspace: %d of %d files", total-len(left), total)
+			left, err = x.indexBatch(ctx, s, left, batch)
+			if err != nil {
+				return err
+			}
+			if err := x.applyExclusions(); err != nil {
+				return err
+			}
+			batch = min(2*batch, largestBatch)
+		}
+	}
+	return nil
+}
+
+// findChanges walks the workspace. It removes the files that are gone, and returns
 // those that may have changed.
-func (x *index) survey(ctx context.Context) (map[*store][]pending, error) {
+func (x *index) findChanges(ctx context.Context) (map[*store][]pending, error) {
 	todo, count, recent := map[*store][]pending{}, 0, time.Now().Add(-coarsestClock)
-	x.walks, x.leftOut = x.walks+1, omissions{}
+	x.walks++
+	x.leftOut = omissions{}
 	tree := files.Tree{
 		Readable: func(path string) bool {
 			covered := x.own.covers(path)
@@ -191,12 +208,13 @@ func (x *index) survey(ctx context.Context) (map[*store][]pending, error) {
 				x.leftOut.tooLarge++
 				return true
 			}
-			if count++; count > x.limits.MaxFiles {
+			count++
+			if count > x.limits.MaxFiles {
 				x.leftOut.tooMany = true
 				return false
 			}
 			s, stamp := &x.disk, stampOf(info, recent)
-			if len(x.barred.globs) > len(x.own.globs) && x.barred.covers(path) {
+			if len(x.excluded.globs) > len(x.own.globs) && x.excluded.covers(path) {
 				s = &x.private
 			}
 			f := s.byPath[path]
@@ -239,8 +257,8 @@ func stampOf(info fs.FileInfo, recent time.Time) int64 {
 	return ((changed.UnixNano()*prime+info.ModTime().UnixNano())*prime+info.Size())<<1 | 1
 }
 
-// takeIn reads and stores one batch, and returns the files that are left.
-func (x *index) takeIn(ctx context.Context, s *store, todo []pending, batch int64) ([]pending, error) {
+// indexBatch reads and stores one batch, and returns the files that are left.
+func (x *index) indexBatch(ctx context.Context, s *store, todo []pending, batch int64) ([]pending, error) {
 	const perFile = 2 << 10 // so that a batch of tiny files ends too
 	var c change
 	for size := int64(0); len(todo) > 0 && size < batch; todo = todo[1:] {
@@ -253,14 +271,16 @@ func (x *index) takeIn(ctx context.Context, s *store, todo []pending, batch int6
 		if err != nil {
 			p.stamp = 0
 		}
-		f, old := &file{path: p.path, stamp: p.stamp, digest: sum(text)}, s.byPath[p.path]
+		f, old := &file{path: p.path, stamp: p.stamp, digest: digestOf(text)}, s.byPath[p.path]
 		switch {
 		case old == nil:
 			c.added = append(c.added, analyze(f, text))
 		case old.digest != f.digest:
-			c.removed, c.added = append(c.removed, old), append(c.added, analyze(f, text))
+			c.removed = append(c.removed, old)
+			c.added = append(c.added, analyze(f, text))
 		case old.stamp != f.stamp:
-			old.stamp, c.restamped = f.stamp, append(c.restamped, old)
+			old.stamp = f.stamp
+			c.restamped = append(c.restamped, old)
 		}
 	}
 	return todo, s.apply(ctx, c)
@@ -270,10 +290,10 @@ func (x *index) text(path string) (string, error) {
 	return files.Text(x.ws, path, int64(x.limits.MaxFileSize))
 }
 
-func sum(text string) digest { return sha256.Sum256([]byte(text)) }
+func digestOf(text string) digest { return sha256.Sum256([]byte(text)) }
 
-// doubt has the next refresh read some files again, whatever their stamps say.
-func (x *index) doubt(paths []string) {
+// markStale has the next refresh read some files again, whatever their stamps say.
+func (x *index) markStale(paths []string) {
 	for _, path := range paths {
 		for _, s := range x.stores() {
 			if f := s.byPath[path]; f != nil {

@@ -39,8 +39,8 @@ func (h Hit) show(name string) string {
 	return fmt.Sprintf("%s:%d-%d\n%s\n", name, h.Line, h.Line+len(h.Lines)-1, strings.Join(h.Lines, "\n"))
 }
 
-// hit finds a candidate's best passage. A file whose terms stand together
-// gains on one in which they are scattered.
+// hit finds a candidate's best passage. A file scores higher if the query's
+// terms stand together in it.
 func (q query) hit(c candidate, text string) Hit {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	at, worth := min(c.line, len(lines))-1, 0.0
@@ -51,8 +51,8 @@ func (q query) hit(c candidate, text string) Hit {
 	for from > 0 && from > at-lead && len(lines[from-1]) < maxLine/4 && strings.TrimSpace(lines[from-1]) != "" {
 		from--
 	}
-	// A hook knows a key by its first line.
-	if start := outOfKey(lines, from); start < from {
+	// Never start inside a private key: a hook recognises one by its first line.
+	if start := keyStart(lines, from); start < from {
 		from, at = start, start
 	}
 	h := Hit{Path: c.path, Line: from + 1, score: (c.score + passageWeight*worth) * c.prior}
@@ -61,7 +61,8 @@ func (q query) hit(c candidate, text string) Hit {
 		if len(line) > maxLine {
 			line = strings.TrimRight(search.Head(line, maxLine), " \t") + "…"
 		}
-		if size += len(line); size > maxPassage {
+		size += len(line)
+		if size > maxPassage {
 			break
 		}
 		h.Lines = append(h.Lines, strings.Clone(line))
@@ -83,7 +84,8 @@ func (q query) densest(lines []string) (at int, worth float64) {
 		var all uint64
 		var uses int
 		for _, line := range found[i:min(i+span, len(found))] {
-			all, uses = all|line, uses+bits.OnesCount64(line)
+			all |= line
+			uses += bits.OnesCount64(line)
 		}
 		var weight float64
 		for ; all != 0; all &= all - 1 {
@@ -96,8 +98,8 @@ func (q query) densest(lines []string) (at int, worth float64) {
 	return at, worth
 }
 
-// outOfKey returns the start of the private key in which a line lies, or else that line.
-func outOfKey(lines []string, line int) int {
+// keyStart returns the start of the private key in which a line lies, or else that line.
+func keyStart(lines []string, line int) int {
 	var key search.KeyTracker
 	start := 0
 	for i, text := range lines[:line] {

@@ -2,9 +2,9 @@
 // docs/reference/retrieval.md describes what it holds and how it ranks.
 //
 // Start at [Searcher.Search]. A session has a [Searcher], and sessions with the
-// same read rules share an index, which keeps its files in a store. Bars are what
-// the rules keep out of that store. rank.go orders files by their words, and
-// semantic.go by the vectors that fill.go asks for.
+// same read rules share an index, which keeps its files in a store. exclusions.go
+// keeps out of that store what any session may not read. rank.go orders files by
+// their words, and semantic.go by the vectors that embed.go asks for.
 package retrieval
 
 import (
@@ -37,8 +37,8 @@ type Pool struct {
 }
 
 type poolKey struct {
-	root, own, known string
-	limits           recipe.IndexLimits
+	root, own, withAgents string
+	limits                recipe.IndexLimits
 }
 
 type pooled struct {
@@ -47,7 +47,7 @@ type pooled struct {
 }
 
 func (p *Pool) folder(root string) string {
-	return filepath.Join(p.Dir, fmt.Sprintf("%.12x", sum(root)))
+	return filepath.Join(p.Dir, fmt.Sprintf("%.12x", digestOf(root)))
 }
 
 // Has reports whether a workspace has an index, made by any recipe.
@@ -81,10 +81,10 @@ type Searcher struct {
 	mu sync.Mutex
 	// held are the indexes for each set of rules that the session has had.
 	held map[poolKey]*pooled
-	// current is the one for rules.
-	rules   *rule.Set
-	current *index
-	filling *filling
+	// current is the index for rules, the set that was last used.
+	rules    *rule.Set
+	current  *index
+	embedRun *embedRun
 }
 
 // Open returns a session's searcher, which has done nothing yet. Its work in the
@@ -105,8 +105,8 @@ func (s *Searcher) index(rules *rule.Set) *index {
 	if rules == s.rules {
 		return s.current
 	}
-	own, known := barsOf(rules), barsOf(append([]*rule.Set{rules}, s.opts.Others...)...)
-	key := poolKey{rules.Workspace.Root, own.key(), known.key(), s.opts.IndexLimits}
+	own, withAgents := exclusionsOf(rules), exclusionsOf(append([]*rule.Set{rules}, s.opts.Others...)...)
+	key := poolKey{rules.Workspace.Root, own.key(), withAgents.key(), s.opts.IndexLimits}
 	if s.held[key] == nil {
 		p := s.pool
 		p.mu.Lock()
@@ -115,7 +115,7 @@ func (s *Searcher) index(rules *rule.Set) *index {
 			p.open = map[poolKey]*pooled{}
 		}
 		if p.open[key] == nil {
-			p.open[key] = &pooled{index: newIndex(p.folder(key.root), rules.Workspace, key.limits, own, known)}
+			p.open[key] = &pooled{index: newIndex(p.folder(key.root), rules.Workspace, key.limits, own, withAgents)}
 		}
 		s.held[key] = p.open[key]
 		s.held[key].users++
@@ -125,8 +125,8 @@ func (s *Searcher) index(rules *rule.Set) *index {
 }
 
 // Start purges what the session's rules cover and, if retrieval is enabled,
-// brings the index up to date. It does not wait for either. Whatever goes
-// wrong, the next search meets again and reports.
+// brings the index up to date. It does not wait for either. It drops
+// errors, since the next search meets them again and reports them.
 func (s *Searcher) Start() {
 	rules := s.opts.Rules()
 	s.work.Go(func() {
@@ -134,9 +134,9 @@ func (s *Searcher) Start() {
 		// However short the session, its rules take effect.
 		soon, cancel := context.WithTimeout(context.Background(), purgeWait)
 		defer cancel()
-		_ = x.with(soon, func() error { return nil })
+		_ = x.withLock(soon, func() error { return nil })
 		if s.opts.Enabled {
-			_ = x.with(s.life, func() error { return x.refresh(s.life) })
+			_ = x.withLock(s.life, func() error { return x.refresh(s.life) })
 		}
 	})
 }
@@ -144,7 +144,7 @@ func (s *Searcher) Start() {
 // Status says how far the work in the background has come. It does not wait.
 func (s *Searcher) Status() string {
 	x := s.index(s.opts.Rules())
-	return *cmp.Or(x.status.Load(), s.fillStatus(), x.holds.Load(), new("the index is not ready yet"))
+	return *cmp.Or(x.status.Load(), s.embedStatus(), x.summary.Load(), new("the index is not ready yet"))
 }
 
 // Close stops the work in the background, which keeps the batches that are done.
@@ -156,7 +156,8 @@ func (s *Searcher) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, x := range s.held {
-		if x.users--; x.users == 0 {
+		x.users--
+		if x.users == 0 {
 			delete(p.open, key)
 			x.close()
 		}

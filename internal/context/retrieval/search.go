@@ -30,15 +30,15 @@ type Request struct {
 // Result is what a search found.
 type Result struct {
 	Hits []Hit
-	// Notes say in what way it fell short.
+	// Notes say what the search may have missed.
 	Notes []string
 }
 
-// Search takes in what has changed, and returns the best files that the rules
+// Search indexes what has changed, and returns the best files that the rules
 // allow reading. Each passage is cut from text that has the digest in the index.
 func (s *Searcher) Search(ctx context.Context, r Request) (Result, error) {
 	x := s.index(r.Rules)
-	defer watchProgress(r.Progress, func() *string { return cmp.Or(x.status.Load(), s.fillStatus()) })()
+	defer watchProgress(r.Progress, func() *string { return cmp.Or(x.status.Load(), s.embedStatus()) })()
 
 	q, result, err := s.lexical(ctx, x, r)
 	if err != nil || s.embedder == nil {
@@ -69,15 +69,16 @@ func (s *Searcher) lexical(ctx context.Context, x *index, r Request) (q query, r
 		defer cancel()
 	}
 	var stale []string
-	// A file that has changed unnoticed is taken in, and the search made once more.
+	// A file that has changed unnoticed is indexed, and the search made once more.
 	for range 2 {
 		var ranked []candidate
-		err = x.with(wait, func() (err error) {
-			x.doubt(stale)
-			if err = x.refresh(wait); err == nil {
-				q, ranked, err = x.rank(r.Query)
-				result.Notes = x.shortfalls(len(ranked))
+		err = x.withLock(wait, func() (err error) {
+			x.markStale(stale)
+			if err := x.refresh(wait); err != nil {
+				return err
 			}
+			q, ranked, err = x.rank(r.Query)
+			result.Notes = x.omissionNotes(len(ranked))
 			return err
 		})
 		if err != nil && ctx.Err() == nil && wait.Err() != nil {
@@ -87,10 +88,11 @@ func (s *Searcher) lexical(ctx context.Context, x *index, r Request) (q query, r
 			return q, result, fmt.Errorf("the index in %s: %w", x.dir, err)
 		}
 		most := maxRead
-		if len(q.terms) == 1 { // one term cannot be scattered
+		if len(q.terms) == 1 { // with one term, passages do not change the order
 			most = maxHits
 		}
-		if result.Hits, stale = x.read(r.Rules, q, ranked, most); len(stale) == 0 {
+		result.Hits, stale = x.read(r.Rules, q, ranked, most)
+		if len(stale) == 0 {
 			break
 		}
 	}
@@ -108,7 +110,7 @@ func (x *index) read(rules *rule.Set, q query, ranked []candidate, most int) (hi
 		if !readable(rules, c.path) {
 			continue
 		}
-		if text, err := x.text(c.path); err != nil || sum(text) != c.digest {
+		if text, err := x.text(c.path); err != nil || digestOf(text) != c.digest {
 			stale = append(stale, c.path)
 		} else {
 			hits = append(hits, q.hit(c, text))
@@ -117,8 +119,8 @@ func (x *index) read(rules *rule.Set, q query, ranked []candidate, most int) (hi
 	return hits, stale
 }
 
-// shortfalls says what the index leaves out, where that could mislead.
-func (x *index) shortfalls(matches int) (notes []string) {
+// omissionNotes says what the index leaves out, where that could mislead.
+func (x *index) omissionNotes(matches int) (notes []string) {
 	if x.leftOut.tooMany {
 		notes = append(notes, fmt.Sprintf("Only the first %d files are indexed (retrieval.max_files); grep searches all.", x.limits.MaxFiles))
 	}

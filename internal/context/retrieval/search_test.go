@@ -128,7 +128,8 @@ func TestAQuietWorkspaceIsNotWalked(t *testing.T) {
 	if !x.watch.quiet() {
 		t.Skip("this file system cannot be watched")
 	}
-	if other.finds(t, "apple", "a/b.txt"); x.walks != 1 {
+	other.finds(t, "apple", "a/b.txt")
+	if x.walks != 1 {
 		t.Errorf("two sessions of a host walked %d times", x.walks)
 	}
 }
@@ -227,7 +228,7 @@ func TestABuildThatIsStoppedAnywhereIsCarriedOn(t *testing.T) {
 		s := w.searcher(w.pool(), Options{Others: []*rule.Set{rule.NewSet(w.ws, rule.WorkspaceWrite, false, []rule.Rule{reading(event.Deny, "own.txt")})}})
 		x, ctx := s.index(s.opts.Rules()), endsAfter{context.Background(), new(atomic.Int64)}
 		ctx.left.Store(steps)
-		if err = x.with(t.Context(), func() error { return x.refresh(ctx) }); err != nil && !errors.Is(err, context.Canceled) {
+		if err = x.withLock(t.Context(), func() error { return x.refresh(ctx) }); err != nil && !errors.Is(err, context.Canceled) {
 			t.Fatal(err)
 		}
 		if got := s.paths(t, "apple"); len(got) != 3 || !strings.Contains(s.Status(), "holds 3 ") {

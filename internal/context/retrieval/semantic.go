@@ -14,8 +14,8 @@ import (
 	"github.com/bridle/bridle/internal/text/clip"
 )
 
-// fillWait is how long a search waits for the embeddings of new files.
-const fillWait = 10 * time.Second
+// embedWait is how long a search waits for the embeddings of new files.
+const embedWait = 10 * time.Second
 
 // semantic ranks files by the likeness of their pieces to the query. The note
 // says if some have no embeddings yet.
@@ -27,7 +27,7 @@ func (s *Searcher) semantic(ctx context.Context, x *index, r Request) (near []ca
 	if strings.TrimSpace(text) == "" {
 		return nil, "", errors.New("a hook withheld the query")
 	}
-	patience := cmp.Or(r.Patience, fillWait)
+	patience := cmp.Or(r.Patience, embedWait)
 	soon, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	asked, err := s.embedder.embed(soon, []string{clip.Head(text, pieceBytes)})
@@ -39,14 +39,15 @@ func (s *Searcher) semantic(ctx context.Context, x *index, r Request) (near []ca
 	var missing []file
 	var failure error
 	for range 2 {
-		run := s.fill(x)
+		run := s.startEmbedding(x)
 		select {
 		case <-run.done:
 			failure = run.err
 		case <-soon.Done():
 		}
-		err = x.with(ctx, func() (err error) {
-			if near, err = x.disk.nearest(s.embedder.name, asked[0]); err == nil {
+		err = x.withLock(ctx, func() (err error) {
+			near, err = x.disk.nearest(s.embedder.name, asked[0])
+			if err == nil {
 				missing, err = x.disk.unembedded(s.embedder.name)
 			}
 			return err

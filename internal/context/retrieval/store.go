@@ -51,7 +51,7 @@ func unusable(err error) bool {
 
 type digest = [sha256.Size]byte
 
-// file is what the index knows of one.
+// file is what the index knows of a file.
 type file struct {
 	id   int64
 	path string
@@ -61,7 +61,7 @@ type file struct {
 	// length counts its terms. A binary or unreadable file has none.
 	length    int
 	generated bool
-	// walk is the last one that came to it.
+	// walk is the number of the last walk that found it.
 	walk int
 }
 
@@ -73,7 +73,7 @@ type store struct {
 	db   *sql.DB
 	// generation is drawn anew at each write, so that the copy is known to be current.
 	generation int64
-	// purged is the key of the bars that the store is known to respect.
+	// purged is the key of the exclusions that the store is known to respect.
 	purged string
 	byPath map[string]*file
 	byID   map[int64]*file
@@ -93,11 +93,12 @@ func (s *store) open() (err error) {
 	}
 	s.db.SetMaxOpenConns(1)
 	var version int
-	switch err = s.db.QueryRow("PRAGMA user_version").Scan(&version); {
-	case err != nil:
-	case version == 0:
-		_, err = s.db.Exec(fmt.Sprintf("BEGIN; %s INSERT INTO state VALUES (%d, ''); PRAGMA user_version = %d; COMMIT", tables, nonzero(), format))
-	case version != format:
+	if err := s.db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+		return err
+	}
+	if version == 0 {
+		_, err = s.db.Exec(fmt.Sprintf("BEGIN; %s INSERT INTO state VALUES (%d, ''); PRAGMA user_version = %d; COMMIT", tables, newGeneration(), format))
+	} else if version != format {
 		err = errUnusable
 	}
 	if err != nil {
@@ -107,15 +108,17 @@ func (s *store) open() (err error) {
 	if err := s.db.QueryRow("SELECT generation, purged FROM state").Scan(&generation, &s.purged); err != nil {
 		return fmt.Errorf("%w: %w", errUnusable, err)
 	}
-	if generation != s.generation {
-		if err = s.load(); err == nil {
-			s.generation = generation
-		}
+	if generation == s.generation {
+		return nil
 	}
-	return err
+	if err := s.load(); err != nil {
+		return err
+	}
+	s.generation = generation
+	return nil
 }
 
-func nonzero() int64 { return rand.Int64() | 1 }
+func newGeneration() int64 { return rand.Int64() | 1 }
 
 func (s *store) close() {
 	if s.db != nil {
@@ -133,11 +136,11 @@ func (s *store) load() error {
 	s.generation, s.byPath, s.byID, s.length = 0, map[string]*file{}, map[int64]*file{}, 0
 	return s.each("SELECT id, path, stamp, digest, length, generated FROM files", nil, func(rows *sql.Rows) error {
 		var f file
-		var sum sql.RawBytes
-		if err := rows.Scan(&f.id, &f.path, &f.stamp, &sum, &f.length, &f.generated); err != nil {
+		var raw sql.RawBytes
+		if err := rows.Scan(&f.id, &f.path, &f.stamp, &raw, &f.length, &f.generated); err != nil {
 			return errUnusable
 		}
-		copy(f.digest[:], sum)
+		copy(f.digest[:], raw)
 		s.remember(&f)
 		return nil
 	})
@@ -177,18 +180,22 @@ func (s *store) apply(ctx context.Context, c change) error {
 	if err != nil {
 		return err
 	}
+	// exec does nothing after the first error, which it leaves in err.
 	exec := func(query string, args ...any) (id int64) {
+		err = cmp.Or(err, context.Cause(ctx))
+		if err != nil {
+			return 0
+		}
 		var result sql.Result
-		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
-			if result, err = tx.Exec(query, args...); err == nil {
-				id, err = result.LastInsertId()
-			}
+		result, err = tx.Exec(query, args...)
+		if err == nil {
+			id, err = result.LastInsertId()
 		}
 		return id
 	}
 	// Until the commit, the copy is not to be trusted.
 	s.generation = 0
-	generation := nonzero()
+	generation := newGeneration()
 	exec("UPDATE state SET generation = ?", generation)
 	for _, f := range c.removed {
 		exec("DELETE FROM files WHERE id = ?1; DELETE FROM vectors WHERE file = ?1; DELETE FROM tokens WHERE rowid = ?1", f.id)
@@ -209,27 +216,28 @@ func (s *store) apply(ctx context.Context, c change) error {
 	}
 	if err != nil {
 		_ = tx.Rollback() // err says what went wrong
-		if s.path == "" { // it is never opened again
+		if s.path == "" { // a store in memory is never reopened, so its copy is mended here
 			return errors.Join(err, s.load())
 		}
 		return err
 	}
-	if err = tx.Commit(); err == nil {
-		s.generation = generation
+	if err := tx.Commit(); err != nil {
+		return err
 	}
-	return err
+	s.generation = generation
+	return nil
 }
 
-// purge removes what the bars cover, and every trace of all files that have been
+// purge removes what the exclusions cover, and every trace of all files that have been
 // removed: FTS5 only marks those until it merges, and SQLite zeroes what it frees.
-func (s *store) purge(barred bars) error {
-	key := barred.key()
+func (s *store) purge(excluded exclusions) error {
+	key := excluded.key()
 	if s.purged == key {
 		return nil
 	}
 	var c change
 	for _, f := range s.byID {
-		if barred.covers(f.path) {
+		if excluded.covers(f.path) {
 			c.removed = append(c.removed, f)
 		}
 	}

@@ -116,7 +116,7 @@ func BenchmarkTargetRetrieval(b *testing.B) {
 		for i := range 21 {
 			word := "changed" + strconv.Itoa(i) + "times"
 			check(b, os.WriteFile(path, slices.Concat(text, []byte("// "+word)), 0o644))
-			ours = append(ours, timed(func() { check(b, x.with(b.Context(), func() error { return x.refresh(b.Context()) })) }))
+			ours = append(ours, timed(func() { check(b, x.withLock(b.Context(), func() error { return x.refresh(b.Context()) })) }))
 			if found, err := x.heldBy(b, word); err != nil || len(found) != 1 {
 				b.Fatalf("after a refresh, %d files hold the new word (%v)", len(found), err)
 			}
@@ -157,7 +157,7 @@ func BenchmarkTargetRetrieval(b *testing.B) {
 
 // heldBy looks a word up without a refresh.
 func (x *index) heldBy(t testing.TB, word string) (found []*file, err error) {
-	err = x.with(t.Context(), func() error {
+	err = x.withLock(t.Context(), func() error {
 		return x.disk.usages(terms.Whole(word), func(f *file, _ usage) { found = append(found, f) })
 	})
 	return found, err

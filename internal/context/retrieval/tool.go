@@ -47,7 +47,7 @@ func Tool(searcher func() *Searcher) *gate.Tool {
 			}
 			var parts []string
 			for _, hit := range result.Hits {
-				parts = append(parts, hit.show(spell(rules.Workspace, hit.Path)))
+				parts = append(parts, hit.show(relativePath(rules.Workspace, hit.Path)))
 			}
 			if len(parts) == 0 {
 				parts = append(parts, "No matches.\n")
@@ -60,8 +60,8 @@ func Tool(searcher func() *Searcher) *gate.Tool {
 	})
 }
 
-// spell returns a path as the file tools take it: relative to the working folder.
-func spell(w workspace.Workspace, path string) string {
+// relativePath returns a path as the file tools take it: relative to the working folder.
+func relativePath(w workspace.Workspace, path string) string {
 	name, _ := filepath.Rel(w.Dir, filepath.Join(w.Root, filepath.FromSlash(path))) // both lie under the root
 	return filepath.ToSlash(name)
 }
@@ -81,7 +81,7 @@ func (s *Searcher) Provide(ctx context.Context, prompt string, shown []string) (
 	result, err := s.Search(ctx, Request{Query: prompt, Rules: rules, Patience: providerPatience})
 	for rank, hit := range result.Hits[:min(len(result.Hits), providerHits)] {
 		// These are guesses, so they yield to what a provider is sure of.
-		items = append(items, abi.Item{ID: hit.Path, Text: hit.show(spell(rules.Workspace, hit.Path)), Relevance: 0.5 - 0.05*float64(rank)})
+		items = append(items, abi.Item{ID: hit.Path, Text: hit.show(relativePath(rules.Workspace, hit.Path)), Relevance: 0.5 - 0.05*float64(rank)})
 	}
 	if len(result.Hits) == 0 {
 		result.Notes = nil

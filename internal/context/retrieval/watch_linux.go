@@ -9,26 +9,27 @@ import (
 // maxWatches leaves the user's other programs their share of a small allowance.
 const maxWatches = 20_000
 
-// watch knows, at the cost of one system call, that no folder has changed. The
+// watch tells, at the cost of one system call, that no folder has changed. The
 // kernel queues an event before the write that caused it returns, so nothing
 // needs to listen meanwhile. The zero value watches nothing yet.
 type watch struct {
 	fd      int
 	started bool
-	// useless is set for good once a folder could not be watched.
-	useless bool
+	// disabled is set for good once a folder could not be watched.
+	disabled bool
 	// folders counts those that have been added since the last call of quiet.
 	folders int
 }
 
 // add watches a folder's entries from now on.
 func (w *watch) add(dir string) {
-	if w.useless {
+	if w.disabled {
 		return
 	}
 	var err error
 	if !w.started {
-		if w.useless = !local(dir); w.useless {
+		w.disabled = !isLocalDisk(dir)
+		if w.disabled {
 			return
 		}
 		w.fd, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
@@ -39,7 +40,8 @@ func (w *watch) add(dir string) {
 			unix.IN_MOVE|unix.IN_DELETE_SELF|unix.IN_MOVE_SELF|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW|unix.IN_EXCL_UNLINK)
 	}
 	// If the folder has just gone, the one above it has an event.
-	if w.folders++; err != nil && !errors.Is(err, unix.ENOENT) || w.folders > maxWatches {
+	w.folders++
+	if err != nil && !errors.Is(err, unix.ENOENT) || w.folders > maxWatches {
 		w.close()
 	}
 }
@@ -61,11 +63,11 @@ func (w *watch) close() {
 	if w.started {
 		unix.Close(w.fd)
 	}
-	*w = watch{useless: true}
+	*w = watch{disabled: true}
 }
 
-// local reports whether every write to a folder's file system passes this kernel.
-func local(dir string) bool {
+// isLocalDisk reports whether every write to a folder's file system passes this kernel.
+func isLocalDisk(dir string) bool {
 	const zfs = 0x2fc12fc1
 	var info unix.Statfs_t
 	if unix.Statfs(dir, &info) != nil {

@@ -117,7 +117,8 @@ func (w *world) check(t *rapid.T, owner memory.Owner) {
 		if r.owner != owner {
 			continue
 		}
-		if own = append(own, r.ID); r.State != memory.Forgotten {
+		own = append(own, r.ID)
+		if r.State != memory.Forgotten {
 			listed = append(listed, r.Record)
 		}
 		if r.State == memory.Active {

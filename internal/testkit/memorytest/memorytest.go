@@ -83,7 +83,8 @@ func life(t *testing.T, m memory.Memory) {
 	if lapsed := Must(m.Lapsed(ctx, []string{old.ID, next.ID, "\x00"})); !slices.Equal(lapsed, []string{old.ID, "\x00"}) {
 		t.Errorf("%q have lapsed", lapsed)
 	}
-	if old.State = memory.Superseded; !slices.Equal(Must(m.List(ctx)), []memory.Record{old, next}) {
+	old.State = memory.Superseded
+	if !slices.Equal(Must(m.List(ctx)), []memory.Record{old, next}) {
 		t.Errorf("the list is %+v, want %+v and %+v", Must(m.List(ctx)), old, next)
 	}
 	audit := func() (text string) {
@@ -186,7 +187,8 @@ func concurrent(t *testing.T, m memory.Memory) {
 			Recalls(t, m, "same", "one and the same")
 		})
 	}
-	if all.Wait(); len(Must(m.Audit(t.Context()))) != 2 {
+	all.Wait()
+	if len(Must(m.Audit(t.Context()))) != 2 {
 		t.Errorf("the audit is %+v", Must(m.Audit(t.Context())))
 	}
 }

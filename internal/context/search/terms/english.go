@@ -20,13 +20,13 @@ func stem(w []byte) []byte {
 	switch n := len(w); {
 	case ends(w, "eed"):
 	case ends(w, "ed") && hasVowel(w[:n-2]):
-		w = mend(w[:n-2])
+		w = restoreSpelling(w[:n-2])
 	case ends(w, "ing") && hasVowel(w[:n-3]):
-		w = mend(w[:n-3])
+		w = restoreSpelling(w[:n-3])
 	}
 	switch n := len(w); {
 	case ends(w, "er") && n > 5:
-		w = mend(w[:n-2])
+		w = restoreSpelling(w[:n-2])
 	case ends(w, "ization"):
 		w = w[:n-5]
 	case ends(w, "ator") && n > 6:
@@ -35,7 +35,7 @@ func stem(w []byte) []byte {
 		w = w[:n-3]
 	}
 	switch n := len(w); {
-	case ends(w, "e") && n > 3 && !short(w[:n-1]):
+	case ends(w, "e") && n > 3 && !shortSyllable(w[:n-1]):
 		w = w[:n-1]
 	case ends(w, "y") && n > 2 && !vowel(w, n-2):
 		w[n-1] = 'i'
@@ -45,13 +45,13 @@ func stem(w []byte) []byte {
 	return w
 }
 
-// mend undoes what an ending did to the spelling: "stopp" is "stop", and "writ" is "write".
-func mend(w []byte) []byte {
+// restoreSpelling undoes what an ending did to the spelling: "stopp" is "stop", and "writ" is "write".
+func restoreSpelling(w []byte) []byte {
 	n := len(w)
 	switch {
 	case n > 3 && w[n-1] == w[n-2] && bytes.IndexByte([]byte("bdgmnprt"), w[n-1]) >= 0:
 		return w[:n-1]
-	case short(w), n == 2 && !vowel(w, 1):
+	case shortSyllable(w), n == 2 && !vowel(w, 1):
 		return append(w, 'e')
 	}
 	return w
@@ -81,8 +81,8 @@ func measure(w []byte) (m int) {
 	return m
 }
 
-// short reports whether w is one syllable that a final e would change, as "stat" is.
-func short(w []byte) bool {
+// shortSyllable reports whether w is one syllable that a final e would change, as "stat" is.
+func shortSyllable(w []byte) bool {
 	n := len(w)
 	return n >= 3 && !vowel(w, n-3) && vowel(w, n-2) && !vowel(w, n-1) &&
 		w[n-1] != 'w' && w[n-1] != 'x' && w[n-1] != 'y' && measure(w) == 1

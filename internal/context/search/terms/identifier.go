@@ -5,7 +5,7 @@ package terms
 func (s *scanner) identifier(word []char) {
 	s.emit(word)
 	s.parts = split(s.parts[:0], word)
-	if noise(word, len(s.parts)) {
+	if isOpaque(word, len(s.parts)) {
 		return
 	}
 	for _, part := range s.parts {
@@ -57,8 +57,8 @@ func startsPart(word []char, i int) bool {
 	return is(i+2, lower) || word[i+1].r != 's' && !is(i+2, digit)
 }
 
-// noise reports whether a word is a number, a digest or encoded data, whose parts mean nothing.
-func noise(word []char, parts int) bool {
+// isOpaque reports whether a word is a number, a digest or encoded data, whose parts mean nothing.
+func isOpaque(word []char, parts int) bool {
 	if len(word) > 2 && word[0].r == '0' && word[1].r == 'x' {
 		return true
 	}

@@ -26,8 +26,8 @@ const (
 	maxFailures = 3
 )
 
-// filling is one run that embeds the files that have no vectors yet.
-type filling struct {
+// embedRun is one run that embeds the files that have no vectors yet.
+type embedRun struct {
 	status atomic.Pointer[string]
 	done   chan struct{}
 	// err is set before done is closed.
@@ -37,62 +37,65 @@ type filling struct {
 // Embed starts to embed what is new, if there are embeddings, and does not wait.
 func (s *Searcher) Embed() {
 	if s.embedder != nil {
-		s.fill(s.index(s.opts.Rules()))
+		s.startEmbedding(s.index(s.opts.Rules()))
 	}
 }
 
-// fill returns the run that is under way, or a new one.
-func (s *Searcher) fill(x *index) *filling {
+// startEmbedding returns the run that is under way, or a new one.
+func (s *Searcher) startEmbedding(x *index) *embedRun {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.filling != nil {
-		return s.filling
+	if s.embedRun != nil {
+		return s.embedRun
 	}
-	run := &filling{done: make(chan struct{})}
-	s.filling = run
+	run := &embedRun{done: make(chan struct{})}
+	s.embedRun = run
 	s.work.Go(func() {
 		run.err = s.embedAll(s.life, x, run)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.filling = nil
+		s.embedRun = nil
 		close(run.done)
 	})
 	return run
 }
 
-func (s *Searcher) fillStatus() *string {
+func (s *Searcher) embedStatus() *string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.filling == nil {
+	if s.embedRun == nil {
 		return nil
 	}
-	return s.filling.status.Load()
+	return s.embedRun.status.Load()
 }
 
-func (s *Searcher) embedAll(ctx context.Context, x *index, run *filling) error {
-	if err := x.with(ctx, func() error { return x.refresh(ctx) }); err != nil {
+func (s *Searcher) embedAll(ctx context.Context, x *index, run *embedRun) error {
+	if err := x.withLock(ctx, func() error { return x.refresh(ctx) }); err != nil {
 		return err
 	}
 	// One session at a time, or each would pay for the same texts.
-	lock := flock.New(filepath.Join(x.dir, fmt.Sprintf("embed-%.6x.lock", sum(s.embedder.name))))
+	lock := flock.New(filepath.Join(x.dir, fmt.Sprintf("embed-%.6x.lock", digestOf(s.embedder.name))))
 	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
 		return err
 	}
 	defer lock.Close()
 	var todo []file
-	err := x.with(ctx, func() (err error) {
+	err := x.withLock(ctx, func() (err error) {
 		todo, err = x.disk.unembedded(s.embedder.name)
 		return err
 	})
-	// A file that always fails must not always stand in the way of the same others.
+	// Shuffle, or a file that always fails would always hold up the same other files.
 	rand.Shuffle(len(todo), func(i, j int) { todo[i], todo[j] = todo[j], todo[i] })
-	for total, failures := len(todo), 0; len(todo) > 0 && failures < maxFailures && ctx.Err() == nil; {
+	total, failures := len(todo), 0
+	for len(todo) > 0 && failures < maxFailures && ctx.Err() == nil {
 		run.status.Store(new(fmt.Sprintf("embedding the workspace: %d of %d files", total-len(todo), total)))
 		var failure error
-		if todo, failure = s.embedSome(ctx, x, todo); failure == nil {
+		todo, failure = s.embedSome(ctx, x, todo)
+		if failure == nil {
 			failures = 0
 		} else {
-			err, failures = failure, failures+1
+			err = failure
+			failures++
 		}
 	}
 	return err
@@ -118,11 +121,12 @@ func (s *Searcher) embedSome(ctx context.Context, x *index, todo []file) ([]file
 			continue
 		}
 		text, err := x.text(f.path)
-		if err != nil || sum(text) != f.digest {
-			continue // the next refresh takes it in
+		if err != nil || digestOf(text) != f.digest {
+			continue // the next refresh indexes it
 		}
 		// The hooks see the whole file, since a cut could split a secret.
-		if text, err = s.opts.Screen(ctx, f.path+"\n"+text); err != nil {
+		text, err = s.opts.Screen(ctx, f.path+"\n"+text)
+		if err != nil {
 			return todo, err
 		}
 		data[f] = []byte{}
@@ -132,12 +136,12 @@ func (s *Searcher) embedSome(ctx context.Context, x *index, todo []file) ([]file
 		}
 	}
 	for some := range slices.Chunk(pieces, perRequest) {
-		// Another session may have barred a file since the last request.
-		barred, err := x.known.share(x.dir)
+		// Another session may have excluded a file since the last request.
+		excluded, err := x.withAgents.publish(x.dir)
 		if err != nil {
 			return todo, err
 		}
-		some = slices.DeleteFunc(slices.Clone(some), func(p piece) bool { return barred.covers(p.file.path) })
+		some = slices.DeleteFunc(slices.Clone(some), func(p piece) bool { return excluded.covers(p.file.path) })
 		if len(some) == 0 {
 			continue
 		}
@@ -153,7 +157,7 @@ func (s *Searcher) embedSome(ctx context.Context, x *index, todo []file) ([]file
 			data[p.file] = appendVector(data[p.file], p.line, vectors[i])
 		}
 	}
-	return todo, x.with(ctx, func() error {
+	return todo, x.withLock(ctx, func() error {
 		for f, vectors := range data {
 			if now := x.disk.byID[f.id]; now != nil && now.digest == f.digest && now.path == f.path {
 				if _, err := x.disk.db.Exec("INSERT OR REPLACE INTO vectors VALUES (?, ?, coalesce(?, x''))", f.id, s.embedder.name, vectors); err != nil {

@@ -36,20 +36,22 @@ func TestALaterRulePurgesEveryTrace(t *testing.T) {
 	}
 	// Who may read the file still finds it, and does not put it back, even in a new index.
 	check(t, os.Remove(lenient.index(lenient.opts.Rules()).disk.path))
-	if lenient.finds(t, "xjkw", "vault/ledger.txt"); slices.ContainsFunc(traces, w.stored) {
+	lenient.finds(t, "xjkw", "vault/ledger.txt")
+	if slices.ContainsFunc(traces, w.stored) {
 		t.Error("the file is back in the index")
 	}
 }
 
-func TestABarLapses(t *testing.T) {
+func TestAnExclusionLapses(t *testing.T) {
 	w := newWorld(t, map[string]string{"a.txt": "qzvx"})
 	dir := w.pool().folder(w.ws.Root)
 	check(t, os.MkdirAll(dir, 0o700))
-	for _, age := range []time.Duration{barLife - time.Hour, barLife + time.Hour} {
+	for _, age := range []time.Duration{exclusionLife - time.Hour, exclusionLife + time.Hour} {
 		file := fmt.Sprintf(`{"format":1,"bars":[{"base":%q,"rest":"*.txt","seen":%q}]}`, filepath.ToSlash(w.ws.Root), time.Now().Add(-age).Format(time.RFC3339))
 		check(t, os.WriteFile(filepath.Join(dir, "bars.json"), []byte(file), 0o600))
-		if w.searcher(w.pool(), Options{}).finds(t, "qzvx", "a.txt"); w.stored("qzvx") != (age > barLife) {
-			t.Errorf("under a bar of age %v, stored is %t", age, w.stored("qzvx"))
+		w.searcher(w.pool(), Options{}).finds(t, "qzvx", "a.txt")
+		if w.stored("qzvx") != (age > exclusionLife) {
+			t.Errorf("under an exclusion of age %v, stored is %t", age, w.stored("qzvx"))
 		}
 	}
 }
@@ -62,7 +64,7 @@ func TestEachSessionFindsWhatItMayReadAndTheIndexHoldsWhatAllMay(t *testing.T) {
 		for path, word := range words {
 			w.write(path, "apple "+word)
 		}
-		pools, barred := []*Pool{w.pool(), w.pool()}, map[string]bool{}
+		pools, excluded := []*Pool{w.pool(), w.pool()}, map[string]bool{}
 		var sessions []*Searcher
 		for range 3 {
 			var rules []rule.Rule
@@ -76,8 +78,9 @@ func TestEachSessionFindsWhatItMayReadAndTheIndexHoldsWhatAllMay(t *testing.T) {
 				found := s.paths(t, "apple")
 				for path, word := range words {
 					may := readable(s.opts.Rules(), path)
-					if barred[path] = barred[path] || !may; slices.Contains(found, path) != may || w.stored(word) == barred[path] {
-						rt.Fatalf("%s: readable %t, barred %t, stored %t, found %q", path, may, barred[path], w.stored(word), found)
+					excluded[path] = excluded[path] || !may
+					if slices.Contains(found, path) != may || w.stored(word) == excluded[path] {
+						rt.Fatalf("%s: readable %t, excluded %t, stored %t, found %q", path, may, excluded[path], w.stored(word), found)
 					}
 				}
 			}
