@@ -1,9 +1,33 @@
 package event
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 )
+
+// Blob is a part of some content that is not text, such as an image. An event
+// names it by its digest, and the journal keeps its bytes beside the session.
+type Blob struct {
+	// SHA256 is the digest of the bytes, in hex, and Size their number.
+	SHA256    string `json:"sha256"`
+	Size      int    `json:"size"`
+	MediaType string `json:"media_type"`
+	// Data holds the bytes on their way into the journal. It is nil in an [Event].
+	Data []byte `json:"-"`
+}
+
+// NewBlob returns the blob that holds data.
+func NewBlob(mediaType string, data []byte) Blob {
+	return Blob{SHA256: fmt.Sprintf("%x", sha256.Sum256(data)), Size: len(data), MediaType: mediaType, Data: data}
+}
+
+// Blobs returns the blobs that an event names.
+func Blobs(data Data) []Blob {
+	result, _ := data.(ToolResult)
+	return result.Blobs
+}
 
 // Source says where a piece of content comes from. That decides which hooks it meets.
 type Source struct {

@@ -189,6 +189,8 @@ type ToolResult struct {
 	Digest     string `json:"digest,omitempty"`
 	IsError    bool   `json:"is_error,omitempty"`
 	DurationMS int64  `json:"duration_ms,omitempty"`
+	// Blobs follow Content, which describes them. The model reads only Content.
+	Blobs []Blob `json:"blobs,omitempty"`
 	// File is what the call let its caller know of a file that it read or changed.
 	File *FileSeen `json:"file,omitempty"`
 }

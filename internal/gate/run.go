@@ -161,6 +161,9 @@ func (r *run) execute(ctx context.Context) {
 	var result abi.ToolResult
 	fault := safecall.Catch(func() error {
 		result = r.plan.Run(enter(ctx, r.Gate, r.call))
+		if r.plan.Blobs != nil {
+			r.result.Blobs = r.plan.Blobs()
+		}
 		return nil
 	})
 	if fault != nil {
@@ -177,6 +180,7 @@ func (r *run) close(ctx context.Context) (hook.Outcome, error) {
 	out, err := r.Hooks.Admit(ctx, hook.Content{
 		Source: event.Source{Kind: event.FromTool, Name: r.call.Tool},
 		Text:   r.result.Content,
+		Blobs:  r.result.Blobs,
 		Call:   &hook.Call{Event: before, Result: r.settle},
 	})
 	if err != nil || r.result.Status != event.Ran {
@@ -199,6 +203,7 @@ func (r *run) settle(out hook.Outcome, err error) event.ToolResult {
 	default:
 		r.result.Content = out.Text
 	}
+	r.result.Blobs = out.Blobs
 	if r.result.Status == event.Ran && r.plan.Seen != nil {
 		r.result.File = r.plan.Seen(r.result.Content)
 	}

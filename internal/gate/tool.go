@@ -20,6 +20,8 @@ type Plan struct {
 	Effects []abi.Effect
 	// Run does it. A failure is a result. It returns soon after ctx ends.
 	Run func(ctx context.Context) abi.ToolResult
+	// Blobs, if set, returns the parts of Run's result that are not text.
+	Blobs func() []event.Blob
 	// Seen, if set, says what the caller knows of a file after Run. It gets the
 	// result's text exactly as the caller will, after every hook and mask.
 	Seen func(content string) *event.FileSeen

@@ -60,12 +60,13 @@ func (l *Log) Len() int64 {
 func (l *Log) Back(ctx context.Context, after int64, types ...event.Data) iter.Seq2[event.Event, error] {
 	marks, names := []string{"NULL"}, []any{}
 	for i, data := range types {
-		marks, names = append(marks, fmt.Sprint("$", i+5)), append(names, data.Type())
+		marks = append(marks, fmt.Sprint("$", i+5))
+		names = append(names, data.Type())
 	}
 	statement := `SELECT seq, time, type, data, hash, (SELECT hash FROM bridle_events WHERE session = $1 AND seq = e.seq - 1)
 		FROM bridle_events e WHERE session = $1 AND seq > $2 AND seq < $3 AND type IN (` + strings.Join(marks, ", ") + `) ORDER BY seq DESC LIMIT $4`
 	return func(yield func(event.Event, error) bool) {
-		// Most callers want only the latest, and a query reads on until it has its fill.
+		// Most callers want only the latest event, so the pages start small.
 		for before, limit := int64(math.MaxInt64), 1; ; limit = min(4*limit, page) {
 			rows, err := query(ctx, l.store, (*link).fields, statement, append([]any{l.id, after, before, limit}, names...)...)
 			if err != nil {
@@ -94,7 +95,7 @@ func (r *link) fields() []any { return []any{&r.seq, &r.time, &r.kind, &r.data, 
 
 func (r *link) checked(session string) (event.Event, error) {
 	if !bytes.Equal(r.hash, r.sum(session, r.previous)) {
-		return event.Event{}, fmt.Errorf("%w: event %d of session %s does not match its hash", ErrDamaged, r.seq, session)
+		return event.Event{}, damaged(session, fmt.Sprint("event ", r.seq), "does not match its hash")
 	}
 	return r.event(session)
 }

@@ -3,39 +3,35 @@ package journal
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/bridle/bridle/host/event"
 )
 
 // Copy stores a new session: the events of another up to the given number, with
-// their numbers and times, and then more. It stores all of that or nothing.
+// their numbers, times and blobs, and then more. It stores all of that or nothing.
 func (s *Store) Copy(ctx context.Context, from string, through int64, more ...event.Data) (id string, err error) {
-	b, enough := &batch{session: newID()}, errors.New("enough")
+	b := &batch{session: newID()}
 	var last record
-	add := func(e event.Event) error {
-		r, err := newRecord(b.session, last, e.Data)
-		if !e.Time.IsZero() {
-			r.time = e.Time.UnixMicro()
-			r.hash = r.sum(b.session, last.hash)
-		}
-		b.records, b.events, last = append(b.records, r), append(b.events, e), r
+	add := func(e event.Event) (err error) {
+		last, err = newRecord(b.session, last, e.Time, e.Data)
+		b.add(last, e)
 		return err
 	}
-	err = s.Read(ctx, from, func(e event.Event) error {
-		if err := add(e); err != nil || e.Seq < through {
+	_, err = s.span(ctx, from, 0, max(through, 1), func(_ record, e event.Event) error {
+		if err := s.loadBlobs(ctx, e); err != nil {
 			return err
 		}
-		return enough
+		return add(e)
 	})
-	if err != nil && !errors.Is(err, enough) {
+	for i := 0; i < len(more) && err == nil; i++ {
+		err = add(event.Event{Time: time.Now(), Data: more[i]})
+	}
+	if err != nil {
 		return "", err
 	}
-	for _, data := range more {
-		if err := add(event.Event{Data: data}); err != nil {
-			return "", err
-		}
-	}
-	if b.hold, err = s.engine.hold(b.session); err == nil {
+	b.hold, err = s.engine.hold(b.session)
+	if err == nil {
 		err = errors.Join(s.writer.write(b), b.hold.release())
 	}
 	if err != nil {

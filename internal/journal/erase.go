@@ -8,7 +8,7 @@ import (
 	"github.com/bridle/bridle/internal/journal/db/sqlite"
 )
 
-// Erase removes a session, with its ratings and the sessions of its sub-agents,
+// Erase removes a session, with its blobs, its ratings and the sessions of its sub-agents,
 // all at once or not at all. It fails with [ErrHeld] if one of them is in use.
 // Call [Store.Scrub] afterwards.
 //
@@ -37,7 +37,8 @@ func (s *Store) Erase(ctx context.Context, id string, prepare func([]Session) er
 		if at < 0 {
 			return fmt.Errorf("%w: %q", ErrNotFound, next)
 		}
-		family, holds = append(family, found[at]), append(holds, l.hold)
+		family = append(family, found[at])
+		holds = append(holds, l.hold)
 		for _, child := range found {
 			if !slices.Contains(ids, child.ID) {
 				ids = append(ids, child.ID)
@@ -63,6 +64,7 @@ func (s *Store) deleteRows(ctx context.Context, sessions []Session, holds []hold
 		for _, statement := range []string{
 			`DELETE FROM bridle_sessions WHERE id = $1`,
 			`DELETE FROM bridle_events WHERE session = $1`,
+			`DELETE FROM bridle_blobs WHERE session = $1`,
 			`DELETE FROM bridle_ratings WHERE session = $1`,
 		} {
 			if _, err := tx.ExecContext(ctx, s.engine.dialect(statement), session.ID); err != nil {

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/journal/db/sqlite"
 	"github.com/bridle/bridle/internal/testkit/pgtest"
 	"github.com/bridle/bridle/internal/testkit/testenv"
 )
@@ -135,13 +134,7 @@ func TestAnErasedTextIsInNoFile(t *testing.T) {
 
 func TestASessionOfVersionOneIsErased(t *testing.T) {
 	const id, text = "5ewbmhzxrvxe", "a <b> &"
-	dir := t.TempDir()
-	fixture, err := os.ReadFile("testdata/sqlite-v1.sql")
-	must(t, err)
-	db, err := sqlite.Connect(filepath.Join(dir, "journal.db"), "")
-	must(t, err)
-	_, err = db.Exec(string(fixture))
-	must(t, errors.Join(err, db.Close()))
+	dir := sqliteFixture(t, "sqlite-v1.sql")
 	if len(testenv.FilesWith(t, dir, text)) == 0 {
 		t.Fatal("the text is not there to begin with")
 	}

@@ -17,7 +17,8 @@ const (
 	// ExportSuffix ends the name of an export's file.
 	ExportSuffix = ".jsonl"
 
-	exportVersion = 1
+	// exportVersion 2 adds blobs. An export without any has version 1, which older releases read.
+	exportVersion = 2
 	exportFormat  = "bridle-session"
 )
 
@@ -36,6 +37,8 @@ type exportLine struct {
 	Type    string          `json:"type,omitempty"`
 	Hash    string          `json:"hash,omitempty"`
 	Data    json.RawMessage `json:"data,omitempty"`
+	// Blobs holds the bytes of the blobs that the event names, in their order.
+	Blobs [][]byte `json:"blobs,omitempty"`
 
 	Rating *exportedRating `json:"rating,omitempty"`
 	// End is the SHA-256 of all the lines before it.
@@ -77,21 +80,40 @@ func (s *Store) walk(ctx context.Context, id string, entered map[string]bool, yi
 }
 
 // Export writes a session as lines of JSON, in the order of [Store.Walk] and
-// with its ratings. The session may be in use.
+// with its blobs and ratings. The session may be in use.
 func (s *Store) Export(ctx context.Context, id string, to io.Writer) error {
+	// A first pass fixes where each session ends, and so which version the header names.
+	header := exportHeader{exportFormat, 1, id}
+	var sessions []string
+	last := map[string]int64{}
+	err := s.Walk(ctx, id, func(e event.Event) error {
+		last[e.Session] = e.Seq
+		if e.Seq == 1 {
+			sessions = append(sessions, e.Session)
+		}
+		if len(event.Blobs(e.Data)) > 0 {
+			header.Version = exportVersion
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	buffered, sum := bufio.NewWriter(to), sha256.New()
 	enc := json.NewEncoder(io.MultiWriter(buffered, sum))
 	enc.SetEscapeHTML(false) // so that an event's data keeps its bytes
-	if err := enc.Encode(exportHeader{exportFormat, exportVersion, id}); err != nil {
+	if err := enc.Encode(header); err != nil {
 		return err
 	}
-	var sessions []string
-	last := map[string]int64{}
-	err := s.walk(ctx, id, map[string]bool{}, func(r record, e event.Event) error {
-		if last[e.Session] = e.Seq; e.Seq == 1 {
-			sessions = append(sessions, e.Session)
+	err = s.walk(ctx, id, map[string]bool{}, func(r record, e event.Event) error {
+		if e.Seq > last[e.Session] {
+			return nil
 		}
-		return enc.Encode(exportLine{Session: e.Session, Seq: r.seq, Time: r.time, Type: r.kind, Hash: fmt.Sprintf("%x", r.hash), Data: r.data})
+		if err := s.loadBlobs(ctx, e); err != nil {
+			return err
+		}
+		blobs := column(event.Blobs(e.Data), func(b event.Blob) []byte { return b.Data })
+		return enc.Encode(exportLine{Session: e.Session, Seq: r.seq, Time: r.time, Type: r.kind, Hash: fmt.Sprintf("%x", r.hash), Data: r.data, Blobs: blobs})
 	})
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/host/event"
@@ -52,7 +53,8 @@ func OpenExport(from io.Reader) (*ExportReader, error) {
 
 // next adds the current line to the sum, and moves on.
 func (x *ExportReader) next() bool {
-	if x.number++; x.number > 1 {
+	x.number++
+	if x.number > 1 {
 		x.sum.Write(x.lines.Bytes())
 		x.sum.Write([]byte{'\n'})
 	}
@@ -118,9 +120,11 @@ func (x *ExportReader) end(sum string) error {
 func (x *ExportReader) event(line exportLine, yield func(record, event.Event) error) error {
 	previous := x.last[line.Session]
 	r := record{seq: line.Seq, time: line.Time, kind: line.Type, data: line.Data}
-	if r.hash = r.sum(line.Session, previous.hash); r.seq != previous.seq+1 {
+	r.hash = r.sum(line.Session, previous.hash)
+	if r.seq != previous.seq+1 {
 		return x.damaged("an event is missing")
-	} else if hex.EncodeToString(r.hash) != line.Hash {
+	}
+	if hex.EncodeToString(r.hash) != line.Hash {
 		return x.damaged(fmt.Sprintf("event %d does not match its hash", r.seq))
 	}
 	e, err := r.event(line.Session)
@@ -129,6 +133,13 @@ func (x *ExportReader) event(line exportLine, yield func(record, event.Event) er
 	}
 	if !x.place(e) {
 		return x.damaged("an event does not belong there")
+	}
+	r.blobs = slices.Clone(event.Blobs(e.Data))
+	if !slices.EqualFunc(r.blobs, line.Blobs, matches) {
+		return x.damaged(fmt.Sprintf("a blob of event %d is missing, or does not match its digest", r.seq))
+	}
+	for i, data := range line.Blobs {
+		r.blobs[i].Data = data
 	}
 	x.last[line.Session] = record{seq: r.seq, hash: r.hash}
 	return yield(r, e)
@@ -139,7 +150,8 @@ func (x *ExportReader) place(e event.Event) bool {
 	start, starts := e.Data.(event.SessionStart)
 	expected := x.announced
 	started, _ := e.Data.(event.AgentStart)
-	if x.announced = started.Session; starts != (e.Seq == 1) {
+	x.announced = started.Session
+	if starts != (e.Seq == 1) {
 		return false
 	}
 	if starts {

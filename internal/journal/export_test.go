@@ -3,9 +3,11 @@ package journal
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bridle/bridle/host/event"
 )
@@ -100,7 +102,7 @@ func TestAnyChangedOrMissingByteIsRefused(t *testing.T) {
 	if added, err := imported(t, s, export); added != 8 || err != nil {
 		t.Errorf("after a refusal, the whole file adds %d: %v", added, err)
 	}
-	_, err = imported(t, s, bytes.Replace(export, []byte(`"version":1`), []byte(`"version":2`), 1))
+	_, err = imported(t, s, bytes.Replace(export, []byte(`"version":1`), fmt.Append(nil, `"version":`, exportVersion+1), 1))
 	if err == nil || !strings.Contains(err.Error(), "upgrade Bridle") {
 		t.Errorf("a newer version gives %v", err)
 	}
@@ -108,7 +110,7 @@ func TestAnyChangedOrMissingByteIsRefused(t *testing.T) {
 
 func TestAnExportCannotNameAFileElsewhere(t *testing.T) {
 	s, r := open(t, t.TempDir()), record{}
-	r, err := newRecord("../x", r, event.SessionStart{})
+	r, err := newRecord("../x", r, time.Now(), event.SessionStart{})
 	must(t, err)
 	must(t, s.writer.write(&batch{session: "../x", hold: lock{}, records: []record{r}, events: []event.Event{{Data: event.SessionStart{}}}}))
 	if _, err := imported(t, open(t, t.TempDir()), exported(t, s, "../x")); err == nil {

@@ -28,7 +28,8 @@ func (s *Store) Import(ctx context.Context, from *ExportReader) (added int, err 
 			err = errors.Join(err, l.Close())
 		}
 	}()
-	if err = from.walk(im.event, im.rating); err == nil {
+	err = from.walk(im.event, im.rating)
+	if err == nil {
 		err = im.flush()
 	}
 	if err == nil {
@@ -45,7 +46,7 @@ type importer struct {
 	tx    *sql.Tx
 	// held are the sessions that have got new events.
 	held map[string]*Log
-	// pending has yet to be sent.
+	// pending holds the events that have yet to be sent.
 	pending batch
 	added   int
 }
@@ -53,7 +54,8 @@ type importer struct {
 func (im *importer) event(r record, e event.Event) error {
 	if im.held[e.Session] == nil {
 		var stored []byte
-		switch err := im.tx.QueryRow(im.store.engine.dialect(`SELECT hash FROM bridle_events WHERE session = $1 AND seq = $2`), e.Session, r.seq).Scan(&stored); {
+		err := im.tx.QueryRow(im.store.engine.dialect(`SELECT hash FROM bridle_events WHERE session = $1 AND seq = $2`), e.Session, r.seq).Scan(&stored)
+		switch {
 		case err == nil && !bytes.Equal(stored, r.hash):
 			return fmt.Errorf("%w: %s has gone another way here since event %d; to keep both, fork it where it came from, and export the fork",
 				errClash, e.Session, r.seq)
@@ -66,13 +68,13 @@ func (im *importer) event(r record, e event.Event) error {
 		}
 		im.held[e.Session] = l
 	}
-	if e.Session != im.pending.session || len(im.pending.records) == page {
+	if e.Session != im.pending.session || len(im.pending.records) == page || im.pending.size >= groupBytes {
 		if err := im.flush(); err != nil {
 			return err
 		}
 		im.pending = batch{session: e.Session, hold: im.held[e.Session].hold}
 	}
-	im.pending.records, im.pending.events = append(im.pending.records, r), append(im.pending.events, e)
+	im.pending.add(r, e)
 	im.added++
 	return nil
 }

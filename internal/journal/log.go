@@ -12,8 +12,8 @@ import (
 	"github.com/bridle/bridle/host/event"
 )
 
-// linger is how long an event waits for a sync that somebody else asks for.
-const linger = 50 * time.Millisecond
+// syncDelay is how long an event waits for a sync before the log starts one itself.
+const syncDelay = 50 * time.Millisecond
 
 // ErrClosed is the error of a closed [Log].
 var ErrClosed = errors.New("the session is closed")
@@ -35,7 +35,7 @@ type Log struct {
 	store *Store
 	hold  hold
 	fold  func(event.Event)
-	out   outbox
+	out   *outbox
 
 	syncing sync.Mutex
 	mu      sync.Mutex
@@ -50,12 +50,10 @@ func (s *Store) Create(readers Readers) (*Log, error) {
 	return s.hold(newID(), readers)
 }
 
-// Scratch returns a log that only folds, for a session that is merely imagined.
+// Scratch returns a log that only folds, for a session that is not to be stored.
 // It needs no closing, and no event can be read back from it.
 func Scratch(fold func(event.Event)) *Log {
-	l := &Log{fold: fold}
-	l.out.init(nil)
-	return l
+	return &Log{fold: fold, out: newOutbox(nil)}
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:12]) }
@@ -90,9 +88,7 @@ func (s *Store) hold(id string, readers Readers) (*Log, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("hold session %s: %w", id, advise(err))
 	}
-	l := &Log{id: id, store: s, hold: held, fold: readers.Fold}
-	l.out.init(readers.Publish)
-	return l, nil
+	return &Log{id: id, store: s, hold: held, fold: readers.Fold, out: newOutbox(readers.Publish)}, nil
 }
 
 // ID returns the session's ID.
@@ -103,7 +99,8 @@ func (l *Log) ID() string { return l.id }
 func (l *Log) Life() context.Context { return l.hold.life() }
 
 // Append adds events and folds them. They reach the disk together, at the next
-// sync, which follows shortly even if nobody asks for it.
+// sync, which follows shortly even if nobody asks for it. The blobs that an event
+// names must hold their bytes, which are stored in the same transaction.
 func (l *Log) Append(data ...event.Data) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -123,7 +120,7 @@ func (l *Log) append(data event.Data) error {
 		l.fold(event.Event{Data: data})
 		return nil
 	}
-	r, err := newRecord(l.id, l.last, data)
+	r, err := newRecord(l.id, l.last, time.Now(), data)
 	if err != nil {
 		return err
 	}
@@ -133,10 +130,10 @@ func (l *Log) append(data event.Data) error {
 	}
 	if l.pending == nil {
 		l.pending = &batch{session: l.id, hold: l.hold}
-		l.timer = time.AfterFunc(linger, func() { _ = l.Sync() }) // the next call reports a failure
+		l.timer = time.AfterFunc(syncDelay, func() { _ = l.Sync() }) // the next call reports a failure
 	}
-	l.pending.records, l.pending.events = append(l.pending.records, r), append(l.pending.events, e)
-	l.last = r
+	l.pending.add(r, e)
+	l.last = record{seq: r.seq, hash: r.hash}
 	l.fold(e)
 	return nil
 }
@@ -147,23 +144,25 @@ func (l *Log) Sync(data ...event.Data) error {
 		return err
 	}
 	err := l.write(nil)
-	if l.out.deliver(); err == nil && l.store != nil {
+	l.out.deliver()
+	if err == nil && l.store != nil {
 		err = l.hold.check() // the caller is about to act, and the wait may have been long
 	}
 	return err
 }
 
-// write stores what is pending. Later calls fail with then, if it is not nil.
-func (l *Log) write(then error) error {
+// write stores what is pending. If laterErr is not nil, all later calls fail with it.
+func (l *Log) write(laterErr error) error {
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
 	l.mu.Lock()
 	b, err := l.pending, l.err
-	if l.pending = nil; b != nil {
+	l.pending = nil
+	if b != nil {
 		l.timer.Stop()
 	}
 	if l.err == nil {
-		l.err = then
+		l.err = laterErr
 	}
 	l.mu.Unlock()
 	if b == nil || err != nil {

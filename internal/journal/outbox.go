@@ -17,8 +17,10 @@ type outbox struct {
 	busy  bool
 }
 
-func (o *outbox) init(publish func(event.Event)) {
-	o.publish, o.idle.L = publish, &o.mu
+func newOutbox(publish func(event.Event)) *outbox {
+	o := &outbox{publish: publish}
+	o.idle.L = &o.mu
+	return o
 }
 
 func (o *outbox) add(events []event.Event) {

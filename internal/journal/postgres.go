@@ -57,6 +57,7 @@ CREATE TABLE bridle_leases (
 	holder  TEXT NOT NULL,
 	expires TIMESTAMPTZ NOT NULL
 ) WITH (fillfactor = 40);`,
+	`CREATE TABLE bridle_blobs (session TEXT COLLATE "C", digest TEXT COLLATE "C", data BYTEA NOT NULL, PRIMARY KEY (session, digest))`,
 }
 
 // pg is the engine of many machines. A lease holds a session.
@@ -69,7 +70,8 @@ type pg struct {
 // A lease of 0 is [DefaultLease]. Closing the store leaves the database open.
 func OpenPostgres(ctx context.Context, db *sql.DB, lease time.Duration) (*Store, error) {
 	const name, shortest = "in Postgres", 100 * time.Millisecond
-	if lease = cmp.Or(lease, DefaultLease); lease < shortest {
+	lease = cmp.Or(lease, DefaultLease)
+	if lease < shortest {
 		return nil, fmt.Errorf("a lease of %v is too short; the least is %v", lease, shortest)
 	}
 	err := checkSettings(ctx, db)
@@ -84,7 +86,8 @@ func OpenPostgres(ctx context.Context, db *sql.DB, lease time.Duration) (*Store,
 
 func checkSettings(ctx context.Context, db *sql.DB) error {
 	var sync, encoding string
-	switch err := db.QueryRowContext(ctx, `SELECT current_setting('synchronous_commit'), current_setting('server_encoding')`).Scan(&sync, &encoding); {
+	err := db.QueryRowContext(ctx, `SELECT current_setting('synchronous_commit'), current_setting('server_encoding')`).Scan(&sync, &encoding)
+	switch {
 	case err != nil:
 		return err
 	case sync == "off":
@@ -105,7 +108,7 @@ func (p pg) retry(ctx context.Context, try func() error) error {
 }
 
 func (p pg) scrub(ctx context.Context) error {
-	return postgres.Scrub(ctx, p.db, "bridle_sessions", "bridle_events", "bridle_ratings")
+	return postgres.Scrub(ctx, p.db, "bridle_sessions", "bridle_events", "bridle_blobs", "bridle_ratings")
 }
 
 func (pg) markErased() error                            { return nil }

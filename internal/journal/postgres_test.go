@@ -166,7 +166,7 @@ func TestOneBadBatchFailsAlone(t *testing.T) {
 	var group []*batch
 	for _, kind := range []string{"notice", "no\x00tice"} {
 		l := start(t, s)
-		r, err := newRecord(l.id, l.last, event.Unknown{Name: kind, JSON: []byte(`{}`)})
+		r, err := newRecord(l.id, l.last, time.Now(), event.Unknown{Name: kind, JSON: []byte(`{}`)})
 		must(t, err)
 		group = append(group, &batch{session: l.id, hold: l.hold, records: []record{r}, events: make([]event.Event, 1)})
 	}

@@ -39,6 +39,10 @@ WITH batch AS (
 	FROM unnest($13::bigint[], $14::text[], $15::bigint[], $16::bigint[], $17::text[], $18::bytea[], $19::bytea[])
 		AS e (epoch, session, seq, time, type, data, hash)
 	WHERE epoch IN (SELECT epoch FROM accepted)
+), attached AS (
+	INSERT INTO bridle_blobs
+	SELECT id, digest, coalesce(data, '') FROM unnest($20::bigint[], $21::text[], $22::bytea[]) AS o (epoch, digest, data)
+	JOIN accepted USING (epoch) JOIN batch USING (epoch) ON CONFLICT DO NOTHING
 )
 SELECT epoch FROM batch EXCEPT SELECT epoch FROM accepted`
 
@@ -84,7 +88,8 @@ func store(ctx context.Context, db sqlrow.Querier, group []*batch) error {
 	if err != nil || len(refused) == 0 {
 		return err
 	}
-	if refused, err = epochs(ctx, db, findRefused, column(group, epoch), column(group, sessionID), column(group, lastSeq), column(group, lastHash)); err != nil {
+	refused, err = epochs(ctx, db, findRefused, column(group, epoch), column(group, sessionID), column(group, lastSeq), column(group, lastHash))
+	if err != nil {
 		return err
 	}
 	for _, b := range group {
@@ -106,9 +111,15 @@ func appendArguments(group []*batch) []any {
 		*record
 	}
 	var rows []row
+	var blobs []event.Blob
+	var blobEpochs []int64
 	for _, b := range group {
 		for i := range b.records {
 			rows = append(rows, row{b, &b.records[i]})
+			for _, blob := range b.records[i].blobs {
+				blobs = append(blobs, blob)
+				blobEpochs = append(blobEpochs, epoch(b))
+			}
 		}
 	}
 	starts := column(group, func(b *batch) event.SessionStart {
@@ -124,7 +135,7 @@ func appendArguments(group []*batch) []any {
 		column(starts, func(s event.SessionStart) string { return s.Parent }),
 		column(group, func(b *batch) string { return title(b.events) }),
 		column(group, func(b *batch) int64 { return b.records[0].time }),
-		column(group, func(b *batch) int64 { return b.records[len(b.records)-1].time }),
+		column(group, func(b *batch) int64 { return b.last().time }),
 		column(group, func(b *batch) int64 { return b.records[0].seq - 1 }),
 		column(group, lastSeq),
 		column(group, lastHash),
@@ -136,13 +147,17 @@ func appendArguments(group []*batch) []any {
 		column(rows, func(r row) string { return r.kind }),
 		column(rows, func(r row) []byte { return r.data }),
 		column(rows, func(r row) []byte { return r.hash }),
+
+		blobEpochs,
+		column(blobs, func(b event.Blob) string { return b.SHA256 }),
+		column(blobs, func(b event.Blob) []byte { return b.Data }),
 	}
 }
 
 func epoch(b *batch) int64      { return b.hold.(*lease).epoch }
 func sessionID(b *batch) string { return b.session }
-func lastSeq(b *batch) int64    { return b.records[len(b.records)-1].seq }
-func lastHash(b *batch) []byte  { return b.records[len(b.records)-1].hash }
+func lastSeq(b *batch) int64    { return b.last().seq }
+func lastHash(b *batch) []byte  { return b.last().hash }
 
 func column[Row, Value any](rows []Row, of func(Row) Value) []Value {
 	values := make([]Value, len(rows))

@@ -40,9 +40,10 @@ func (s *Store) Ratings(ctx context.Context, session string) ([]Rating, error) {
 func (s *Store) PutRating(ctx context.Context, r Rating) (_ Rating, err error) {
 	var kinds []string
 	if storable(r.Session) {
-		if kinds, err = query(ctx, s, sqlrow.Only[string], `SELECT type FROM bridle_events WHERE session = $1 AND seq = $2`, r.Session, r.Message); err != nil {
-			return r, err
-		}
+		kinds, err = query(ctx, s, sqlrow.Only[string], `SELECT type FROM bridle_events WHERE session = $1 AND seq = $2`, r.Session, r.Message)
+	}
+	if err != nil {
+		return r, err
 	}
 	if len(kinds) == 0 || kinds[0] != (event.AssistantMessage{}).Type() {
 		return r, fmt.Errorf("event %d of session %q is not a message of the model's", r.Message, r.Session)

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -12,8 +13,8 @@ import (
 	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
-// A page of events is in memory for as long as its reader takes over it. It ends
-// with its last event by number, or with the one that fills its bytes.
+// Events are read a page at a time. A page ends after this many events, or with
+// the one that takes it past this many bytes.
 const page, pageBytes = 256, 128 << 10
 
 // Read gives a session's events to yield in order, until that fails. It checks
@@ -38,31 +39,27 @@ func (s *Store) scan(ctx context.Context, id string, yield func(record, event.Ev
 // span scans the events that follow number after, up to number through.
 func (s *Store) span(ctx context.Context, id string, after, through int64, yield func(record, event.Event) error) (last record, err error) {
 	head, err := s.Session(ctx, id)
-	if through = min(through, head.Events); err != nil || after >= through {
+	through = min(through, head.Events)
+	if err != nil || after >= through {
 		return last, err
-	}
-	damaged := func(seq int64, what string) error {
-		return fmt.Errorf("%w: event %d of session %s %s; restore the journal from a backup, or start a new session", ErrDamaged, seq, id, what)
 	}
 	for next, wanted := max(after, 1), page; next <= through; {
 		records, size, err := s.readPage(ctx, id, next, min(next+int64(wanted)-1, through))
 		if err != nil {
 			return last, err
-		} else if len(records) == 0 {
-			if _, err := s.Session(ctx, id); err != nil { // it may have been erased meanwhile
-				return last, err
-			}
-			return last, damaged(next, "is missing")
+		}
+		if len(records) == 0 {
+			return last, s.missing(ctx, id, fmt.Sprint("event ", next))
 		}
 		// Postgres sends all that is asked for, so ask for about as many as will fit.
 		wanted = min(1+len(records)*pageBytes/(1+size), page)
 		for _, r := range records {
 			switch {
 			case r.seq != next:
-				return last, damaged(next, "is missing")
-			case r.seq == after:
+				return last, damaged(id, fmt.Sprint("event ", next), "is missing")
+			case r.seq == after: // it is read only for its hash
 			case !bytes.Equal(r.hash, r.sum(id, last.hash)) || r.seq == head.Events && hex.EncodeToString(r.hash) != head.Head:
-				return last, damaged(next, "does not match its hash")
+				return last, damaged(id, fmt.Sprint("event ", next), "does not match its hash")
 			default:
 				e, err := r.event(id)
 				if err == nil {
@@ -76,6 +73,17 @@ func (s *Store) span(ctx context.Context, id string, after, through int64, yield
 		}
 	}
 	return last, nil
+}
+
+// missing returns the error for a part of a session that was not found: the session
+// has been erased meanwhile, or else is damaged.
+func (s *Store) missing(ctx context.Context, session, part string) error {
+	_, err := s.Session(ctx, session)
+	return cmp.Or(err, damaged(session, part, "is missing"))
+}
+
+func damaged(session, part, how string) error {
+	return fmt.Errorf("%w: %s of session %s %s; restore the journal from a backup, or start a new session", ErrDamaged, part, session, how)
 }
 
 // readPage returns the events with numbers from first to last, or as many as
@@ -109,7 +117,8 @@ var ErrNoEvent = errors.New("no such event")
 
 // Event reads one of the session's events back, and checks it against its hash.
 func (l *Log) Event(ctx context.Context, seq int64) (found event.Event, err error) {
-	if err = l.Sync(); err == nil && seq > 0 {
+	err = l.Sync()
+	if err == nil && seq > 0 {
 		_, err = l.store.span(ctx, l.id, seq-1, seq, func(_ record, e event.Event) error {
 			found = e
 			return nil

@@ -19,10 +19,12 @@ type record struct {
 	kind string
 	data []byte
 	hash []byte
+	// blobs are stored with the record. One that was read back has none.
+	blobs []event.Blob
 }
 
 // newRecord makes the record that follows previous.
-func newRecord(session string, previous record, data event.Data) (record, error) {
+func newRecord(session string, previous record, at time.Time, data event.Data) (record, error) {
 	if s, ok := data.(event.SessionStart); ok && strings.Contains(s.Workspace+s.Tenant+s.Principal, "\x00") {
 		return record{}, errors.New("the name of a workspace, a tenant or a principal cannot hold a NUL")
 	}
@@ -33,14 +35,23 @@ func newRecord(session string, previous record, data event.Data) (record, error)
 		return record{}, fmt.Errorf("encode %s event: %w", data.Type(), err)
 	}
 	r := record{
-		seq: previous.seq + 1, time: time.Now().UnixMicro(), kind: data.Type(),
+		seq: previous.seq + 1, time: at.UnixMicro(), kind: data.Type(), blobs: event.Blobs(data),
 		data: bytes.ToValidUTF8(bytes.TrimSpace(encoded.Bytes()), []byte("\ufffd")),
 	}
 	r.hash = r.sum(session, previous.hash)
-	return r, nil
+	return r, checkBlobs(r.blobs)
 }
 
-// sum links a record to the one before it.
+// size is about how many bytes the record takes.
+func (r record) size() int {
+	size := len(r.data)
+	for _, blob := range r.blobs {
+		size += blob.Size
+	}
+	return size
+}
+
+// sum links a record to the one before it. It covers the blobs through their digests.
 func (r record) sum(session string, previous []byte) []byte {
 	h := sha256.New()
 	fmt.Fprintf(h, "%x\n%s\n%d\n%d\n%s\n", previous, session, r.seq, r.time, r.kind)

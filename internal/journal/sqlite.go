@@ -13,8 +13,8 @@ import (
 	"github.com/bridle/bridle/internal/journal/db/sqlite"
 )
 
-// sqliteMigrations make SQLite's tables. Their number is the version of the hash
-// chain too. A deleted rating keeps its row and its version, so that none is used twice.
+// sqliteMigrations make SQLite's tables. Their number is the file's format, which
+// covers the hash chain too. A deleted rating keeps its row and its version, so that none is used twice.
 var sqliteMigrations = []string{
 	`
 CREATE TABLE sessions (
@@ -49,6 +49,7 @@ CREATE TABLE ratings (
 	deleted INTEGER NOT NULL,
 	PRIMARY KEY (session, message)
 ) STRICT, WITHOUT ROWID;`,
+	`CREATE TABLE blobs (session TEXT NOT NULL, digest TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (session, digest)) STRICT`,
 }
 
 // local is the engine of one machine. A file lock holds a session.
@@ -89,8 +90,8 @@ func OpenArchive(ctx context.Context, dir string) (*Store, error) {
 	if err != nil {
 		return nil, failure
 	}
-	var format int
-	if db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&format) != nil || format != len(sqliteMigrations) {
+	var format int // an older one can be read as it is
+	if db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&format) != nil || format < 1 || format > len(sqliteMigrations) {
 		db.Close()
 		return nil, failure
 	}
@@ -102,20 +103,18 @@ func (s *local) open(ctx context.Context, path string) (err error) {
 		return err
 	}
 	s.file = sqlite.File{Path: path, Migrations: sqliteMigrations, WAL: true, Pragmas: []string{"cache_size(-512)", "secure_delete(ON)"}}
-	if s.db, err = s.file.Open(ctx); err != nil {
+	s.db, err = s.file.Open(ctx)
+	if err != nil {
 		return err
 	}
-	return s.prepare(ctx)
-}
-
-func (s *local) prepare(ctx context.Context) (err error) {
 	for stmt, text := range map[**sql.Stmt]string{
 		&s.create: `INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, '', ?6, ?6, 0, x'')`,
 		&s.advance: `UPDATE sessions SET last_seq = ?1, last_hash = ?2, updated = ?3, title = iif(title = '', ?4, title)
 			WHERE id = ?5 AND last_seq = ?6`,
 		&s.insert: `INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)`,
 	} {
-		if *stmt, err = s.db.PrepareContext(ctx, text); err != nil {
+		*stmt, err = s.db.PrepareContext(ctx, text)
+		if err != nil {
 			return err
 		}
 	}
@@ -147,7 +146,7 @@ func (s *local) commit(group []*batch) error {
 
 // append adds a batch, provided that the session still ends just before it.
 func (s *local) append(tx *sql.Tx, b *batch) error {
-	first, last := b.records[0], b.records[len(b.records)-1]
+	first, last := b.records[0], b.last()
 	if start, ok := b.events[0].Data.(event.SessionStart); ok {
 		if _, err := tx.Stmt(s.create).Exec(b.session, start.Workspace, start.Tenant, start.Principal, start.Parent, first.time); err != nil {
 			return err
@@ -164,6 +163,11 @@ func (s *local) append(tx *sql.Tx, b *batch) error {
 	for _, r := range b.records {
 		if _, err := insert.Exec(b.session, r.seq, r.time, r.kind, string(r.data), r.hash); err != nil {
 			return err
+		}
+		for _, blob := range r.blobs {
+			if _, err := tx.Exec(`INSERT OR IGNORE INTO blobs VALUES (?, ?, coalesce(?, x''))`, b.session, blob.SHA256, blob.Data); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -1,6 +1,6 @@
-// Package journal stores each session's events: append-only, densely numbered,
-// chained by hashes, and held by one process at a time. A session is erased whole
-// or not at all. The store is SQLite or Postgres.
+// Package journal stores each session's events, and the blobs that they name. Events
+// are append-only, densely numbered and chained by hashes. A session is held by one
+// process at a time, and erased whole or not at all. The store is SQLite or Postgres.
 //
 // Start at [Store], which [Open] or [OpenPostgres] returns, and which reads any
 // session. [Store.Create] and [Store.Resume] return a [Log], the right to append

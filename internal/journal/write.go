@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // groupBytes bounds the data of one commit, unless a single batch has more.
@@ -21,10 +23,19 @@ type batch struct {
 	hold    hold
 	records []record
 	events  []event.Event
+	size    int
 
 	done chan struct{}
 	err  error
 }
+
+func (b *batch) add(r record, e event.Event) {
+	b.records = append(b.records, r)
+	b.events = append(b.events, e)
+	b.size += r.size()
+}
+
+func (b *batch) last() record { return b.records[len(b.records)-1] }
 
 // writer commits batches. Those that arrive while one is being synced share
 // the next transaction, and so its sync.
@@ -36,13 +47,14 @@ type writer struct {
 	running bool
 }
 
-// write returns once the batch is on the disk, or has failed as a whole. After
-// the loss of its hold, either may be so. It takes no context: a cancelled turn
-// must still be written down.
+// write returns once the batch is on the disk, or has failed as a whole. If the
+// hold is lost meanwhile, it fails, though the batch may have been stored. It takes
+// no context: a cancelled turn must still be written down.
 func (w *writer) write(b *batch) error {
 	b.done = make(chan struct{})
 	w.mu.Lock()
-	if w.waiting = append(w.waiting, b); !w.running {
+	w.waiting = append(w.waiting, b)
+	if !w.running {
 		w.running = true
 		go w.run()
 	}
@@ -72,11 +84,11 @@ func (w *writer) next() (group []*batch) {
 	defer w.mu.Unlock()
 	n := 0
 	for size := 0; n < len(w.waiting) && size < groupBytes; n++ {
-		for _, r := range w.waiting[n].records {
-			size += len(r.data)
-		}
+		size += w.waiting[n].size
 	}
-	group, w.waiting, w.running = w.waiting[:n], append([]*batch(nil), w.waiting[n:]...), n > 0
+	group = w.waiting[:n]
+	w.waiting = slices.Clone(w.waiting[n:])
+	w.running = n > 0
 	return group
 }
 
@@ -85,7 +97,7 @@ func title(events []event.Event) string {
 	const longest = 200
 	for _, e := range events {
 		if m, ok := e.Data.(event.UserMessage); ok {
-			start := strings.ToValidUTF8(m.Text[:min(len(m.Text), longest)], "")
+			start := clip.Head(m.Text, longest)
 			return strings.Join(strings.Fields(strings.ReplaceAll(start, "\x00", " ")), " ")
 		}
 	}

@@ -101,6 +101,8 @@ func (c *Chain) Keep(state []event.GuestState) error {
 type Outcome struct {
 	// Text is the event's text as the hooks left it. It is empty after a block.
 	Text string
+	// Blobs are those that [Chain.Admit] let through.
+	Blobs []event.Blob
 	// Block is the finding that stopped the event, if one did.
 	Block    *event.Finding
 	Findings []event.Finding

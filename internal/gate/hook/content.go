@@ -17,6 +17,9 @@ type Content struct {
 	// source and ID. It meets no hook: screen an ID that somebody else chose.
 	ID   string
 	Text string
+	// Blobs follow the text, which should describe them. Hooks see only the text,
+	// so the blobs are withheld if it is blocked or changed. Only a tool has any.
+	Blobs []event.Blob
 	// Call is set if, and only if, the source is a tool.
 	Call *Call
 	// Earlier events are journaled just before the content, unless it is withheld.
@@ -37,12 +40,17 @@ type Call struct {
 // and all else a context/message. Nothing of withheld content is journaled.
 func (c *Chain) Admit(ctx context.Context, content Content) (Outcome, error) {
 	out, err := c.screen(ctx, content)
+	if err == nil && out.Block == nil && out.Text == content.Text {
+		out.Blobs = content.Blobs
+	}
 	var message event.Data
 	switch kind := content.Source.Kind; {
 	case kind == event.FromTool && content.Call != nil:
 		message = content.Call.Result(out, err)
 	case err != nil || out.Block != nil:
 		return out, err
+	case len(content.Blobs) > 0:
+		return Outcome{}, fmt.Errorf("content from a source of kind %q can only be text", kind)
 	case kind == event.FromPerson || kind == event.FromParent:
 		message = event.UserMessage{Text: out.Text}
 	default:

@@ -4,17 +4,21 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
 )
 
 const (
 	maxResult = 1 << 20
 	maxLabel  = 500
+	// maxImages and maxImageBytes bound the images that are kept of one result.
+	maxImages, maxImageBytes = 16, 10 << 20
 )
 
 // toolResult puts a result into words. What is not text is named, not dropped.
@@ -36,6 +40,24 @@ func toolResult(r *sdk.CallToolResult) abi.ToolResult {
 		parts = append(parts, string(data))
 	}
 	return abi.ToolResult{Content: clip(cmp.Or(strings.Join(parts, "\n"), "(no content)"), maxResult), IsError: r.IsError}
+}
+
+// images returns the images of a result that fit the bounds. Hooks and masks see no
+// blob, so it passes over one that holds a secret, and judges the media type by the bytes.
+func images(r *sdk.CallToolResult, hideSecrets func(string) string) (blobs []event.Blob) {
+	room := maxImageBytes
+	for _, content := range r.Content {
+		image, ok := content.(*sdk.ImageContent)
+		if !ok || len(image.Data) > room || len(blobs) == maxImages {
+			continue
+		}
+		mediaType, raw := http.DetectContentType(image.Data), string(image.Data)
+		if strings.HasPrefix(mediaType, "image/") && hideSecrets(raw) == raw {
+			blobs = append(blobs, event.NewBlob(mediaType, image.Data))
+			room -= len(image.Data)
+		}
+	}
+	return blobs
 }
 
 // repeats reports whether text says all that structured content does: it is

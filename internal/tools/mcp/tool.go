@@ -16,6 +16,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 )
@@ -44,7 +45,8 @@ func (s *Server) adopt(listed []*sdk.Tool) (tools []*gate.Tool, problems []strin
 			problems = append(problems, "left out "+clip(err.Error(), maxError))
 			continue
 		}
-		tools, taken[name] = append(tools, tool), true
+		tools = append(tools, tool)
+		taken[name] = true
 	}
 	slices.SortFunc(tools, func(a, b *gate.Tool) int { return strings.Compare(a.Spec().Name, b.Spec().Name) })
 	return tools, problems
@@ -80,14 +82,20 @@ func (s *Server) tool(name string, t *sdk.Tool) (*gate.Tool, error) {
 	spec := abi.ToolSpec{Name: name, Description: clip(cmp.Or(t.Description, t.Title), maxDescription), InputSchema: schema}
 	// Never ReadOnly: what a server says of itself decides nothing.
 	return gate.NewTool(spec, gate.Traits{Guest: "mcp:" + s.spec.Name}, func(_ *rule.Set, args json.RawMessage) (gate.Plan, error) {
-		return gate.Plan{Run: func(ctx context.Context) abi.ToolResult { return s.call(ctx, t.Name, args) }}, nil
+		var images []event.Blob
+		run := func(ctx context.Context) (result abi.ToolResult) {
+			result, images = s.call(ctx, t.Name, args)
+			return result
+		}
+		return gate.Plan{Run: run, Blobs: func() []event.Blob { return images }}, nil
 	})
 }
 
-func (s *Server) call(ctx context.Context, tool string, args json.RawMessage) abi.ToolResult {
+// call returns a call's result in words, and the images that came with it.
+func (s *Server) call(ctx context.Context, tool string, args json.RawMessage) (abi.ToolResult, []event.Blob) {
 	c, err := s.connection(ctx)
 	if err != nil {
-		return failure("The call was not sent, as the MCP server %q is not running: %v", s.spec.Name, err)
+		return failure("The call was not sent, as the MCP server %q is not running: %v", s.spec.Name, err), nil
 	}
 	late := fmt.Errorf("no answer came within %s (timeout)", s.spec.Timeout)
 	bounded, cancel := context.WithTimeoutCause(ctx, s.spec.Timeout, late)
@@ -96,12 +104,12 @@ func (s *Server) call(ctx context.Context, tool string, args json.RawMessage) ab
 	if err == nil {
 		answer := toolResult(result)
 		answer.Content = c.vars.hideSecrets(answer.Content)
-		return answer
+		return answer, images(result, c.vars.hideSecrets)
 	}
 	if errors.Is(err, late) {
 		c.fit() // so that a stuck server is stopped now, and not at its next call
 	}
-	return failure("The call to the MCP server %q failed, and may or may not have taken effect: %v", s.spec.Name, err)
+	return failure("The call to the MCP server %q failed, and may or may not have taken effect: %v", s.spec.Name, err), nil
 }
 
 // throttled passes on a call's first few reports, and then one a second.
@@ -110,7 +118,8 @@ func throttled(report func(text string)) func(text string) {
 	var count int
 	var last time.Time
 	return func(text string) {
-		if count++; count <= burst || time.Since(last) >= time.Second {
+		count++
+		if count <= burst || time.Since(last) >= time.Second {
 			last = time.Now()
 			report(text)
 		}

@@ -55,7 +55,8 @@ func HasTable(ctx context.Context, db *sql.DB, name string) (exists bool, err er
 const selectVersion = `SELECT version FROM bridle_versions WHERE part = $1`
 
 func version(row *sql.Row, part string, steps []string) (taken int, err error) {
-	switch err = row.Scan(&taken); {
+	err = row.Scan(&taken)
+	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return 0, nil
 	case taken > len(steps):

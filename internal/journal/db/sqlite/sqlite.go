@@ -88,7 +88,8 @@ func (f File) migrate(ctx context.Context, db *sql.DB) error {
 	}
 	defer func() { _ = tx.Rollback() }() // it fails after a commit
 	// Another process may have come first.
-	if format, err = f.format(tx.QueryRowContext(ctx, "PRAGMA user_version")); err != nil {
+	format, err = f.format(tx.QueryRowContext(ctx, "PRAGMA user_version"))
+	if err != nil {
 		return err
 	}
 	for i := format; i < len(f.Migrations); i++ {
