@@ -18,6 +18,10 @@ type Command struct {
 	// Usage shows the arguments, as in "[NAME]".
 	Usage       string
 	Description string
+	// Switches says that the command may return another Session.
+	Switches bool
+	// Waits says that the command waits for the running turn to end.
+	Waits bool
 	// Run gets the rest of the line.
 	Run func(ctx context.Context, s *Session, args string) (CommandResult, error)
 }

@@ -18,18 +18,18 @@ import (
 
 func builtinCommands() []Command {
 	return []Command{
-		{"help", "", "List the commands", helpCommand},
-		{"goal", "[TEXT | clear]", "Work on until a goal is met or blocked", goalCommand},
-		{"plan", "[TASK | off]", "Change nothing until you accept a plan", planCommand},
-		{"compact", "", "Summarise the conversation so far", compactCommand},
-		{"feedback", "TEXT", "Record a remark that the model never sees", feedbackCommand},
-		{"permissions", "[PRESET | allow RULE]", "Show or change what is permitted", permissionsCommand},
-		{"context", "", "Show what fills the context window", contextCommand},
-		{"memory", "[activate ID | forget ID]", "Review what is remembered", memoryCommand},
-		{"index", "", "Show how far the workspace has been indexed", indexCommand},
-		{"model", "[NAME]", "Show the model, or switch to another", modelCommand},
-		{"resume", "[ID | last]", "List earlier sessions, or go back to one", resumeCommand},
-		{"new", "", "Start a new session", newCommand},
+		{Name: "help", Description: "List the commands", Run: helpCommand},
+		{Name: "goal", Usage: "[TEXT | clear]", Description: "Work on until a goal is met or blocked", Run: goalCommand},
+		{Name: "plan", Usage: "[TASK | off]", Description: "Change nothing until you accept a plan", Run: planCommand},
+		{Name: "compact", Description: "Summarise the conversation so far", Waits: true, Run: compactCommand},
+		{Name: "feedback", Usage: "TEXT", Description: "Record a remark that the model never sees", Run: feedbackCommand},
+		{Name: "permissions", Usage: "[PRESET | allow RULE]", Description: "Show or change what is permitted", Run: permissionsCommand},
+		{Name: "context", Description: "Show what fills the context window", Run: contextCommand},
+		{Name: "memory", Usage: "[activate ID | forget ID]", Description: "Review what is remembered", Run: memoryCommand},
+		{Name: "index", Description: "Show how far the workspace has been indexed", Run: indexCommand},
+		{Name: "model", Usage: "[NAME]", Description: "Show the model, or switch to another", Run: modelCommand},
+		{Name: "resume", Usage: "[ID | last]", Description: "List earlier sessions, or go back to one", Switches: true, Run: resumeCommand},
+		{Name: "new", Description: "Start a new session", Switches: true, Run: newCommand},
 	}
 }
 

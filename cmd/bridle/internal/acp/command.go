@@ -11,16 +11,18 @@ import (
 	"github.com/bridle/bridle/host"
 )
 
-// forEditor reports whether a line begins with a command that switches sessions,
+// switches reports whether a line begins with a command that switches sessions,
 // which only the editor can do.
-func forEditor(line string) bool {
-	words := strings.Fields(strings.ToLower(line))
-	return len(words) > 0 && (words[0] == "/new" || words[0] == "/resume")
+func (s *session) switches(line string) bool {
+	words := strings.Fields(line)
+	return len(words) > 0 && slices.ContainsFunc(s.host.Commands(), func(c host.Command) bool {
+		return c.Switches && strings.EqualFold("/"+c.Name, words[0])
+	})
 }
 
 func offered(commands []host.Command) (list []sdk.AvailableCommand) {
 	for _, c := range commands {
-		if forEditor("/" + c.Name) {
+		if c.Switches {
 			continue
 		}
 		command := sdk.AvailableCommand{Name: c.Name, Description: c.Description}
@@ -34,7 +36,7 @@ func offered(commands []host.Command) (list []sdk.AvailableCommand) {
 
 // command runs a command, and returns the prompt that it leads to, if any.
 func (s *session) command(ctx context.Context, line string) (string, error) {
-	if forEditor(line) {
+	if s.switches(line) {
 		return "", fmt.Errorf("%s is not available here; start or open a thread in the editor", strings.Fields(line)[0])
 	}
 	result, err := s.Command(ctx, line)
@@ -42,7 +44,7 @@ func (s *session) command(ctx context.Context, line string) (string, error) {
 		return "", err
 	}
 	// Several lines are a table, which Markdown would run together. That of /help lists every command.
-	if lines := slices.DeleteFunc(strings.Split(result.Text, "\n"), forEditor); len(lines) > 1 {
+	if lines := slices.DeleteFunc(strings.Split(result.Text, "\n"), s.switches); len(lines) > 1 {
 		s.thread.tell(fenced(strings.Join(lines, "\n")))
 	} else {
 		s.thread.tell(literal(result.Text))

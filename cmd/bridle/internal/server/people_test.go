@@ -84,6 +84,13 @@ func TestCommands(t *testing.T) {
 	refuses(s.Client, 422, s.At("POST /commands"), `{"command":"/nonesuch"}`, "/help")
 	ht.Contains(t, run("/help"), "/goal")
 	ht.Lacks(t, run("/help"), "/resume")
+	for _, c := range ht.New(t, ht.Setup{}).Commands() {
+		if !c.Switches {
+			ht.Contains(t, run("/help"), "/"+c.Name)
+		}
+	}
+	ht.Contains(t, run("/help"), "/permissions [read-only]\n", "/model")
+	ht.Lacks(t, run("/help"), "/model [")
 	run("/permissions read-only")
 	ht.Contains(t, run("/permissions"), "The preset is read-only")
 	s.Wait(servertest.Decode[struct{ Turn struct{ ID string } }](t, run("/plan the move")).Turn.ID, event.Completed)

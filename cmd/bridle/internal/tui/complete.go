@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 
@@ -20,11 +19,23 @@ type menu struct {
 	from, at int
 }
 
-// arguments are the fixed words that commands take.
-var arguments = map[string][]string{
-	"/permissions ": append(slices.Clone(rule.PresetNames), "allow"),
-	"/memory ":      {"activate", "add", "forget", "supersede"},
-	"/rate ":        {"good", "bad", "clear"},
+// keywords returns the fixed words that can follow typed, if that is a command's
+// name. They come from its usage: "[PRESET | allow RULE]" gives the presets and allow.
+func keywords(commands []host.Command, typed string) (words []string) {
+	for _, c := range commands {
+		if typed != "/"+c.Name+" " {
+			continue
+		}
+		for form := range strings.SplitSeq(strings.TrimPrefix(c.Usage, "["), "|") {
+			word, _, _ := strings.Cut(strings.Trim(form, " ]"), " ")
+			if word == "PRESET" {
+				words = append(words, rule.PresetNames...)
+			} else if word == strings.ToLower(word) {
+				words = append(words, word)
+			}
+		}
+	}
+	return words
 }
 
 // word returns the word that ends at the cursor.
@@ -47,7 +58,7 @@ func complete(e *editor, commands []host.Command, files []string) menu {
 			}
 		}
 	case word != "":
-		for _, argument := range arguments[e.text[:m.from]] {
+		for _, argument := range keywords(commands, e.text[:m.from]) {
 			if strings.HasPrefix(argument, word) {
 				m.offers = append(m.offers, offer{text: argument})
 			}

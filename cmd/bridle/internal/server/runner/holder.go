@@ -28,13 +28,15 @@ type holder struct {
 	*Runner
 	id             string
 	session        *host.Session
+	commands       []host.Command
 	approveEscapes bool
 	draining       <-chan struct{}
 	// turn is nil between turns.
 	turn atomic.Pointer[turn]
-	// compacting counts the /compact commands that are being answered. Turns stay
-	// queued meanwhile, where cancelling one needs no holder. Only serve uses it.
-	compacting int
+	// exclusive counts the running commands that cannot overlap with a turn, such as
+	// /compact. Turns stay queued meanwhile, where cancelling one needs no holder.
+	// Only serve uses it.
+	exclusive int
 }
 
 // turn is a claimed turn.
@@ -77,8 +79,8 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 			}
 			for _, m := range inbox {
 				answering++
-				if compacts(m) {
-					h.compacting++
+				if c, _ := h.findCommand(m.Command); c.Waits {
+					h.exclusive++
 				}
 				if m.Close {
 					linger = 0
@@ -112,8 +114,8 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 		case <-overdue:
 		case m := <-answered:
 			answering--
-			if compacts(m) {
-				h.compacting--
+			if c, _ := h.findCommand(m.Command); c.Waits {
+				h.exclusive--
 			}
 		case <-idle:
 			linger = 0
@@ -155,7 +157,7 @@ func (h *holder) look(ctx context.Context, draining bool) (taken []store.Message
 		} else if stored.Cancelled {
 			t.cancel(errCancelled)
 		}
-	} else if !draining && h.compacting == 0 {
+	} else if !draining && h.exclusive == 0 {
 		if next, prompt, err := h.Store.Claim(ctx, h.id); err == nil {
 			h.start(ctx, next, prompt)
 		} else if !errors.Is(err, store.ErrNotFound) {

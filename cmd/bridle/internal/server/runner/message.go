@@ -10,17 +10,17 @@ import (
 	"github.com/bridle/bridle/host"
 )
 
-// commands are those that a client may run. Any other is refused, so that a
-// new one reaches no client until it is listed here.
-var commands = []struct{ Name, Usage string }{
-	{"goal", "[TEXT | clear]"},
-	{"plan", "[TASK | off]"},
-	{"compact", ""},
-	{"feedback", "TEXT"},
-	{"permissions", "[read-only]"},
-	{"context", ""},
-	{"memory", "[add TEXT | activate ID | forget ID]"},
-	{"model", ""},
+// restriction limits the arguments that a client may give a command.
+type restriction struct {
+	// allowed is the one argument that is accepted, if any.
+	allowed string
+	reason  string
+}
+
+// restrictions keep a client from overriding the operator's recipe.
+var restrictions = map[string]restriction{
+	"model":       {reason: "the recipe names the model; start a session with another of the recipes in GET /v1/catalog"},
+	"permissions": {allowed: "read-only", reason: "a client can only tighten, with /permissions read-only; the operator's recipe decides what is allowed"},
 }
 
 // answer acts on a message that came during t, which is nil between turns.
@@ -48,41 +48,49 @@ func (h *holder) steer(ctx context.Context, t *turn, text string) error {
 }
 
 func (h *holder) command(ctx context.Context, t *turn, line string) store.Reply {
-	name, args := splitCommand(line)
-	forbid := func(why string) store.Reply { return store.Reply{Refusal: store.Forbidden, Text: why} }
+	c, args := h.findCommand(line)
+	limit, restricted := restrictions[c.Name]
 	switch {
-	case name == "new":
-		return forbid("/new is not offered here; POST /v1/sessions starts a session")
-	case name == "resume":
-		return forbid("/resume is not offered here; GET /v1/sessions lists your sessions, and each takes turns at any time")
-	case name == "model" && args != "":
-		return forbid("the recipe names the model; start a session with another of the recipes in GET /v1/catalog")
-	case name == "permissions" && args != "" && args != "read-only":
-		return forbid("a client can only tighten, with /permissions read-only; the operator's recipe decides what is allowed")
-	case name == "compact" && t != nil:
-		return store.Reply{Refusal: store.Untimely, Text: "a turn is running; send /compact when it has ended"}
-	}
-	var usages []string
-	for _, c := range commands {
-		if c.Name == name {
-			return replyTo(h.session.Command(ctx, line))
+	case c.Switches:
+		return store.Reply{
+			Refusal: store.Forbidden,
+			Text:    "/" + c.Name + " is not offered here; POST /v1/sessions starts a session, and GET /v1/sessions lists yours, which take turns at any time",
 		}
-		usages = append(usages, strings.TrimSpace("/"+c.Name+" "+c.Usage))
+	case restricted && args != "" && args != limit.allowed:
+		return store.Reply{Refusal: store.Forbidden, Text: limit.reason}
+	case c.Waits && t != nil:
+		return store.Reply{Refusal: store.Untimely, Text: "a turn is running; send /" + c.Name + " when it has ended"}
+	case c.Name == "help":
+		return store.Reply{Text: h.help()}
+	case c.Name == "":
+		return store.Reply{Refusal: store.Invalid, Text: fmt.Sprintf("there is no command %.80s; /help lists them", strings.Fields(line)[0])}
 	}
-	if name == "help" {
-		return store.Reply{Text: strings.Join(usages, "\n")}
-	}
-	return store.Reply{Refusal: store.Invalid, Text: fmt.Sprintf("there is no command /%.80s; /help lists them", name)}
+	return replyTo(h.session.Command(ctx, line))
 }
 
-func splitCommand(line string) (name, args string) {
-	name, args, _ = strings.Cut(strings.Join(strings.Fields(line), " "), " ")
-	return strings.ToLower(strings.TrimPrefix(name, "/")), args
+// findCommand returns the command that a line names, or the zero value, and its arguments.
+func (h *holder) findCommand(line string) (_ host.Command, args string) {
+	name, args, _ := strings.Cut(strings.Join(strings.Fields(line), " "), " ")
+	for _, c := range h.commands {
+		if strings.EqualFold("/"+c.Name, name) {
+			return c, args
+		}
+	}
+	return host.Command{}, args
 }
 
-func compacts(m store.Message) bool {
-	name, _ := splitCommand(m.Command)
-	return name == "compact"
+// help lists the commands as a client may use them.
+func (h *holder) help() string {
+	var lines []string
+	for _, c := range h.commands {
+		if limit, restricted := restrictions[c.Name]; restricted {
+			c.Usage = strings.TrimSuffix("["+limit.allowed+"]", "[]")
+		}
+		if !c.Switches {
+			lines = append(lines, strings.TrimSpace("/"+c.Name+" "+c.Usage))
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 func replyTo(result host.CommandResult, err error) store.Reply {

@@ -116,7 +116,7 @@ func (h *holder) open(ctx context.Context, settings store.Session) error {
 	if err == nil {
 		opts := choice.Options
 		opts.KeepTurn, opts.OnEvent, opts.Asker, opts.Approvers = true, h.hear, h.ask, []host.Approver{h.approve}
-		h.approveEscapes = choice.ApproveEscapes
+		h.commands, h.approveEscapes = choice.Host.Commands(), choice.ApproveEscapes
 		h.session, err = choice.Host.Resume(ctx, h.id, opts)
 	}
 	if errors.Is(err, host.ErrNotFound) || errors.Is(err, host.ErrRecipe) || errors.Is(err, journal.ErrDamaged) {
