@@ -19,7 +19,7 @@ type SkillLoad struct {
 	Text string `json:"text"`
 }
 
-// KnowledgeBind binds the session, for good, to one version of a knowledge package.
+// KnowledgeBind binds the session permanently to one version of a knowledge package.
 type KnowledgeBind struct {
 	ID      string `json:"id"`
 	Version string `json:"version"`

@@ -129,7 +129,7 @@ type ToolCall struct {
 type GateDecision struct {
 	ID   string `json:"id"`
 	Tool string `json:"tool"`
-	// Verdict is the gravest of the findings, but for those in audit mode. An
+	// Verdict is the strictest of the findings, leaving out those in audit mode. An
 	// approval does not change it: see [GateDecision.Runs].
 	Verdict Verdict `json:"verdict"`
 	// Approval is set if the approvers were asked.

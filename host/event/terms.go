@@ -9,8 +9,8 @@ const TermsVersion = 1
 // Terms are what a session keeps when it is resumed or forked.
 type Terms struct {
 	Version int `json:"version"`
-	// Workspace and Dir are where the session is now. FolderID tells the workspace
-	// again after it is renamed.
+	// Workspace and Dir are where the session is now. FolderID identifies the
+	// workspace even after it is renamed.
 	Workspace Path   `json:"workspace"`
 	Dir       Path   `json:"dir"`
 	FolderID  string `json:"folder_id,omitempty"`
@@ -37,7 +37,7 @@ type Flags struct {
 	Budget    []string `json:"budget,omitempty"`
 }
 
-// Limits are what the recipes, the policies and the flags of an agent came to.
+// Limits are the combined effect of an agent's recipes, policies and flags.
 type Limits struct {
 	Preset string `json:"preset"`
 	Rules  []Rule `json:"rules,omitempty"`

@@ -20,7 +20,7 @@ type Call struct {
 	Approved bool
 	// Grant, if not nil, must also accept the call's effects.
 	Grant func([]abi.Effect) error
-	// Op, if not nil, is the tool: one of a guest's own ways to read and fetch.
+	// Op, if not nil, is called in place of the named tool, as for a guest's own read or fetch.
 	// The journal keeps only the digest of its result.
 	Op *Tool
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/bridle/bridle/internal/rule"
 )
 
-// Gate is the way to one set of tools. It is safe for concurrent use.
+// Gate guards one set of tools. It is safe for concurrent use.
 type Gate struct {
 	Tools []*Tool
 	// Rules returns the rules as they are now.
@@ -35,22 +35,22 @@ type Gate struct {
 }
 
 // judge takes a call through the seven steps. A step can only add findings,
-// and the verdict is the gravest of them, so no step can undo another.
-func (t *trial) judge(ctx context.Context) error {
-	if err := t.take(ctx,
-		step{1, t.validate},   // Check the arguments, and put them in canonical form.
-		step{2, t.applyRules}, // Judge the call as it was made.
-		t.withHooks(
-			step{3, t.runHooks}, // Run the hooks, each on the arguments that the last one left.
-			step{4, t.recheck},  // After a rewrite, show them the final arguments.
+// and the verdict is the strictest of them, so no step can undo another.
+func (p *pending) judge(ctx context.Context) error {
+	if err := p.runSteps(ctx,
+		step{1, p.validate},   // Check the arguments, and put them in canonical form.
+		step{2, p.applyRules}, // Judge the call as it was made.
+		p.withHooks(
+			step{3, p.runHooks}, // Run the hooks, each on the arguments that the last one left.
+			step{4, p.recheck},  // After a rewrite, show them the final arguments.
 		),
-		step{5, t.applyRules}, // Judge the final arguments.
-		step{6, t.ask},        // On ask, have an approver decide.
-		step{7, t.confirm},    // Check the rules, the budget and cancellation again.
+		step{5, p.applyRules}, // Judge the final arguments.
+		step{6, p.ask},        // On ask, have an approver decide.
+		step{7, p.confirm},    // Check the rules, the budget and cancellation again.
 	); err != nil {
 		return err
 	}
-	return t.Log.Append(t.decision)
+	return p.Log.Append(p.decision)
 }
 
 type step struct {
@@ -58,13 +58,13 @@ type step struct {
 	run    func(context.Context) error
 }
 
-// take runs steps in order. A deny ends them.
-func (t *trial) take(ctx context.Context, steps ...step) error {
+// runSteps runs steps in order. A deny ends them.
+func (p *pending) runSteps(ctx context.Context, steps ...step) error {
 	for _, s := range steps {
-		if t.denied() {
+		if p.denied() {
 			break
 		}
-		t.step = s.number
+		p.step = s.number
 		if err := s.run(ctx); err != nil {
 			return err
 		}

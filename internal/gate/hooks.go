@@ -11,79 +11,80 @@ import (
 	"github.com/bridle/bridle/internal/gate/hook"
 )
 
-// round is a trial's time with the pre_tool_use hooks.
+// round is one call's pass through the pre_tool_use hooks.
 type round struct {
 	hooks []hook.Hook
-	// stamp says where in the session the call is.
-	stamp abi.Hook
-	// state holds each hook's changes. They are kept only at the end, so a recheck
-	// starts from the state before the call, and replaces what the first pass did.
+	// base holds the fields that every hook's event shares: the folder, agent, turn and step.
+	base abi.Hook
+	// state holds each hook's changes to its state. They are journaled only at the end.
+	// So a recheck starts from the state before the call, and its changes replace the first ones.
 	state [][]event.GuestState
 	// stale counts the hooks, from the first, that were given older arguments.
 	stale int
 }
 
-// withHooks makes one step of some that consult the hooks, so that no other
-// event comes between them.
-func (t *trial) withHooks(steps ...step) step {
+// withHooks joins steps that consult the hooks into one. It holds the chain
+// throughout, so that no other event comes between them.
+func (p *pending) withHooks(steps ...step) step {
 	return step{steps[0].number, func(ctx context.Context) error {
-		err := t.Hooks.With(ctx, abi.Hook{Event: abi.PreToolUse}, func(ctx context.Context, stamp abi.Hook, hooks []hook.Hook) error {
-			t.round = round{hooks: hooks, stamp: stamp, state: make([][]event.GuestState, len(hooks))}
-			if err := t.take(ctx, steps...); err != nil {
+		err := p.Hooks.With(ctx, abi.Hook{Event: abi.PreToolUse}, func(ctx context.Context, base abi.Hook, hooks []hook.Hook) error {
+			p.round = round{hooks: hooks, base: base, state: make([][]event.GuestState, len(hooks))}
+			if err := p.runSteps(ctx, steps...); err != nil {
 				return err
 			}
-			return t.Hooks.Keep(slices.Concat(t.round.state...))
+			return p.Hooks.Keep(slices.Concat(p.round.state...))
 		})
 		if err != nil {
 			return err
 		}
-		return t.Hooks.ScreenReasons(ctx, t.decision.Findings)
+		return p.Hooks.ScreenReasons(ctx, p.decision.Findings)
 	}}
 }
 
-func (t *trial) runHooks(ctx context.Context) error {
-	r := &t.round
-	for i := 0; i < len(r.hooks) && !t.denied(); i++ {
-		before := t.args
-		if r.state[i] = t.consult(ctx, r.hooks[i]); !bytes.Equal(before, t.args) {
+func (p *pending) runHooks(ctx context.Context) error {
+	r := &p.round
+	for i := 0; i < len(r.hooks) && !p.denied(); i++ {
+		before := p.args
+		r.state[i] = p.consult(ctx, r.hooks[i])
+		if !bytes.Equal(before, p.args) {
 			r.stale = i + 1
 		}
 	}
 	return nil
 }
 
-func (t *trial) recheck(ctx context.Context) error {
-	r := &t.round
-	r.stamp.Recheck = true
-	for i := 0; i < r.stale && !t.denied(); i++ {
-		r.state[i] = t.consult(ctx, r.hooks[i])
+func (p *pending) recheck(ctx context.Context) error {
+	r := &p.round
+	r.base.Recheck = true
+	for i := 0; i < r.stale && !p.denied(); i++ {
+		r.state[i] = p.consult(ctx, r.hooks[i])
 	}
 	return nil
 }
 
-// consult takes one hook's answer into the trial, and returns its state.
-func (t *trial) consult(ctx context.Context, h hook.Hook) []event.GuestState {
-	ev, stamp := t.event(abi.PreToolUse), t.round.stamp
-	ev.Cwd, ev.Agent, ev.Turn, ev.Step, ev.Recheck = stamp.Cwd, stamp.Agent, stamp.Turn, stamp.Step, stamp.Recheck
+// consult asks one hook, applies its answer to the call, and returns its changes to its state.
+func (p *pending) consult(ctx context.Context, h hook.Hook) []event.GuestState {
+	ev, base := p.hookEvent(abi.PreToolUse), p.round.base
+	ev.Cwd, ev.Agent, ev.Turn, ev.Step, ev.Recheck = base.Cwd, base.Agent, base.Turn, base.Step, base.Recheck
 	answer := h.Consult(ctx, ev)
 	if answer.Args != nil {
-		args, err := t.tool.schema().Canonical(answer.Args)
+		args, err := p.tool.schema().Canonical(answer.Args)
 		switch {
-		case err == nil && bytes.Equal(args, t.args):
-			answer.Finding = nil
-		case stamp.Recheck:
+		case err == nil && bytes.Equal(args, p.args):
+			answer.Finding = nil // the rewrite changes nothing
+		case base.Recheck:
 			answer.Finding = h.Finding(event.Deny, "it wants to rewrite the arguments again; rewrites must agree and be idempotent")
 		default:
-			if err := t.adopt(answer.Args); err != nil {
+			if err := p.setArgs(answer.Args); err != nil {
 				answer = h.Failure(fmt.Errorf("it rewrote the call with bad arguments: %w", err))
 			} else {
-				t.decision.Args = t.args
+				p.decision.Args = p.args
 			}
 		}
 	}
 	if answer.Finding != nil {
-		t.find(*answer.Finding)
+		p.addFinding(*answer.Finding)
 	}
-	t.show(h.Name, answer.Finding)
+	p.reportStep(h.Name, answer.Finding)
 	return answer.State
 }

@@ -16,16 +16,16 @@ const (
 	stopped = "The turn was stopped while this call ran, so its output is lost. It may have done some or all of its work."
 )
 
-// Objections says who gave the gravest verdict, short of allow, who rewrote, and
-// why. It leaves out hooks in audit mode.
+// Objections says who denied, or else who asks, and who rewrote, each with the
+// reason. It leaves out hooks in audit mode.
 func Objections(findings []event.Finding) string {
-	gravest := event.Ask
+	strictest := event.Ask
 	if slices.ContainsFunc(findings, func(f event.Finding) bool { return f.Verdict == event.Deny && !f.Audit }) {
-		gravest = event.Deny
+		strictest = event.Deny
 	}
 	var parts []string
 	for _, f := range findings {
-		if !f.Audit && (f.Verdict == gravest || f.Rewrote) {
+		if !f.Audit && (f.Verdict == strictest || f.Rewrote) {
 			parts = append(parts, f.String())
 		}
 	}
@@ -33,9 +33,10 @@ func Objections(findings []event.Finding) string {
 }
 
 // refusal tells the model who refused its call, and what might work instead.
-func (t *trial) refusal() string {
-	text := "Not run: " + Objections(t.decision.Findings) + "."
-	if approval := t.decision.Approval; t.decision.Verdict == event.Ask {
+func (p *pending) refusal() string {
+	text := "Not run: " + Objections(p.decision.Findings) + "."
+	if p.decision.Verdict == event.Ask {
+		approval := p.decision.Approval
 		switch {
 		case approval != nil && approval.Outcome == event.Rejected:
 			text += " The user refused it."
@@ -49,7 +50,7 @@ func (t *trial) refusal() string {
 		}
 		return text
 	}
-	if slices.ContainsFunc(t.decision.Findings, func(f event.Finding) bool {
+	if slices.ContainsFunc(p.decision.Findings, func(f event.Finding) bool {
 		return f.Verdict == event.Deny && (f.By == event.ByRule || f.By == event.ByPreset)
 	}) {
 		text += " The same holds for every tool. Do the task without this, or tell the user what you need."

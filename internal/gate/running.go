@@ -11,7 +11,7 @@ type Running struct {
 	ID, Tool string
 	// Caller is empty for the model.
 	Caller string
-	// Gate is the way for the calls that the tool makes in its turn.
+	// Gate takes the calls that the tool itself makes.
 	Gate  *Gate
 	outer *Running
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // Chain is a session's hooks, in the recipe's order. It is safe for concurrent
@@ -27,7 +28,8 @@ type Chain struct {
 	log    *journal.Log
 	state  *fold.State
 	parent *Chain
-	busy   chan struct{}
+	// busy is the lock that an event holds.
+	busy chan struct{}
 }
 
 // NewChain makes the chain of a session.
@@ -51,8 +53,9 @@ func (c *Chain) Inherit(parent *Chain) { c.parent, c.busy, c.Mask = parent, pare
 // Inside reports whether ctx is that of one of the chain's hooks.
 func (c *Chain) Inside(ctx context.Context) bool { return ctx.Value(c.busy) != nil }
 
-// With waits for the chain, and gives f the hooks of an event, if it has any.
-// It returns f's error, or else that of ctx: a hook cut short decides nothing.
+// With waits until the chain is free, and calls f with the hooks of an event, if it
+// has any. It fills in the event's folder, agent, turn and step. It returns f's error,
+// or else that of ctx, since a hook that was cut short has decided nothing.
 func (c *Chain) With(ctx context.Context, ev abi.Hook, f func(context.Context, abi.Hook, []Hook) error) error {
 	hooks := c.byEvent[ev.Event]
 	if len(hooks) == 0 {
@@ -67,7 +70,8 @@ func (c *Chain) With(ctx context.Context, ev abi.Hook, f func(context.Context, a
 		}
 	}
 	start, meter := c.state.Start(), c.state.Meter()
-	ev.Cwd, ev.Agent, ev.Turn, ev.Step = start.Dir, start.Agent, meter.Turns, max(ev.Step, meter.Turn.Steps)
+	ev.Cwd, ev.Agent = start.Dir, start.Agent
+	ev.Turn, ev.Step = meter.Turns, max(ev.Step, meter.Turn.Steps)
 	if err := f(context.WithValue(ctx, c.busy, true), ev, hooks); err != nil {
 		return err
 	}
@@ -139,42 +143,32 @@ func (c *Chain) ScreenReasons(ctx context.Context, findings []event.Finding) err
 		if err != nil {
 			return err
 		}
-		if findings[i].Reason = out.Text; out.Block != nil {
+		findings[i].Reason = out.Text
+		if out.Block != nil {
 			findings[i].Reason = "its reason was withheld by hook " + out.Block.Name
 		}
 	}
 	return nil
 }
 
+// run takes an event through its hooks, but for those named in except.
 func (c *Chain) run(ctx context.Context, ev abi.Hook, except ...string) (Outcome, error) {
 	if c.Mask != nil && (ev.Event == abi.PreToolResult || ev.Event == abi.PreContext) {
 		ev.Text = c.Mask(ctx, ev)
 	}
 	out := Outcome{Text: ev.Text}
 	err := c.With(ctx, ev, func(ctx context.Context, ev abi.Hook, hooks []Hook) error {
-		// A policy's hooks come first, and none of a lower rank gets a text past them by
-		// rewriting it. So the ranks above the lowest that rewrote see it again, upwards.
-		rewriter := math.MaxInt
-		pass := func(chosen func(Hook) bool) error {
-			for _, h := range hooks {
-				if out.Block != nil || !chosen(h) || slices.Contains(except, h.Name) {
-					continue
-				}
-				before := out.Text
-				if err := c.consult(ctx, h, ev, &out); err != nil {
-					return err
-				}
-				if out.Text != before {
-					rewriter = min(rewriter, h.Rank)
-				}
-			}
-			return nil
+		hooks = slices.DeleteFunc(slices.Clone(hooks), func(h Hook) bool { return slices.Contains(except, h.Name) })
+		rewriterRank, err := c.consultEach(ctx, hooks, ev, &out)
+		if err != nil {
+			return err
 		}
-		err := pass(func(Hook) bool { return true })
+		// A rewrite must not get text past a hook of higher rank, such as a policy's.
+		// So those hooks see the text again, and the highest rank sees it last.
+		hooks = slices.DeleteFunc(hooks, func(h Hook) bool { return h.Rank <= rewriterRank })
+		slices.SortStableFunc(hooks, func(a, b Hook) int { return a.Rank - b.Rank })
 		ev.Recheck = true
-		for rank := rewriter; err == nil && slices.ContainsFunc(hooks, func(h Hook) bool { return h.Rank > rank }); rank++ {
-			err = pass(func(h Hook) bool { return h.Rank == rank+1 })
-		}
+		_, err = c.consultEach(ctx, hooks, ev, &out)
 		return err
 	})
 	if err != nil {
@@ -183,13 +177,29 @@ func (c *Chain) run(ctx context.Context, ev abi.Hook, except ...string) (Outcome
 	return out, nil
 }
 
-// consult takes out.Text through one hook, in pieces if the hook may rewrite it.
+// consultEach takes out.Text through hooks in order, until one blocks. It returns
+// the lowest rank among those that changed the text, or MaxInt if none did.
+func (c *Chain) consultEach(ctx context.Context, hooks []Hook, ev abi.Hook, out *Outcome) (rewriterRank int, err error) {
+	rewriterRank = math.MaxInt
+	for i := 0; i < len(hooks) && out.Block == nil && err == nil; i++ {
+		before := out.Text
+		err = c.consult(ctx, hooks[i], ev, out)
+		if out.Text != before {
+			rewriterRank = min(rewriterRank, hooks[i].Rank)
+		}
+	}
+	return rewriterRank, err
+}
+
+// consult takes out.Text through one hook. A long text goes in pieces if the event
+// allows a rewrite. Otherwise the hook sees only its end.
 func (c *Chain) consult(ctx context.Context, h Hook, ev abi.Hook, out *Outcome) (err error) {
 	before := len(out.Findings)
 	ask := func(text string) (string, bool) {
 		ev.Text = text
 		answer := h.Consult(ctx, ev)
-		if err = c.Keep(answer.State); err != nil || ctx.Err() != nil {
+		err = c.Keep(answer.State)
+		if err != nil || ctx.Err() != nil {
 			return "", false
 		}
 		if answer.Finding != nil && !slices.Contains(out.Findings[before:], *answer.Finding) {
@@ -207,7 +217,7 @@ func (c *Chain) consult(ctx context.Context, h Hook, ev abi.Hook, out *Outcome) 
 	if powers[ev.Event]&rewritesText != 0 {
 		out.Text = inPieces(out.Text, ask)
 	} else {
-		ask(lastPiece(out.Text))
+		ask(clip.Tail(out.Text, pieceSize))
 	}
 	return err
 }

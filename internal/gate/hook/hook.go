@@ -67,11 +67,12 @@ type Hook struct {
 	Audit bool
 	// Skip lets the action go on when the hook fails.
 	Skip bool
-	// Rewrite is the grant.
+	// Rewrite says that it has the grant to rewrite.
 	Rewrite bool
 	// Builtin says that the hook is one of Bridle's own guests.
 	Builtin bool
-	// Rank is above 0 for secrets, and higher for a policy's hook. The highest has the last word on a text.
+	// Rank is 0 for most hooks, higher for builtin:secrets, and higher still for a policy's.
+	// A hook sees a text again after one of lower rank has rewritten it.
 	Rank int
 	// Call returns the hook's decision, and the changes to its state. Those
 	// take effect only when they are journaled.
@@ -105,29 +106,32 @@ func (h Hook) Consult(ctx context.Context, ev abi.Hook) Answer {
 	}
 	if err != nil {
 		failure := h.Failure(err)
-		if can == 0 {
+		if can == 0 { // an observer's failure stops nothing
 			failure.Finding.Verdict = event.Allow
 		}
 		return failure
 	}
 	answer := Answer{State: state}
 	switch {
-	case can == 0:
+	case can == 0: // the hook only observes
 	case decision.Action == abi.ActionBlock:
 		answer.Finding = h.Finding(event.Deny, decision.Reason)
 	case decision.Action == abi.ActionAsk:
 		answer.Finding = h.Finding(event.Ask, decision.Reason)
 	case decision.Action == abi.ActionRewrite && (can&rewritesArgs != 0 || *decision.Text != ev.Text):
 		answer.Finding = h.Finding(event.Allow, decision.Reason)
-		if answer.Finding.Rewrote = true; !h.Audit {
+		answer.Finding.Rewrote = true
+		if !h.Audit {
 			answer.Args, answer.Text = decision.Args, decision.Text
 		}
 	}
 	return answer
 }
 
+// check refuses a decision that the hook may not make at an event.
 func (h Hook) check(d abi.Decision, at abi.Event) error {
-	switch can := powers[at]; d.Action {
+	can := powers[at]
+	switch d.Action {
 	case abi.ActionContinue, abi.ActionBlock:
 		return nil
 	case abi.ActionAsk:
@@ -155,7 +159,8 @@ func (h Hook) check(d abi.Decision, at abi.Event) error {
 // Failure is the answer of a hook that gave none.
 func (h Hook) Failure(err error) Answer {
 	finding := h.Finding(event.Deny, err.Error())
-	if finding.Failed = true; h.Skip {
+	finding.Failed = true
+	if h.Skip {
 		finding.Verdict = event.Allow
 	}
 	return Answer{Finding: finding}

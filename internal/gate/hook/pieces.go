@@ -2,7 +2,8 @@ package hook
 
 import (
 	"strings"
-	"unicode/utf8"
+
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 const (
@@ -36,7 +37,7 @@ func inPieces(text string, filter func(piece string) (result string, ok bool)) s
 			return joined.String()
 		}
 		// Only text that the filter left alone is shown again.
-		again := wordStart(text[end-min(commonSuffix(text[:end], result), overlap) : end])
+		again := repeated(text[:end], commonSuffix(text[:end], result))
 		joined.WriteString(result[:len(result)-len(again)])
 		text = text[end-len(again):]
 	}
@@ -60,34 +61,24 @@ func cut(text string, size int) (end int, clean bool) {
 			return half + i + 1, true
 		}
 	}
-	for size > half && !utf8.RuneStart(text[size]) {
-		size--
-	}
-	return size, false
+	return len(clip.Head(text, size)), false
 }
 
-// wordStart drops what may be the end of a word from the start of text.
-func wordStart(text string) string {
-	if i := strings.IndexAny(text[:min(len(text), overlap/16)], "\n \t"); i >= 0 && len(text) == overlap {
-		return text[i+1:]
+// repeated returns at most size bytes from the end of a piece, to start the next one
+// with. A whole overlap starts after a space, if one is near, so that it splits no word.
+func repeated(piece string, size int) string {
+	if size == overlap {
+		if i := strings.IndexAny(piece[len(piece)-size:][:overlap/16], "\n \t"); i >= 0 {
+			size -= i + 1
+		}
 	}
-	for text != "" && !utf8.RuneStart(text[0]) {
-		text = text[1:]
-	}
-	return text
+	return clip.Tail(piece, size)
 }
 
+// commonSuffix returns how many bytes a and b share at their ends, up to overlap.
 func commonSuffix(a, b string) (n int) {
 	for n < min(len(a), len(b), overlap) && a[len(a)-1-n] == b[len(b)-1-n] {
 		n++
 	}
 	return n
-}
-
-// lastPiece bounds the text of an event whose hooks cannot rewrite it.
-func lastPiece(text string) string {
-	if len(text) <= pieceSize {
-		return text
-	}
-	return wordStart(text[len(text)-pieceSize:])
 }

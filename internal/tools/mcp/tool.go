@@ -80,7 +80,7 @@ func (s *Server) tool(name string, t *sdk.Tool) (*gate.Tool, error) {
 		return nil, err
 	}
 	spec := abi.ToolSpec{Name: name, Description: clip(cmp.Or(t.Description, t.Title), maxDescription), InputSchema: schema}
-	// Never ReadOnly: what a server says of itself decides nothing.
+	// Never ReadOnly, since a server's own claim to be read-only cannot be trusted.
 	return gate.NewTool(spec, gate.Traits{Guest: "mcp:" + s.spec.Name}, func(_ *rule.Set, args json.RawMessage) (gate.Plan, error) {
 		var images []event.Blob
 		run := func(ctx context.Context) (result abi.ToolResult) {

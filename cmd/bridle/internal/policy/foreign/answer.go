@@ -31,7 +31,7 @@ func Failure(as *Agent, input []byte, err error) Answer {
 		return tell("Bridle could not judge the end of this turn: " + err.Error())
 	}
 	answer := Answer{Block: "Blocked, because Bridle could not judge this: " + err.Error()}
-	if e, _ := Parse(input); e != nil && e.Name == postToolUse && as != nil && as.amends {
+	if e, _ := Parse(input); e != nil && e.Name == postToolUse && as != nil && as.canAmend {
 		answer.Output = split(e).withhold(answer.Block)
 	}
 	return answer

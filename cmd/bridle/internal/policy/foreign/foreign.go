@@ -19,13 +19,13 @@ type Agent struct {
 	prefix string
 	// events are those of its events that Bridle is installed for.
 	events []string
-	// amends says that a hook can ask, and change a call or a result, without allowing.
-	amends bool
+	// canAmend says that a hook can ask, and change a call or a result, without allowing.
+	canAmend bool
 }
 
 var (
 	claudeCode = &Agent{
-		Name: "claude-code", Title: "Claude Code", Settings: ".claude/settings.json", prefix: "claude-", amends: true,
+		Name: "claude-code", Title: "Claude Code", Settings: ".claude/settings.json", prefix: "claude-", canAmend: true,
 		events: []string{sessionStart, prompt, preToolUse, postToolUse, toolFailure, stop, sessionEnd},
 	}
 	codex = &Agent{

@@ -102,7 +102,7 @@ func (a *Agent) ruleGaps(r rule.Rule) (gaps []Gap) {
 			return gaps
 		}
 	}
-	if r.Verdict == event.Ask && !a.amends {
+	if r.Verdict == event.Ask && !a.canAmend {
 		add(Stricter, "a hook cannot ask in "+a.Title+", so the call is blocked")
 	}
 	return gaps
@@ -122,7 +122,7 @@ func (a *Agent) guestGaps(g *guest.Guest) (gaps []Gap) {
 		case abi.PrePrompt:
 			add(rewrites, name, Stricter, "a prompt that it rewrites is blocked")
 		case abi.PreToolUse:
-			add(!a.amends, name, Stricter, "a call that it asks about or rewrites is blocked")
+			add(!a.canAmend, name, Stricter, "a call that it asks about or rewrites is blocked")
 		case abi.PreToolResult:
 			add(a == claudeCode, name, Partly, "the output of a call that fails cannot be replaced")
 		case abi.PermissionRequest:

@@ -18,19 +18,20 @@ import (
 	"github.com/bridle/bridle/internal/workspace"
 )
 
-// decisionReach is how many events back a result looks for its call's effects.
-const decisionReach = 1000
+// decisionLookback is how many events back a result looks for its call's effects.
+const decisionLookback = 1000
 
 // Judge answers an event, once all that was decided is on the disk. It waits
-// for other processes that judge events of the same session. It asks for the
-// agent only once it has read the session back, so that may load meanwhile.
+// for other processes that judge events of the same session. It calls load
+// only after reading the session back, so that the agent can be loading meanwhile.
 func (a *Agent) Judge(ctx context.Context, e *Event, load func() (*agent.Agent, error), w workspace.Workspace, store *journal.Store) (answer Answer, err error) {
-	s := &session{as: a}
-	if s.log, err = store.Attach(ctx, a.sessionID(e.Session), journal.Readers{Fold: s.fold}); err != nil {
+	s := &session{agent: a}
+	s.log, err = store.Attach(ctx, a.sessionID(e.Session), journal.Readers{Fold: s.fold})
+	if err != nil {
 		return answer, err
 	}
 	defer func() { err = errors.Join(err, s.log.Close()) }()
-	if err := s.recall(ctx); err != nil {
+	if err := s.readBack(ctx); err != nil {
 		return answer, err
 	}
 	loaded, err := load()
@@ -59,7 +60,7 @@ func (a *Agent) Judge(ctx context.Context, e *Event, load func() (*agent.Agent, 
 }
 
 func (s *session) prompt(ctx context.Context, text string) (Answer, error) {
-	if !s.sum.Began.IsZero() { // the agents send no Stop for a turn that the user cuts short
+	if !s.summary.Began.IsZero() { // the agents send no Stop for a turn that the user cuts short
 		if err := s.endTurn(ctx, event.Cancelled, ""); err != nil {
 			return Answer{}, err
 		}
@@ -75,7 +76,7 @@ func (s *session) prompt(ctx context.Context, text string) (Answer, error) {
 	case out.Block != nil:
 		reason = "The prompt was " + out.Block.String()
 	case out.Text != text:
-		reason = fmt.Sprintf("The prompt was %s. %s cannot take a rewritten prompt, so it is blocked: change it, and send it again.", gate.Objections(out.Findings), s.as.Title)
+		reason = fmt.Sprintf("The prompt was %s. %s cannot take a rewritten prompt, so it is blocked: change it, and send it again.", gate.Objections(out.Findings), s.agent.Title)
 	default:
 		return Answer{}, s.log.Append(event.UserMessage{Text: text})
 	}
@@ -90,7 +91,7 @@ func (s *session) stop(ctx context.Context, text string) (Answer, error) {
 	case out.Block == nil:
 		return Answer{}, s.endTurn(ctx, event.Completed, "")
 	}
-	message, err := hook.SendBack(*out.Block, s.sum.SendBacks)
+	message, err := hook.SendBack(*out.Block, s.summary.SendBacks)
 	if err != nil {
 		return tell("Unfinished: " + err.Error()), s.endTurn(ctx, event.Unfinished, err.Error())
 	}
@@ -98,7 +99,7 @@ func (s *session) stop(ctx context.Context, text string) (Answer, error) {
 }
 
 func (s *session) endTurn(ctx context.Context, reason event.Reason, detail string) error {
-	if s.sum.Began.IsZero() { // Bridle was not shown its prompt
+	if s.summary.Began.IsZero() { // Bridle was not shown its prompt
 		if err := s.BeginTurn(); err != nil {
 			return err
 		}
@@ -106,7 +107,7 @@ func (s *session) endTurn(ctx context.Context, reason event.Reason, detail strin
 	if _, err := s.Fire(ctx, abi.Hook{Event: abi.TurnEnd, Reason: string(reason)}); err != nil {
 		return err
 	}
-	return s.log.Append(event.TurnEnd{Turn: s.sum.Turn, Reason: reason, Detail: detail, DurationMS: time.Since(s.sum.Began).Milliseconds()})
+	return s.log.Append(event.TurnEnd{Turn: s.summary.Turn, Reason: reason, Detail: detail, DurationMS: time.Since(s.summary.Began).Milliseconds()})
 }
 
 // call takes each part of the agent's call through the gate, until one is refused.
@@ -133,13 +134,13 @@ func (s *session) call(ctx context.Context, e *Event) (Answer, error) {
 			return Answer{}, err
 		case d.Verdict == event.Deny:
 			return s.refuse(d, "")
-		case d.Verdict == event.Ask && !s.as.amends:
-			return s.refuse(d, " It needs approval, and a hook cannot ask in "+s.as.Title+". Do without it, or have the user do it.")
-		case d.Args != nil && !s.as.amends:
-			return s.refuse(d, " "+s.as.Title+" cannot take a rewritten call. Make it again, as: "+string(d.Args))
+		case d.Verdict == event.Ask && !s.agent.canAmend:
+			return s.refuse(d, " It needs approval, and a hook cannot ask in "+s.agent.Title+". Do without it, or have the user do it.")
+		case d.Args != nil && !s.agent.canAmend:
+			return s.refuse(d, " "+s.agent.Title+" cannot take a rewritten call. Make it again, as: "+string(d.Args))
 		case d.Args != nil:
 			if err := c.rewrite(d.Args); err != nil {
-				return s.refuse(d, fmt.Sprintf(" %s %v.", s.as.Title, err))
+				return s.refuse(d, fmt.Sprintf(" %s %v.", s.agent.Title, err))
 			}
 			output["updatedInput"] = e.Input
 		}
@@ -149,7 +150,7 @@ func (s *session) call(ctx context.Context, e *Event) (Answer, error) {
 	}
 	if asks != nil {
 		output["permissionDecision"], output["permissionDecisionReason"] = "ask", strings.Join(asks, "; ")
-		err = s.log.Append(event.Notice{Source: s.as.Name, Text: "the question is left to " + s.as.Title + "; a result follows if the call runs"})
+		err = s.log.Append(event.Notice{Source: s.agent.Name, Text: "the question is left to " + s.agent.Title + "; a result follows if the call runs"})
 	}
 	if len(output) == 0 {
 		return Answer{}, nil
@@ -184,11 +185,11 @@ func (s *session) result(ctx context.Context, e *Event) (Answer, error) {
 	switch {
 	case out.Block == nil && out.Text == text:
 	case failed:
-		answer.Block = fmt.Sprintf("This output was %s. %s cannot replace it: do not use or repeat it.", gate.Objections(out.Findings), s.as.Title)
-		err = s.log.Append(event.Notice{Source: s.as.Name, Text: "the model read the last result as it was: the output of a failed call cannot be replaced"})
-	case !s.as.amends && out.Block == nil: // the model reads the reason in place of the result
+		answer.Block = fmt.Sprintf("This output was %s. %s cannot replace it: do not use or repeat it.", gate.Objections(out.Findings), s.agent.Title)
+		err = s.log.Append(event.Notice{Source: s.agent.Name, Text: "the model read the last result as it was: the output of a failed call cannot be replaced"})
+	case !s.agent.canAmend && out.Block == nil: // the model reads the reason in place of the result
 		answer.Block = fmt.Sprintf("The call ran, and its result was %s:\n%s", gate.Objections(out.Findings), out.Text)
-	case !s.as.amends:
+	case !s.agent.canAmend:
 		answer.Block = gate.Withheld(event.Ran, *out.Block)
 	case out.Block == nil:
 		answer.Output = r.replace(out.Text)
@@ -200,7 +201,7 @@ func (s *session) result(ctx context.Context, e *Event) (Answer, error) {
 
 // decision returns the decision on a recent call, or else one with only the ID.
 func (s *session) decision(ctx context.Context, id string) (event.GateDecision, error) {
-	for e, err := range s.log.Back(ctx, s.log.Len()-decisionReach, event.GateDecision{}) {
+	for e, err := range s.log.Back(ctx, s.log.Len()-decisionLookback, event.GateDecision{}) {
 		if d, _ := e.Data.(event.GateDecision); err != nil || d.ID == id {
 			return d, err
 		}

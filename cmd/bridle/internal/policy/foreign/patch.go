@@ -34,13 +34,11 @@ func patchCalls(patch, dir string) ([]call, error) {
 	for line := range strings.Lines(patch) {
 		header, name, _ := strings.Cut(strings.TrimSpace(line), ":")
 		switch header {
-		case "*** Add File", "*** Delete File", "*** Update File":
-			current = &change{path: under(dir, strings.TrimSpace(name))}
-			changes = append(changes, current)
-			continue
 		case "*** Move to":
 			// The old file is read, and goes. What follows changes the new one.
 			moved = append(moved, call{tool: "read", args: object{"path": current.path}})
+			fallthrough
+		case "*** Add File", "*** Delete File", "*** Update File":
 			current = &change{path: under(dir, strings.TrimSpace(name))}
 			changes = append(changes, current)
 			continue
@@ -96,7 +94,7 @@ func patchesInShell(command string) ([]call, error) {
 	var p patcher
 	for _, stmt := range script.Stmts {
 		p.statement(stmt)
-		p.lost = p.lost || p.dir != "" // what follows runs even if the cd has failed
+		p.dirUnknown = p.dirUnknown || p.dir != "" // what follows runs even if the cd has failed
 	}
 	return p.calls, p.err
 }
@@ -104,10 +102,10 @@ func patchesInShell(command string) ([]call, error) {
 // patcher follows a script's simple commands through ; and &&.
 type patcher struct {
 	dir string
-	// lost says that the folder is not known.
-	lost  bool
-	calls []call
-	err   error
+	// dirUnknown says that the folder is not known.
+	dirUnknown bool
+	calls      []call
+	err        error
 }
 
 func (p *patcher) statement(stmt *syntax.Stmt) {
@@ -125,7 +123,8 @@ func (p *patcher) statement(stmt *syntax.Stmt) {
 		p.apply(words[1:], stmt.Redirs)
 	case name == "cd" && len(words) == 2 && !stmt.Negated:
 		dir, known := literal(words[1])
-		p.dir, p.lost = under(p.dir, dir), p.lost || !known || strings.HasPrefix(dir, "-") || strings.HasPrefix(dir, "~")
+		p.dir = under(p.dir, dir)
+		p.dirUnknown = p.dirUnknown || !known || strings.HasPrefix(dir, "-") || strings.HasPrefix(dir, "~")
 	default:
 		syntax.Walk(stmt, p.inspect)
 	}
@@ -139,7 +138,7 @@ func (p *patcher) inspect(node syntax.Node) bool {
 	}
 	switch name := program(simple.Args); name {
 	case "cd", "pushd", "popd":
-		p.lost = true
+		p.dirUnknown = true
 	case "sh", "bash", "zsh", "env", "command", "exec", "eval", "sudo", "xargs", "timeout", "nohup", "nice", "time", "stdbuf":
 		for _, word := range simple.Args[1:] {
 			if text, _ := literal(word); mentionsPatcher(text) {
@@ -162,7 +161,7 @@ func (p *patcher) apply(words []*syntax.Word, redirects []*syntax.Redirect) {
 			words = append(words, r.Word)
 		}
 	}
-	if len(words) != 1 || p.lost {
+	if len(words) != 1 || p.dirUnknown {
 		p.err = errHiddenPatch
 		return
 	}
@@ -172,7 +171,8 @@ func (p *patcher) apply(words []*syntax.Word, redirects []*syntax.Redirect) {
 		return
 	}
 	calls, err := patchCalls(patch, p.dir)
-	p.calls, p.err = append(p.calls, calls...), errors.Join(p.err, err)
+	p.calls = append(p.calls, calls...)
+	p.err = errors.Join(p.err, err)
 }
 
 func isPatcher(name string) bool { return name == "apply_patch" || name == "applypatch" }
@@ -213,7 +213,8 @@ func literal(word *syntax.Word) (text string, known bool) {
 // escapesName reports whether a backslash stands outside the lines of a file's text.
 func escapesName(text string) bool {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimLeft(line, "\t"); strings.Contains(line, `\`) && !strings.ContainsAny(line[:1], "+- @") {
+		line = strings.TrimLeft(line, "\t")
+		if strings.Contains(line, `\`) && !strings.ContainsAny(line[:1], "+- @") {
 			return true
 		}
 	}

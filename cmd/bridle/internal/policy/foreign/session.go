@@ -25,12 +25,12 @@ const checkpointEvery = 100
 // session is the agent's session, for as long as one event takes.
 type session struct {
 	*dry.Session
-	as    *Agent
+	agent *Agent
 	log   *journal.Log
 	state fold.State
-	// sum is the session so far, and summed the number of its latest checkpoint.
-	sum    event.SessionCheckpoint
-	summed int64
+	// summary is the session so far, and checkpointSeq the number of its latest checkpoint.
+	summary       event.SessionCheckpoint
+	checkpointSeq int64
 }
 
 // sessionID returns the ID under which one of the agent's sessions is journaled.
@@ -39,12 +39,12 @@ func (a *Agent) sessionID(theirs string) string {
 	return a.prefix + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:12])
 }
 
-// open takes up the recalled session where the last process left it.
+// open takes up the session where the last process left it.
 func (s *session) open(ctx context.Context, e *Event, loaded *agent.Agent, w workspace.Workspace) error {
 	// Hooks are told the event's folder, which may not be the one of the start.
 	s.state.Apply(event.Event{Data: event.SessionStart{Workspace: w.Root, Dir: w.Dir}})
-	s.state.Apply(event.Event{Data: event.TurnStart{Turn: s.sum.Turn}})
-	for _, value := range s.sum.State {
+	s.state.Apply(event.Event{Data: event.TurnStart{Turn: s.summary.Turn}})
+	for _, value := range s.summary.State {
 		s.state.Apply(event.Event{Data: value})
 	}
 	s.Session = dry.Open(loaded, dry.Options{Rules: loaded.ForeignRules(w), Log: s.log, State: &s.state})
@@ -54,8 +54,8 @@ func (s *session) open(ctx context.Context, e *Event, loaded *agent.Agent, w wor
 	var opening []event.Data
 	switch {
 	case fresh:
-		opening = []event.Data{event.SessionStart{Workspace: w.Root, Dir: w.Dir, Agent: s.as.Name, ForeignID: e.Session, Setup: setup}}
-	case digest(setup) != s.sum.SetupDigest:
+		opening = []event.Data{event.SessionStart{Workspace: w.Root, Dir: w.Dir, Agent: s.agent.Name, ForeignID: e.Session, Setup: setup}}
+	case digest(setup) != s.summary.SetupDigest:
 		opening = []event.Data{event.SessionResume{Setup: setup}}
 	}
 	if opening != nil {
@@ -70,8 +70,8 @@ func (s *session) open(ctx context.Context, e *Event, loaded *agent.Agent, w wor
 	return err
 }
 
-// recall folds the latest checkpoint, and what follows it.
-func (s *session) recall(ctx context.Context) error {
+// readBack folds the latest checkpoint, and what follows it.
+func (s *session) readBack(ctx context.Context) error {
 	var tail []event.Event
 	for e, err := range s.log.Back(ctx, 0, event.SessionCheckpoint{}, event.SessionStart{}, event.SessionResume{},
 		event.TurnStart{}, event.TurnEnd{}, event.ContextMessage{}, event.GuestState{}) {
@@ -89,29 +89,29 @@ func (s *session) recall(ctx context.Context) error {
 	return nil
 }
 
-// add folds an event into the sum.
+// add folds an event into the summary.
 func (s *session) add(e event.Event) {
 	switch data := e.Data.(type) {
 	case event.SessionCheckpoint:
-		s.sum, s.summed = data, e.Seq
+		s.summary, s.checkpointSeq = data, e.Seq
 	case event.SessionStart:
-		s.sum.SetupDigest = digest(data.Setup)
+		s.summary.SetupDigest = digest(data.Setup)
 	case event.SessionResume:
-		s.sum.SetupDigest = digest(data.Setup)
+		s.summary.SetupDigest = digest(data.Setup)
 	case event.TurnStart:
-		s.sum.Turn, s.sum.Began = data.Turn, e.Time
+		s.summary.Turn, s.summary.Began = data.Turn, e.Time
 	case event.TurnEnd:
 		// An agent may hand a send-back to the model as a new prompt.
-		s.sum.Began = time.Time{}
+		s.summary.Began = time.Time{}
 		if data.Reason != event.Cancelled {
-			s.sum.SendBacks = 0
+			s.summary.SendBacks = 0
 		}
 	case event.ContextMessage:
-		s.sum.SendBacks++
+		s.summary.SendBacks++
 	case event.GuestState:
-		s.sum.State = slices.DeleteFunc(s.sum.State, func(old event.GuestState) bool { return old.Guest == data.Guest && old.Key == data.Key })
+		s.summary.State = slices.DeleteFunc(s.summary.State, func(old event.GuestState) bool { return old.Guest == data.Guest && old.Key == data.Key })
 		if data.Value != nil {
-			s.sum.State = append(s.sum.State, data)
+			s.summary.State = append(s.summary.State, data)
 		}
 	}
 }
@@ -122,10 +122,10 @@ func (s *session) fold(e event.Event) {
 }
 
 func (s *session) checkpoint() error {
-	if s.log.Len()-s.summed < checkpointEvery {
+	if s.log.Len()-s.checkpointSeq < checkpointEvery {
 		return nil
 	}
-	return s.log.Append(s.sum)
+	return s.log.Append(s.summary)
 }
 
 func digest(setup event.Setup) string {

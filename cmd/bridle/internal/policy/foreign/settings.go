@@ -28,7 +28,8 @@ func (a *Agent) Install(command []string, timeout time.Duration) ([]byte, error)
 		entry := object{"type": "command", "command": line, "timeout": int((timeout + margin).Seconds())}
 		if name == prompt || name == preToolUse || name == postToolUse {
 			// These block even if Bridle is missing or killed.
-			if entry["command"] = line + " || exit 2"; a == claudeCode {
+			entry["command"] = line + " || exit 2"
+			if a == claudeCode {
 				entry["onFailure"] = "block"
 			}
 		}
