@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/bridle/bridle/internal/agent/stores"
 	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/journal"
@@ -45,30 +46,21 @@ func share(opts Options) (*shared, error) {
 	return s, nil
 }
 
-func (s *shared) openStores(ctx context.Context, opts Options) (err error) {
-	switch {
-	case s.store != nil:
-	case opts.Database == nil:
-		s.memory = memory.In(s.places.Journal)
-		s.store, err = journal.Open(ctx, s.places.Journal)
-	default:
-		if s.store, err = journal.OpenPostgres(ctx, opts.Database, opts.Lease); err == nil {
-			s.memory, err = memory.OpenPostgres(ctx, opts.Database)
-		}
+func (s *shared) openStores(ctx context.Context, opts Options) error {
+	if s.store != nil {
+		return nil
 	}
+	opened, err := stores.Open(ctx, s.places, opts.Database, opts.Lease)
+	s.store, s.memory = opened.Journal, opened.Memory
 	return err
 }
 
+func (s *shared) stores() stores.Stores { return stores.Stores{Journal: s.store, Memory: s.memory} }
+
 // release closes everything, if the caller was the last to use it.
-func (s *shared) release() (err error) {
+func (s *shared) release() error {
 	if s.users.Add(-1) > 0 {
 		return nil
 	}
-	if s.store != nil {
-		err = s.store.Close()
-	}
-	if file, ok := s.memory.(*memory.SQLite); ok {
-		err = errors.Join(err, file.Close())
-	}
-	return errors.Join(err, s.engine.Close())
+	return errors.Join(s.stores().Close(), s.engine.Close())
 }

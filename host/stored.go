@@ -78,7 +78,7 @@ func (h *Host) Events(ctx context.Context, session string, after int64, yield fu
 // stays. Writes wait for that, so erase many sessions in one call. Postgres keeps
 // the bytes of deleted rows until it uses their space again.
 func (h *Host) DeleteSessions(ctx context.Context, ids ...string) error {
-	eraser := erase.Eraser{Journal: h.store, Memory: h.memory, Dirs: h.places}
+	eraser := erase.Eraser{Stores: h.stores(), Dirs: h.places}
 	var errs []error
 	for _, id := range ids {
 		_, err := eraser.Session(ctx, id, time.Time{})

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bridle/bridle/internal/agent/stores"
 	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/journal"
@@ -22,9 +23,8 @@ var (
 
 // Eraser is safe for concurrent use.
 type Eraser struct {
-	Journal *journal.Store
-	Memory  memory.Database
-	Dirs    dirs.Dirs
+	stores.Stores
+	Dirs dirs.Dirs
 	// Server is nil where no server keeps tables.
 	Server Server
 }
@@ -40,28 +40,10 @@ type Server interface {
 	Scrub(ctx context.Context) error
 }
 
-// Open opens the journal and the memory in Postgres, or in places if db is nil.
-func Open(ctx context.Context, places dirs.Dirs, db *sql.DB) (e Eraser, err error) {
-	e.Dirs = places
-	if db == nil {
-		e.Memory = memory.In(places.Journal)
-		e.Journal, err = journal.Open(ctx, places.Journal)
-		return e, err
-	}
-	e.Memory, err = memory.OpenPostgres(ctx, db)
-	if err == nil {
-		e.Journal, err = journal.OpenPostgres(ctx, db, 0)
-	}
-	return e, err
-}
-
-// Close closes what [Open] opened.
-func (e Eraser) Close() error {
-	err := e.Journal.Close()
-	if file, ok := e.Memory.(*memory.SQLite); ok {
-		return errors.Join(err, file.Close())
-	}
-	return err
+// Open returns an eraser with stores of its own: see [stores.Open].
+func Open(ctx context.Context, places dirs.Dirs, db *sql.DB) (Eraser, error) {
+	opened, err := stores.Open(ctx, places, db, 0)
+	return Eraser{Stores: opened, Dirs: places}, err
 }
 
 // Report says what went with a session, and what did not.
