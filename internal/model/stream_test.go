@@ -50,6 +50,7 @@ var framings = map[string]string{
 	"no choices at first":    events(`{"choices":[],"prompt_filter_results":[]}`, hi, stop),
 	"empty finish reasons":   events(`{"choices":[{"delta":{"content":"h"},"finish_reason":""}]}`, `{"choices":[{"delta":{"content":"i"},"finish_reason":"STOP"}]}`),
 	"content in parts":       events(deltaChunk(`"content":[{"type":"text","text":"h"},{"type":"text","text":"i"}]`), stop),
+	"odd unused fields":      events(`{"id":7,"created":1.5,"choices":[{"logprobs":[],"delta":{"function_call":"","content":"hi"}}]}`, stop),
 	"a refusal":              events(deltaChunk(`"content":null,"refusal":"hi"`), stop),
 	"the whole at the end":   events(hi, `{"choices":[{"message":{"content":"hi"},"finish_reason":"stop"}]}`),
 	"cut inside the usage":   events(hi, stop) + `data: {"usage":{"pro`,
