@@ -19,7 +19,7 @@ const (
 // ModelPlaces holds the "FILE:LINE" of each of the model's keys that a file set.
 type ModelPlaces struct {
 	BaseURL, APIKeyEnv, Headers string
-	// Name is the place of the name Named. A flag or a command may choose another.
+	// Name is where the file named the model, and Named the name that it gave.
 	Name, Named string
 }
 
@@ -98,7 +98,8 @@ func checkEndpoint(text string) error {
 
 func (b *builder) modelName(name string) merge {
 	return func(at tomlfile.Place) error {
-		if name = strings.TrimSpace(name); name == "" {
+		name = strings.TrimSpace(name)
+		if name == "" {
 			return at.Errorf("%q is empty; name a model, or leave the key out", at.Path())
 		}
 		b.recipe.Model.Name, b.recipe.Model.Script = name, nil
@@ -125,11 +126,12 @@ func (b *builder) baseURL(text string) merge {
 			return at.Errorf("%q %w", at.Path(), err)
 		}
 		// A lower layer's key, headers and fields were meant for that layer's server.
-		if m := &b.recipe.Model; endpoint != m.BaseURL {
+		m := &b.recipe.Model
+		if endpoint != m.BaseURL {
 			m.BaseURL, m.APIKeyEnv, m.Headers, m.Body = endpoint, "", nil, nil
 			m.Places.APIKeyEnv, m.Places.Headers = "", ""
 		}
-		b.recipe.Model.Places.BaseURL = at.String()
+		m.Places.BaseURL = at.String()
 		return nil
 	}
 }
@@ -142,8 +144,8 @@ func (b *builder) apiKeyEnv(name string) merge {
 	}
 }
 
-// reasoningEffort takes any short word, since each server has its own. Some put
-// it in the prompt.
+// reasoningEffort takes any word, since each server has its own. The word must be
+// short, since some servers put it in the prompt.
 func (b *builder) reasoningEffort(word string) merge {
 	return func(at tomlfile.Place) error {
 		const longest = 12

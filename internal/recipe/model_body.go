@@ -64,7 +64,8 @@ func checkFields(table tomlfile.Place, prefix string, fields map[string]json.Raw
 
 func checkField(at tomlfile.Place, prefix, name string, value json.RawMessage) error {
 	lower := strings.ToLower(name) // Some servers take a name in any case.
-	switch key := ownFields[prefix+lower]; {
+	key := ownFields[prefix+lower]
+	switch {
 	case !fieldName().MatchString(name):
 		return at.Errorf("%q is no name for a field; use letters, digits and _", at.Path())
 	case key != "":

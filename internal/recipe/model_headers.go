@@ -26,14 +26,14 @@ func (b *builder) modelHeaders(table map[string]string) merge {
 		for _, name := range slices.Sorted(maps.Keys(table)) {
 			canonical := textproto.CanonicalMIMEHeaderKey(name)
 			_, twice := headers[canonical]
-			switch value := table[name]; {
+			switch {
 			case !headerName.MatchString(name):
 				return at.Errorf(`in %q, a header's name is like "X-Key", with its value after the =`, at.Path())
 			case slices.Contains(transportHeaders, canonical):
 				return at.Key(name).Errorf("the header %s is Bridle's to set; take it out", name)
 			case twice:
 				return at.Key(name).Errorf("the header %s is given twice; keep one", name)
-			case bareVariable().MatchString(value):
+			case bareVariable().MatchString(table[name]):
 				return at.Key(name).Errorf("in the header %s, a variable needs braces, as in ${MY_TOKEN}", name)
 			}
 			headers[canonical] = table[name]
@@ -60,7 +60,7 @@ type ResolvedHeaders struct {
 	Values map[string][]string
 	// Secrets are the values, and those of their variables.
 	Secrets []string
-	// err waits for [Model.Ready].
+	// err is reported by [Model.Ready].
 	err error
 }
 
@@ -79,7 +79,8 @@ func (h Headers) resolve(getenv func(string) string) (r ResolvedHeaders) {
 		} else if strings.ContainsFunc(value, unicode.IsControl) {
 			r.err = fmt.Errorf("the model's header %s holds a line break or another control character: copy its value again", name)
 		}
-		r.Values[name], r.Secrets = []string{value}, append(r.Secrets, value)
+		r.Values[name] = []string{value}
+		r.Secrets = append(r.Secrets, value)
 	}
 	return r
 }

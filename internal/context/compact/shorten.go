@@ -8,6 +8,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // shortestCut is the fewest bytes that a result is squeezed into.
@@ -137,7 +138,7 @@ func (k *Keeper) shortened(ctx context.Context, how shortener, entry surface.Ent
 		result.Content = original
 	}
 	kept := how.cut(result.Content)
-	head, tail := surface.Ends(result.Content, kept.Head, kept.Tail)
+	head, tail := clip.Head(result.Content, kept.Head), clip.Tail(result.Content, kept.Tail)
 	return fmt.Sprintf("%s\n[… %d of %d bytes are left out here. To read them, call %s with id %d and offset %d …]\n%s",
 		head, len(result.Content)-len(head)-len(tail), len(result.Content), toolName, entry.Seq, len(head), tail), nil
 }

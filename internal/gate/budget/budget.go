@@ -47,7 +47,7 @@ func (b Budget) check(step bool) error {
 		}
 	}
 	meter := b.State.Meter()
-	spent := meter.Errand
+	spent := meter.OutsideTurn
 	if meter.Open {
 		spent = meter.Turn
 	}

@@ -23,7 +23,7 @@ type calls struct {
 	open    []OpenCall
 	seen    map[string]bool
 	touched []string
-	// model is the one that is being asked, and styles how each has made its calls.
+	// model is the current one. styles says how each model has made its calls.
 	model  modelAt
 	styles map[modelAt]CallStyle
 }
@@ -63,7 +63,8 @@ func (c *calls) apply(e event.Event) {
 		}
 	case event.GateDecision:
 		if i := c.find(data.ID); i >= 0 && data.Runs() {
-			if c.open[i].Permitted = true; !c.open[i].unmetered {
+			c.open[i].Permitted = true
+			if !c.open[i].unmetered {
 				c.touch(data)
 			}
 		}
@@ -80,7 +81,8 @@ func (c *calls) find(id string) int {
 
 func (c *calls) touch(decision event.GateDecision) {
 	for _, e := range decision.Effects {
-		if dir := path.Dir(e.Path); (e.Kind == abi.Read || e.Kind == abi.Write) && filepath.IsLocal(dir) && !slices.Contains(c.touched, dir) {
+		dir := path.Dir(e.Path)
+		if (e.Kind == abi.Read || e.Kind == abi.Write) && filepath.IsLocal(dir) && !slices.Contains(c.touched, dir) {
 			c.touched = append(c.touched, dir)
 		}
 	}

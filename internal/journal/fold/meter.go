@@ -21,9 +21,9 @@ type Meter struct {
 	// Step is what the latest answered request used.
 	Step          event.Usage
 	Turn, Session Spent
-	// Errand is what has been spent outside a turn, since the latest call that was
-	// made there and is not nested. So each such call has an allowance of its own.
-	Errand Spent
+	// OutsideTurn is what the latest call made outside a turn has spent, with the calls
+	// nested in it. So each such call has an allowance of its own.
+	OutsideTurn Spent
 
 	beganAt time.Time
 }
@@ -38,8 +38,8 @@ type Spent struct {
 	// run, and Unanswered were refused because no approver answered.
 	Calls, Refused, Unanswered int
 	Usage                      event.Usage
-	// Time leaves out the pauses between turns. While a turn is open, its own
-	// runs to its latest event, and the session's does not include it.
+	// Time leaves out the pauses between turns. An open turn's time runs to its
+	// latest event, and is added to the session's only when the turn ends.
 	Time time.Duration
 }
 
@@ -55,12 +55,12 @@ func (m *Meter) Apply(e event.Event) {
 	}
 	switch data := e.Data.(type) {
 	case event.TurnStart:
-		m.Turns, m.Open, m.Turn, m.StartSeq, m.beganAt = data.Turn, true, Spent{}, e.Seq, e.Time
-		m.Errand = Spent{}
+		m.Turns, m.Open, m.StartSeq, m.beganAt = data.Turn, true, e.Seq, e.Time
+		m.Turn, m.OutsideTurn = Spent{}, Spent{}
 	case event.TurnEnd:
 		m.Open, m.Turn.Time = false, time.Duration(data.DurationMS)*time.Millisecond
 		m.Session.Time += m.Turn.Time
-	case event.SessionResume: // an open turn does not pay for the time in which nobody ran it
+	case event.SessionResume: // The time during which no process ran the turn does not count.
 		m.beganAt = e.Time.Add(-m.Turn.Time)
 	default:
 		m.Session.add(data)
@@ -70,9 +70,9 @@ func (m *Meter) Apply(e event.Event) {
 			return
 		}
 		if call, ok := data.(event.ToolCall); ok && call.Parent == "" && !call.Unmetered {
-			m.Errand = Spent{}
+			m.OutsideTurn = Spent{}
 		}
-		m.Errand.add(data)
+		m.OutsideTurn.add(data)
 	}
 }
 
@@ -84,8 +84,14 @@ func (s *Spent) add(data event.Data) {
 	case event.AgentSpend:
 		s.Delegated += cost.Steps
 	}
-	s.Calls, s.Refused, s.Unanswered = s.Calls+cost.Calls, s.Refused+cost.Refused, s.Unanswered+cost.Unanswered
-	s.addUsage(cost.Usage)
+	s.Calls += cost.Calls
+	s.Refused += cost.Refused
+	s.Unanswered += cost.Unanswered
+	s.Usage.Input += cost.Usage.Input
+	s.Usage.Cached += cost.Usage.Cached
+	s.Usage.Output += cost.Usage.Output
+	s.Usage.CostUSD += cost.Usage.CostUSD
+	s.Usage.Estimated = s.Usage.Estimated || cost.Usage.Estimated
 }
 
 // Cost returns what one event spends.
@@ -112,12 +118,4 @@ func Cost(data event.Data) (cost event.AgentSpend) {
 		}
 	}
 	return cost
-}
-
-func (s *Spent) addUsage(u event.Usage) {
-	s.Usage.Input += u.Input
-	s.Usage.Cached += u.Cached
-	s.Usage.Output += u.Output
-	s.Usage.CostUSD += u.CostUSD
-	s.Usage.Estimated = s.Usage.Estimated || u.Estimated
 }

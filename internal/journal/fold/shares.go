@@ -34,7 +34,8 @@ func (s *State) Shares() []Share {
 		name := sourceOf(entry)
 		i := slices.IndexFunc(shares, func(s Share) bool { return s.Source == name })
 		if i < 0 {
-			i, shares = len(shares), append(shares, Share{Source: name})
+			i = len(shares)
+			shares = append(shares, Share{Source: name})
 		}
 		shares[i].Tokens += entry.Tokens
 		shares[i].Items++

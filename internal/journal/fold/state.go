@@ -1,7 +1,7 @@
 // Package fold derives all that is known of a session from its events. A live
 // session and a replay run the same folds, so they cannot disagree.
 //
-// [State.Apply] lists the folds, and each has a file. [Replay] runs them on a stored session.
+// [State.Apply] lists the folds. [Replay] runs them on a stored session.
 package fold
 
 import (
@@ -26,7 +26,8 @@ type State struct {
 	turns    turns
 	calls    calls
 	files    files
-	skills   skills
+	skills   []event.SkillLoad
+	loads    int // of skills
 	bound    []event.KnowledgeBind
 	controls Controls
 	setup    event.Setup
@@ -48,7 +49,6 @@ func (s *State) Apply(e event.Event) {
 	s.turns.apply(e, s.meter.Turn)
 	s.calls.apply(e)
 	s.files.apply(e)
-	s.skills.apply(e)
 	s.controls.apply(e)
 	s.applySetup(e)
 	switch data := e.Data.(type) {
@@ -63,6 +63,9 @@ func (s *State) Apply(e event.Event) {
 		s.dequeue(data.Queued)
 	case event.KnowledgeBind:
 		s.bound = append(s.bound, data)
+	case event.SkillLoad:
+		s.skills = append(slices.DeleteFunc(slices.Clone(s.skills), func(l event.SkillLoad) bool { return l.Name == data.Name }), data)
+		s.loads++
 	case event.GuestState:
 		s.setGuestValue(data)
 	}
@@ -79,7 +82,8 @@ func (s *State) setGuestValue(change event.GuestState) {
 	if s.guests[change.Guest] == nil {
 		s.guests[change.Guest] = map[string]json.RawMessage{}
 	}
-	if s.guests[change.Guest][change.Key] = change.Value; change.Value == nil {
+	s.guests[change.Guest][change.Key] = change.Value
+	if change.Value == nil {
 		delete(s.guests[change.Guest], change.Key)
 	}
 }
@@ -127,4 +131,12 @@ func (s *State) Queued() []event.Data {
 // Knowledge returns the packages that the session is bound to.
 func (s *State) Knowledge() []event.KnowledgeBind {
 	return locked(s, func() []event.KnowledgeBind { return slices.Clone(s.bound) })
+}
+
+// Skills returns the latest load of each skill, which the caller must not change,
+// and how many loads there have been.
+func (s *State) Skills() ([]event.SkillLoad, int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.skills, s.loads
 }

@@ -49,7 +49,7 @@ func (s *State) SummaryRequest(ask event.SummaryRequest) (surface.Request, error
 }
 
 // Reading says how much of a request the server read, going by the usage that it
-// reported. The request is the next one, or with ask that for a summary.
+// reported. If the request was for a summary, ask describes it.
 func (s *State) Reading(u event.Usage, ask *event.SummaryRequest) surface.Reading {
 	return locked(s, func() surface.Reading { return s.surface.Reading(u, ask) })
 }

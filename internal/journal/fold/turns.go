@@ -33,8 +33,8 @@ type Progress struct {
 	Unusable int
 	// SendBacks counts how often a hook has refused the turn's end.
 	SendBacks int
-	// Repeated is the tool of the latest step's only call, if the step before had the
-	// same call and the same result. It is set once in a turn at most.
+	// Repeated names a tool if the last two steps each made just one call, to that tool,
+	// with the same arguments and result. It is set at most once in a turn.
 	Repeated string
 }
 
@@ -49,7 +49,7 @@ type Outcome struct {
 type turns struct {
 	latest Progress
 	ended  map[string]Outcome
-	// step is the latest step that had one call, and before the one just before it.
+	// step and before are the last two steps. Each is zero unless it had exactly one call.
 	step, before soleCall
 	toldOfRepeat bool
 }
@@ -57,7 +57,8 @@ type turns struct {
 type soleCall struct{ tool, arguments, result string }
 
 func (t *turns) apply(e event.Event, spent Spent) {
-	switch p := &t.latest; data := e.Data.(type) {
+	p := &t.latest
+	switch data := e.Data.(type) {
 	case event.TurnStart:
 		*t = turns{latest: Progress{ID: data.ID}, ended: t.ended}
 	case event.UserMessage:
@@ -102,7 +103,7 @@ func (t *turns) apply(e event.Event, spent Spent) {
 	}
 }
 
-// Progress returns that of the latest turn.
+// Progress returns how far the latest turn has come.
 func (s *State) Progress() Progress { return locked(s, func() Progress { return s.turns.latest }) }
 
 // Outcome returns how the turn with an ID ended, if it has.

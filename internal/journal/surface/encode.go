@@ -143,9 +143,9 @@ var (
 	attribute = strings.NewReplacer("&", "&amp;", `"`, "&quot;", "<", "&lt;", ">", "&gt;", "\n", " ", "\r", " ")
 )
 
-// frame wraps context in a tag that its text can neither close nor imitate, in a
-// message that its text cannot end. Results get no such care: the model must see
-// a file's bytes to edit it.
+// frame wraps context in a tag. It escapes whatever in the text could close or imitate
+// that tag, or end the message. Results are not escaped: the model must see a
+// file's bytes to edit it.
 func frame(m event.ContextMessage) string {
 	open := `<context source="` + attribute.Replace(m.Source) + `"`
 	if m.ID != "" {

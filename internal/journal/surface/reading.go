@@ -31,17 +31,17 @@ const (
 	margin = 8
 )
 
-// Reading judges the server's count of the next request, or with ask of that for a summary.
+// Reading judges the server's count of the request just sent. If that was for a summary, ask describes it.
 func (s *Surface) Reading(u event.Usage, ask *event.SummaryRequest) Reading {
 	read := u.Input
-	if read <= 0 || u.Cached >= read { // The second leaves out what was cached.
+	if read <= 0 || u.Cached >= read { // The server counts nothing, or only what its cache lacked.
 		return Reading{}
 	}
 	if read >= s.refused-margin && read <= s.refused+margin && s.refusedByCut {
 		return Reading{Short: true, Window: s.refused}
 	}
-	// Windows are multiples of 1,024. Text has some four bytes to a token. So most
-	// replies pass without a count.
+	// Counting is slow, so it is done only if the server's count is suspect: near a multiple
+	// of 1,024 as windows are, no longer growing, or under a fifth of the bytes sent.
 	round := read+margin >= smallestWindow && (read+margin)%smallestWindow <= 2*margin
 	stalled := ask == nil && s.stalled(read)
 	if !round && !stalled && s.gauge.sentBytes < 5*read {
@@ -58,7 +58,8 @@ func (s *Surface) Reading(u event.Usage, ask *event.SummaryRequest) Reading {
 	headTokens, rest := tokens.Count(head)*weight(head)/len(head), leastTokens(entries)
 	least := headTokens/2 + rest
 	if stalled && strings.HasPrefix(header.Endpoint, "http:") {
-		// A hosted gateway may send each request to another provider, with another template. This is none.
+		// A server on plain HTTP is taken to be local, and so to use one template throughout.
+		// A hosted gateway may send each request to another provider.
 		least = headTokens + rest
 	}
 	window := max(read, s.longest)
@@ -78,7 +79,7 @@ func (s *Surface) Reading(u event.Usage, ask *event.SummaryRequest) Reading {
 // stalled reports whether the server's count has failed to grow with the messages
 // that were added since its last.
 func (s *Surface) stalled(read int) bool {
-	const mostBytesPerToken, noise = 10, 50
+	const noise = 50
 	if s.gauge.tokens == 0 {
 		return false
 	}
@@ -104,8 +105,7 @@ func leastTokens(entries []Entry) (least int) {
 		if entry.Tokens == 0 {
 			entry.Tokens = Count(entry.Data)
 		}
-		bytes := size(entry.Data, func(text string) int { return len(text) })
-		least += int(int64(entry.Tokens) * int64(size(withoutReasoning(entry.Data), weight)) / int64(bytes))
+		least += int(int64(entry.Tokens) * int64(size(withoutReasoning(entry.Data), weight)) / int64(byteSize(entry.Data)))
 	}
 	return least
 }

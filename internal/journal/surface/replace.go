@@ -14,14 +14,14 @@ func Summary(text string) event.ContextMessage {
 	return event.ContextMessage{Source: "bridle", ID: "summary", Text: text}
 }
 
-// replace applies r, unless it was planned on another surface than this.
+// replace applies r, unless the surface has changed since r was planned.
 func (s *Surface) replace(seq int64, r event.SurfaceReplace) {
 	at := s.locate(r.Hides)
 	if r.Generation != s.generation || len(at) == 0 || r.Cause != event.Compacted && len(r.Contents) != len(at) {
 		return
 	}
 	s.generation++
-	// To replace only what has not been sent keeps the encoding and the server's count.
+	// The draft and the server's count stay valid if only later entries change.
 	if s.draft != nil && at[0] < s.draft.encoded {
 		s.draft = nil
 	}
@@ -30,7 +30,7 @@ func (s *Surface) replace(seq int64, r event.SurfaceReplace) {
 	}
 	if r.Cause == event.Compacted {
 		for _, i := range at {
-			s.carried -= carriedBytes(s.entries[i].Data)
+			s.reasoningBytes -= reasoningItemBytes(s.entries[i].Data)
 			s.entries[i] = Entry{}
 		}
 		s.entries[at[len(at)-1]] = Entry{Seq: seq, Data: Summary(r.Summary), Cause: r.Cause}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sort"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // What this file writes is part of the [Encoding].
@@ -38,8 +38,8 @@ func (s *Surface) summaryParts(ask event.SummaryRequest) (event.RequestHeader, [
 }
 
 // Transcript writes messages as a text of at most limit bytes. The longest lose
-// their middles; if that is not enough, the oldest are left out. An earlier
-// summary stands for much, and so is the last to be cut.
+// their middles; if that is not enough, the oldest are left out. Earlier
+// summaries come first, and may take up to half of the limit.
 func Transcript(entries []Entry, limit int) string {
 	const shortest = 160
 	var summaries, parts []string
@@ -50,7 +50,7 @@ func Transcript(entries []Entry, limit int) string {
 			parts = append(parts, describe(entry))
 		}
 	}
-	earlier := clip(strings.Join(summaries, ""), limit/2)
+	earlier := cutMiddle(strings.Join(summaries, ""), limit/2)
 	limit -= len(earlier)
 	length := func(longest int) (sum int) {
 		for _, part := range parts {
@@ -63,7 +63,7 @@ func Transcript(entries []Entry, limit int) string {
 	}
 	longest := sort.Search(limit, func(n int) bool { return length(n+1) > limit })
 	for i, part := range parts {
-		parts[i] = clip(part, longest)
+		parts[i] = cutMiddle(part, longest)
 	}
 	return earlier + strings.Join(parts, "")
 }
@@ -91,28 +91,15 @@ func indent(text string) string {
 	return " " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n ") + "\n"
 }
 
-// clip takes the middle out of a text that is longer than limit.
-func clip(text string, limit int) string {
+// cutMiddle takes the middle out of a text that is longer than limit.
+func cutMiddle(text string, limit int) string {
 	const gap = " […] "
-	if len(text) <= limit {
+	room := limit - len(gap)
+	switch {
+	case len(text) <= limit:
 		return text
-	}
-	if limit -= len(gap); limit <= 0 {
+	case room <= 0:
 		return ""
 	}
-	head, tail := Ends(text, limit-limit/4, limit/4)
-	return head + gap + tail
-}
-
-// Ends returns at most so many bytes from each end of a longer text, in whole
-// characters.
-func Ends(text string, headBytes, tailBytes int) (head, tail string) {
-	end, start := headBytes, len(text)-tailBytes
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	for start < len(text) && !utf8.RuneStart(text[start]) {
-		start++
-	}
-	return text[:end], text[start:]
+	return clip.Head(text, room-room/4) + gap + clip.Tail(text, room/4)
 }

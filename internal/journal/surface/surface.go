@@ -30,8 +30,8 @@ type Surface struct {
 	// longest is the most tokens that the server has read of one request.
 	longest int
 	gauge   gauge
-	// carried is the sum of the entries' [carriedBytes].
-	carried int
+	// reasoningBytes is the sum of the entries' [reasoningItemBytes].
+	reasoningBytes int
 	// draft holds the latest request. It is nil when the next must be encoded afresh.
 	draft *draft
 }
@@ -62,7 +62,7 @@ func (s *Surface) Apply(e event.Event) {
 		}
 		s.header, s.draft, s.gauge = data, nil, gauge{}
 	case event.RequestStart:
-		s.gauge.sentBytes = data.Bytes - s.carried
+		s.gauge.sentBytes = data.Bytes - s.reasoningBytes
 	case event.SurfaceWindow:
 		s.refused, s.refusedByCut = data.Tokens, data.Cut
 	case event.SurfaceReplace:
@@ -71,14 +71,14 @@ func (s *Surface) Apply(e event.Event) {
 		s.entries = append(s.entries, Entry{Seq: e.Seq, Data: data})
 	case event.AssistantMessage:
 		s.replies++
-		s.gauge.read(data.Usage, len(s.entries))
+		s.gauge.record(data.Usage, len(s.entries))
 		s.textCalls = data.CallText != ""
 		if !data.Usage.Estimated {
 			s.longest = max(s.longest, data.Usage.Input)
 		}
 		from := origin{s.header.Endpoint, s.header.API, s.header.Model}
 		s.entries = append(s.entries, Entry{Seq: e.Seq, Data: data, origin: from, textCall: s.textCalls})
-		s.carried += carriedBytes(data)
+		s.reasoningBytes += reasoningItemBytes(data)
 	case event.ToolResult:
 		if data.Caller == "" {
 			s.entries = append(s.entries, Entry{Seq: e.Seq, Data: data, textCall: s.textCalls})

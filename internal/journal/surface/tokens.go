@@ -11,6 +11,9 @@ import (
 // perMessage stands for the tokens that a chat template puts round a message.
 const perMessage = 4
 
+// mostBytesPerToken is more than any tokenizer packs into its average token.
+const mostBytesPerToken = 10
+
 // gauge holds what is known of the size of requests under one header.
 type gauge struct {
 	// tokens is the server's count of the header and the first entries, or 0.
@@ -20,18 +23,17 @@ type gauge struct {
 	headerTokens, headerBytes int
 }
 
-// read takes the server's count of the latest request, unless that is too low
+// record takes the server's count of the latest request, unless that is too low
 // to be true: some servers count only what they kept of a prompt.
-func (g *gauge) read(u event.Usage, entries int) {
-	const mostBytesPerToken = 10
+func (g *gauge) record(u event.Usage, entries int) {
 	if !u.Estimated && u.Input > 0 && u.Input*mostBytesPerToken >= g.sentBytes {
 		g.tokens, g.entries = u.Input, entries
 	}
 }
 
-// carriedBytes returns the size of a reply's reasoning items. It says nothing of
+// reasoningItemBytes returns the size of a reply's reasoning items. It says nothing of
 // their tokens: they are encrypted, and a server may pass over the older ones.
-func carriedBytes(message event.Data) (n int) {
+func reasoningItemBytes(message event.Data) (n int) {
 	reply, _ := message.(event.AssistantMessage)
 	for _, item := range reply.Items {
 		n += len(item.Reasoning)
@@ -42,8 +44,8 @@ func carriedBytes(message event.Data) (n int) {
 // Window returns how many tokens a request may hold.
 func (s *Surface) Window() int { return cmp.Or(s.refused, s.header.Window) }
 
-// Reaches reports whether the next request holds at least so many tokens. No
-// token is shorter than a byte, so it counts none while the bytes are too few.
+// Reaches reports whether the next request holds at least so many tokens. Tokens
+// never outnumber bytes, so it counts them only once there are enough bytes.
 func (s *Surface) Reaches(limit int) bool {
 	if s.gauge.headerBytes == 0 {
 		s.gauge.headerBytes = len(s.head(s.header))
@@ -51,7 +53,7 @@ func (s *Surface) Reaches(limit int) bool {
 	most := cmp.Or(s.gauge.tokens, s.gauge.headerBytes)
 	for _, entry := range s.entries[s.gauge.entries:] {
 		if entry.Tokens == 0 {
-			entry.Tokens = size(entry.Data, func(text string) int { return len(text) })
+			entry.Tokens = byteSize(entry.Data)
 		}
 		most += entry.Tokens
 	}
@@ -109,6 +111,10 @@ func (s *Surface) Measure() Measure {
 
 // Count counts the tokens of one message.
 func Count(message event.Data) int { return size(message, tokens.Count) }
+
+func byteSize(message event.Data) int {
+	return size(message, func(text string) int { return len(text) })
+}
 
 func size(message event.Data, of func(string) int) int {
 	n := perMessage

@@ -5,7 +5,6 @@ package script
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -65,11 +64,12 @@ func (r scriptReply) validate(at tomlfile.Place) error {
 			return at.Key("call").Index(i).Errorf(`this call names no tool; add one, such as tool = "read"`)
 		}
 	}
+	const empty = "every request contains the empty string; take it out"
 	if i := slices.Index(r.Expect, ""); i >= 0 {
-		return at.Key("expect").Index(i).Errorf("every request contains the empty string; take it out")
+		return at.Key("expect").Index(i).Errorf(empty)
 	}
 	if i := slices.Index(r.Reject, ""); i >= 0 {
-		return at.Key("reject").Index(i).Errorf("every request contains the empty string; take it out")
+		return at.Key("reject").Index(i).Errorf(empty)
 	}
 	return nil
 }
@@ -105,10 +105,7 @@ func (r scriptReply) check(req surface.Request, at tomlfile.Place) error {
 	if len(r.Expect)+len(r.Reject) == 0 {
 		return nil
 	}
-	body, err := io.ReadAll(req.Body())
-	if err != nil {
-		return fmt.Errorf("reading the request: %w", err)
-	}
+	body, _ := io.ReadAll(req.Body()) // It is in memory.
 	for i, text := range r.Reject {
 		if holds(string(body), text) {
 			// The text is often a secret, and this error is journaled.

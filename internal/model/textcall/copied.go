@@ -28,18 +28,18 @@ func (c Call) heldBy(text string) bool {
 	words := strings.FieldsFunc(c.body, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	slices.Sort(words)
 	words = slices.Compact(words)
-	reach := 2*len(c.body) + 100
+	radius := 2*len(c.body) + 100
 	for at := 0; ; {
 		i := strings.Index(text[at:], anchor)
 		if i < 0 {
 			return false
 		}
 		at += i
-		// One look covers every anchor in the next stretch.
-		near := text[max(at-reach, 0):min(at+2*reach, len(text))]
+		// This window also covers every anchor in the next radius bytes.
+		near := text[max(at-radius, 0):min(at+2*radius, len(text))]
 		if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(near, word) }) {
 			return true
 		}
-		at = min(at+reach, len(text))
+		at = min(at+radius, len(text))
 	}
 }

@@ -39,13 +39,13 @@ var (
 var leadMarks = []string{"[TOOL_CALLS]", "<|python_tag|>"}
 
 // cutLeadMark returns what follows the mark, if text begins with one.
-func cutLeadMark(text string) (rest string, found bool) {
+func cutLeadMark(text string) (string, bool) {
 	for _, mark := range leadMarks {
-		if rest, found = strings.CutPrefix(trimStart(text), mark); found {
-			break
+		if rest, found := strings.CutPrefix(trimStart(text), mark); found {
+			return rest, true
 		}
 	}
-	return rest, found
+	return "", false
 }
 
 // readMarked reads what follows a lead mark.

@@ -1,6 +1,7 @@
 package textcall
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/bridle/bridle/internal/base/lazy"
@@ -86,8 +87,5 @@ func closedBy(text, closer string) int {
 
 // firstLine includes the line's end.
 func firstLine(text string) string {
-	for line := range strings.Lines(text) {
-		return line
-	}
-	return ""
+	return text[:cmp.Or(closedBy(text, "\n"), len(text))]
 }

@@ -5,6 +5,7 @@
 package textcall
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -75,9 +76,7 @@ func readCalls(text string, tools []abi.ToolSpec) (all []Call, rest string, err 
 		rest = trimStart(rest)
 	}
 	for _, call := range all {
-		if err == nil {
-			err = checkOffered(call.Tool, tools)
-		}
+		err = cmp.Or(err, checkOffered(call.Tool, tools))
 	}
 	return all, rest, err
 }
