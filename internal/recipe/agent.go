@@ -37,36 +37,39 @@ type agentTable struct {
 }
 
 func (b *builder) agents(l *layer) merge {
-	return func(list tomlfile.Place) (err error) {
-		for i, t := range l.Agents {
-			at := list.Index(i)
-			a := Agent{Name: t.Name, Description: strings.TrimSpace(t.Description), Origin: at.String(), at: at}
-			switch {
-			case !usable(a.Name):
-				return at.Key("name").Errorf(`%q cannot name an agent; in name = "…", %s`, a.Name, nameAdvice)
-			case t.Recipe == "":
-				return at.Errorf(`agent %q needs a recipe, such as recipe = "%s.toml"`, a.Name, a.Name)
-			}
-			if a.file, err = b.readNamed(l, at.Key("recipe"), t.Recipe, KindRecipe); err != nil {
-				return err
-			}
-			if n := slices.IndexFunc(b.recipe.Agents, func(o Agent) bool { return o.Name == a.Name }); n < 0 {
-				b.recipe.Agents = append(b.recipe.Agents, a)
-			} else if other := b.recipe.Agents[n]; other.Description != a.Description || other.file.id != a.file.id {
-				return at.Errorf("there is already an agent %q, at %s, %s", a.Name, other.Origin, twiceAdvice)
-			}
+	return each(l.Agents, func(at tomlfile.Place, t agentTable) error {
+		switch {
+		case !validName(t.Name):
+			return at.Key("name").Errorf(`%q cannot name an agent; in name = "…", %s`, t.Name, nameAdvice)
+		case t.Recipe == "":
+			return at.Errorf(`agent %q needs a recipe, such as recipe = "%s.toml"`, t.Name, t.Name)
+		}
+		file, err := b.readNamed(l, at.Key("recipe"), t.Recipe, KindRecipe)
+		if err != nil {
+			return err
+		}
+		a := Agent{Name: t.Name, Description: strings.TrimSpace(t.Description), Origin: at.String(), at: at, file: file}
+		if n := slices.IndexFunc(b.recipe.Agents, func(o Agent) bool { return o.Name == a.Name }); n < 0 {
+			b.recipe.Agents = append(b.recipe.Agents, a)
+		} else if other := b.recipe.Agents[n]; other.Description != a.Description || other.file.id != a.file.id {
+			return at.Errorf("there is already an agent %q, at %s, %s", a.Name, other.Origin, twiceAdvice)
 		}
 		return nil
+	})
+}
+
+// root returns the builder of the main agent, and how many levels below it b is.
+func (b *builder) root() (root *builder, depth int) {
+	for root = b; root.parent != nil; root = root.parent {
+		depth++
 	}
+	return root, depth
 }
 
 // buildAgents builds the whole tree of sub-agents, so that a fault in any of
 // them shows at once, and so that every file is pinned and protected.
 func (b *builder) buildAgents() error {
-	root, depth := b, 0
-	for ; root.parent != nil; depth++ {
-		root = root.parent
-	}
+	root, depth := b.root()
 	if depth == maxAgentDepth {
 		b.recipe.Agents = nil
 	}
@@ -81,9 +84,7 @@ func (b *builder) buildAgents() error {
 			return err
 		}
 		for _, file := range child.recipe.Files {
-			if !slices.ContainsFunc(b.recipe.Files, file.same) {
-				b.recipe.Files = append(b.recipe.Files, file)
-			}
+			b.recipe.addFile(file)
 		}
 	}
 	return nil
@@ -119,7 +120,7 @@ func (b *builder) mergeAgent(file *content) error {
 		r.Prompt = p.Prompt
 	}
 	r.Shell.External, r.Shell.Network = p.Shell.External, r.Shell.Network && p.Shell.Network
-	r.Shell.Env = slices.DeleteFunc(r.Shell.Env, func(name string) bool { return !slices.Contains(p.Shell.Env, name) })
+	r.Shell.Env, _ = splitEnv(r.Shell.Env, p.Shell.Env)
 	if b.getenv != nil {
 		if err := b.finish(); err != nil {
 			return err

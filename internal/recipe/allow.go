@@ -1,14 +1,11 @@
 package recipe
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/base/wholefile"
@@ -53,11 +50,7 @@ func AddAllow(path, rule string) error {
 }
 
 func withAllow(text, newline, rule string) (edits []string) {
-	var quoted bytes.Buffer
-	enc := json.NewEncoder(&quoted) // a JSON string is also a TOML one
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(rule) // a string always encodes
-	item := strings.TrimSpace(quoted.String())
+	item := jsonText(rule) // a JSON string is also a TOML one
 	key := "allow = [" + item + "]"
 	for _, at := range openings().FindAllStringIndex(text, -1) {
 		insert := map[byte]string{'[': item + ", ", '\n': key + newline, '{': " " + key + ",", '.': key + newline + "permissions."}[text[at[1]-1]]

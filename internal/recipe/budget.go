@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
@@ -37,7 +38,7 @@ func (r *Recipe) Tighten(pairs []string) (Budget, error) {
 			errs = append(errs, fmt.Errorf("budget: %s needs a recipe with the model's price", key))
 		default:
 			to.lower(limit)
-			if to.with(limit) != *to {
+			if !slices.Contains(to.pairs(""), limit.pairs("")[0]) {
 				errs = append(errs, fmt.Errorf("budget: %s is more than the recipe gives; a session can only tighten", pair))
 			}
 		}
@@ -47,11 +48,7 @@ func (r *Recipe) Tighten(pairs []string) (Budget, error) {
 
 func (b *builder) limits(table string, to *Limits, from Limits) []setting {
 	cost := limit(table+"cost_usd", &to.CostUSD, from.CostUSD)
-	setCost := cost.merge
-	cost.merge = func(at tomlfile.Place) error {
-		b.costAt = at
-		return setCost(at)
-	}
+	cost.merge = savePlace(&b.costAt, cost.merge)
 	return []setting{
 		limit(table+"steps", &to.Steps, from.Steps),
 		limit(table+"tool_calls", &to.ToolCalls, from.ToolCalls),
@@ -71,18 +68,22 @@ func (l *Limits) lower(ceiling Limits) {
 // least takes 0 for no limit.
 func least[T number](a, b T) T { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
-// spelt returns each limit as --budget takes it.
-func (l *Limits) spelt() []string {
+// allPairs returns every limit as KEY=VALUE, also those that are not set.
+func (l *Limits) allPairs(table string) []string {
 	return []string{
-		fmt.Sprint("steps=", l.Steps), fmt.Sprint("tool_calls=", l.ToolCalls), fmt.Sprint("tokens=", l.Tokens),
-		fmt.Sprint("cost_usd=", l.CostUSD), fmt.Sprint("time=", l.Time),
+		fmt.Sprint(table, "steps=", l.Steps), fmt.Sprint(table, "tool_calls=", l.ToolCalls), fmt.Sprint(table, "tokens=", l.Tokens),
+		fmt.Sprint(table, "cost_usd=", l.CostUSD), fmt.Sprint(table, "time=", l.Time),
 	}
 }
 
-// with returns l with the limits that other has.
-func (l *Limits) with(other Limits) Limits {
-	return Limits{
-		cmp.Or(other.Steps, l.Steps), cmp.Or(other.ToolCalls, l.ToolCalls), cmp.Or(other.Tokens, l.Tokens),
-		cmp.Or(other.CostUSD, l.CostUSD), cmp.Or(other.Time, l.Time),
-	}
+// pairs returns the limits that are set, as --budget takes them.
+func (l *Limits) pairs(table string) []string {
+	unset := new(Limits).allPairs(table)
+	return slices.DeleteFunc(l.allPairs(table), func(pair string) bool { return slices.Contains(unset, pair) })
+}
+
+// BudgetKey returns the KEY of KEY=VALUE.
+func BudgetKey(pair string) string {
+	key, _, _ := strings.Cut(pair, "=")
+	return strings.TrimSpace(key)
 }

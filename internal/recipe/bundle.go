@@ -32,7 +32,7 @@ func (b *builder) guestCode(l *layer, at tomlfile.Place, source string) (*conten
 		return b.readBundled(l, at, source, bundle.KindGuest)
 	}
 	if l.file.bundle == nil {
-		if err := b.admit(signed{at: at, name: source}); err != nil {
+		if err := b.checkSigningKeys(signed{at: at, name: source}); err != nil {
 			return nil, err
 		}
 	}
@@ -63,7 +63,8 @@ func (b *builder) readBundled(l *layer, at tomlfile.Place, name string, kind bun
 	}
 	var refused error
 	opened, err := b.reader.open(ref, func(signer bundle.Key) error {
-		if refused = b.admit(signed{at, name, signer}); refused != nil || pin == nil {
+		refused = b.checkSigningKeys(signed{at, name, signer})
+		if refused != nil || pin == nil {
 			return refused
 		}
 		return bundle.SignedBy("the key that "+lockName+" pins", pin.Signer)(signer)

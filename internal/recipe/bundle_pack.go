@@ -16,7 +16,7 @@ func Parts(path string) (paths []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := alone(newReader(bundle.Cache{}), file)
+	r, err := loadAlone(newReader(bundle.Cache{}), file)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (r *Recipe) skillPaths() (paths []string) {
 func CheckBundle(ref bundle.Ref, b *bundle.Bundle) error {
 	r, entry := newReader(bundle.Cache{}), entryOf(ref, b)
 	entry.root, entry.name = "", b.Entry
-	loaded, err := alone(r, entry)
+	loaded, err := loadAlone(r, entry)
 	if err != nil {
 		return err
 	}
@@ -57,10 +57,10 @@ func CheckBundle(ref bundle.Ref, b *bundle.Bundle) error {
 	return err
 }
 
-// alone reads a file and all that it names: as a policy if it has to be one.
-func alone(r *reader, file location) (*Recipe, error) {
+// loadAlone reads a file and all that it names: as a policy if it has to be one.
+func loadAlone(r *reader, file location) (*Recipe, error) {
 	b := newBuilder(r)
-	err := b.gather(file)
+	err := b.readAll(file)
 	if errors.Is(err, errNotPolicy) {
 		b = newBuilder(r)
 		err = b.addPolicy(file)

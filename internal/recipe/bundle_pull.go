@@ -37,7 +37,7 @@ func (u Use) Vouched(signer bundle.Key, under Policies) (vouched bool, _ error) 
 // Uses lists the bundles that a recipe or a policy names, also through its
 // sub-agents and the files that it extends. It opens none of them.
 func Uses(path string) ([]Use, error) {
-	w := &walk{builder: newBuilder(newReader(bundle.Cache{Offline: true}))}
+	w := &useFinder{builder: newBuilder(newReader(bundle.Cache{Offline: true}))}
 	file, err := locate(nil, path)
 	if err != nil {
 		return nil, err
@@ -49,13 +49,13 @@ func Uses(path string) ([]Use, error) {
 	return w.uses, err
 }
 
-// walk visits the recipe files on the disk that one file leads to.
-type walk struct {
+// useFinder visits the recipe files on the disk that one file leads to.
+type useFinder struct {
 	*builder
 	uses []Use
 }
 
-func (w *walk) visit(c *content, keys keyList) error {
+func (w *useFinder) visit(c *content, keys keyList) error {
 	if w.merged[c.id] {
 		return nil
 	}

@@ -56,21 +56,21 @@ func checkKey(at tomlfile.Place, text string) error {
 	return nil
 }
 
-// bind holds what a policy's file extends to that file's keys, whatever keys
-// the extended files have, until unbind is called.
-func (b *builder) bind(l *layer) (unbind func()) {
-	before := b.bound
+// pushSigningKeys applies the signing keys of a policy's file to all that it extends, whatever
+// keys those files have, until restore is called.
+func (b *builder) pushSigningKeys(l *layer) (restore func()) {
+	before := b.signingKeys
 	if b.policy != nil {
-		b.bound = append(slices.Clip(before), l.keyList())
+		b.signingKeys = append(slices.Clip(before), l.keyList())
 	}
-	return func() { b.bound = before }
+	return func() { b.signingKeys = before }
 }
 
-// admit holds a bundle or a guest's file to the keys that are known so far.
-func (b *builder) admit(s signed) error {
+// checkSigningKeys checks a bundle or a guest's file against the signing keys known so far.
+func (b *builder) checkSigningKeys(s signed) error {
 	var lists []keyList
 	if s.signer != "" {
-		lists = slices.Clone(b.bound)
+		lists = slices.Clone(b.signingKeys)
 	}
 	for _, p := range b.recipe.Policies {
 		lists = append(lists, p.keyList())
@@ -86,8 +86,8 @@ func (b *builder) admit(s signed) error {
 	return nil
 }
 
-// checkSigned holds what a policy names, and what the policies before it name,
-// to the keys that it came to. Only its own guests' files need no signature.
+// checkSigned checks what a policy names, and what earlier policies name, against
+// its final signing keys. Only its own guests' files need no signature.
 func (p *Policy) checkSigned(earlier Policies) error {
 	all := slices.DeleteFunc(slices.Clone(p.signed), func(s signed) bool { return s.signer == "" })
 	for _, other := range earlier {

@@ -31,7 +31,7 @@ func termsOf(r *reader, ref bundle.Ref, b *bundle.Bundle) ([]string, error) {
 	t := terms{builder: newBuilder(r), lines: map[string]string{}, agents: map[identity]bool{}}
 	if b.Kind == bundle.KindGuest {
 		var needs table
-		_ = json.Unmarshal([]byte(spell(b.Needs)), &needs) // it is a JSON object
+		_ = json.Unmarshal([]byte(jsonText(b.Needs)), &needs) // it is a JSON object
 		t.addTable("needs.", needs)
 	} else if c, err := t.read(entryOf(ref, b), KindRecipe); err != nil {
 		return nil, err
@@ -124,7 +124,7 @@ func (t terms) addTable(prefix string, values table) {
 			t.addTable(key+".", inner)
 		case isList && (class == grant || class == guard):
 			for _, item := range items {
-				line := key + " = " + spell(item)
+				line := key + " = " + jsonText(item)
 				t.lines[line] = line
 			}
 		case value != false || class != grant:
@@ -145,9 +145,9 @@ func asList(value any) (items []any, ok bool) {
 	return items, ok
 }
 
-func (t terms) add(key string, value any) { t.lines[key] = key + " = " + spell(value) }
+func (t terms) add(key string, value any) { t.lines[key] = key + " = " + jsonText(value) }
 
-func spell(value any) string {
+func jsonText(value any) string {
 	var text strings.Builder
 	enc := json.NewEncoder(&text)
 	enc.SetEscapeHTML(false)
@@ -242,15 +242,15 @@ func loosens(key string, added bool, was, is map[string][]string) bool {
 	case guestSetting:
 		return was[key[:strings.LastIndex(key, ".")]+".source"] != nil
 	case ceiling:
-		from, known := height(was[key])
-		to, stillKnown := height(is[key])
+		from, known := ceilingValue(was[key])
+		to, stillKnown := ceilingValue(is[key])
 		return !stillKnown || to > 0 && (!known || to > from)
 	}
 	return true
 }
 
-// height orders the values of one ceiling. Only the lowest preset has 0.
-func height(values []string) (_ float64, ok bool) {
+// ceilingValue orders the values of one ceiling. Only the lowest preset has 0.
+func ceilingValue(values []string) (_ float64, ok bool) {
 	if len(values) != 1 {
 		return 0, false
 	}

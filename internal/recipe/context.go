@@ -21,21 +21,22 @@ type Providers struct {
 	SourceTokens int `toml:"source_tokens"`
 }
 
-func defaultContext() Context {
-	return Context{
-		Instructions: true,
-		Providers:    Providers{Items: 12, Tokens: 4000, SourceItems: 6, SourceTokens: 2500},
-		Window:       defaultWindow(),
-	}
-}
-
 func (c *Context) settings(from Context) []setting {
-	return append([]setting{
+	return []setting{
 		{key: "context.instructions", merge: set(&c.Instructions, from.Instructions)},
 		{key: "context.isolated", merge: set(&c.Isolated, from.Isolated)},
 		{key: "context.providers.items", merge: setPositive(&c.Providers.Items, from.Providers.Items)},
 		{key: "context.providers.tokens", merge: setPositive(&c.Providers.Tokens, from.Providers.Tokens)},
 		{key: "context.providers.source_items", merge: setPositive(&c.Providers.SourceItems, from.Providers.SourceItems)},
 		{key: "context.providers.source_tokens", merge: setPositive(&c.Providers.SourceTokens, from.Providers.SourceTokens)},
-	}, c.Window.settings(from.Window)...)
+		{key: "context.spill.over", merge: setPositive(&c.Spill.Over, from.Spill.Over)},
+		{key: "context.spill.head", merge: set(&c.Spill.Head, from.Spill.Head)},
+		{key: "context.spill.tail", merge: set(&c.Spill.Tail, from.Spill.Tail)},
+		{key: "context.prune.over", merge: setPositive(&c.Prune.Over, from.Prune.Over)},
+		{key: "context.prune.head", merge: set(&c.Prune.Head, from.Prune.Head)},
+		{key: "context.prune.tail", merge: set(&c.Prune.Tail, from.Prune.Tail)},
+		{key: "context.compact.auto", merge: set(&c.Compact.Auto, from.Compact.Auto)},
+		{key: "context.compact.at_percent", merge: setPercent(&c.Compact.At, from.Compact.At, 1, 100)},
+		{key: "context.compact.keep_percent", merge: setPercent(&c.Compact.Keep, from.Compact.Keep, 0, 50)},
+	}
 }

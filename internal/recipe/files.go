@@ -28,7 +28,7 @@ var maxSize = map[Kind]int64{
 	KindRecipe: 256 << 10, KindLock: 4 << 20, KindScript: 16 << 20, KindGuest: 64 << 20, KindProgram: 256 << 20, KindKnowledge: knowledgefile.MaxSize,
 }
 
-// location is where a file is said to be.
+// location is a file's path, on the disk or in an [fs.FS]. The file need not exist.
 type location struct {
 	fsys fs.FS  // nil for the disk
 	path string // absolute on the disk
@@ -189,7 +189,8 @@ func pinFits(pin, sha256 string) bool {
 	return strings.EqualFold(strings.TrimPrefix(pin, "sha256:"), sha256)
 }
 
-// read is the one way in which a file comes to take part.
+// read reads a file, checks it against any pins, and lists it in the recipe. Every
+// file of a recipe comes through here.
 func (b *builder) read(l location, kind Kind) (*content, error) {
 	c, err := b.reader.read(l, kind)
 	if b.pins != nil && (err != nil || b.pins[filepath.ToSlash(l.name)] != c.sha256) {
@@ -198,17 +199,21 @@ func (b *builder) read(l location, kind Kind) (*content, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.addFile(l, kind, c.sha256)
+	b.recipe.addFile(l.asFile(kind, c.sha256))
 	return c, nil
 }
 
-func (b *builder) addFile(l location, kind Kind, sha256 string) {
+func (l location) asFile(kind Kind, sha256 string) File {
 	file := File{Name: l.name, SHA256: sha256, Kind: kind}
 	if l.fsys == nil {
 		file.Path = l.path
 	}
-	if !slices.ContainsFunc(b.recipe.Files, file.same) {
-		b.recipe.Files = append(b.recipe.Files, file)
+	return file
+}
+
+func (r *Recipe) addFile(file File) {
+	if !slices.ContainsFunc(r.Files, file.same) {
+		r.Files = append(r.Files, file)
 	}
 }
 

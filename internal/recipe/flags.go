@@ -25,7 +25,8 @@ func (b *builder) flags(f Flags) error {
 	}
 	for _, pair := range f.Budget {
 		key, value, _ := strings.Cut(pair, "=")
-		if value = strings.TrimSpace(value); value == "" {
+		value = strings.TrimSpace(value)
+		if value == "" {
 			return fmt.Errorf("--budget: %q is not KEY=VALUE, such as steps=50 or session.time=1h", pair)
 		}
 		errs = append(errs, b.flag("--budget", "budget."+strings.TrimSpace(key), value))

@@ -61,27 +61,23 @@ type grantsTable struct {
 }
 
 func (b *builder) guests(l *layer) merge {
-	return func(list tomlfile.Place) error {
-		for i, table := range l.Guests {
-			g, err := b.guest(l, list.Index(i), table)
-			if err != nil {
-				return err
-			}
-			if other := b.recipe.guest(g.Name); other == nil {
-				b.recipe.Guests = append(b.recipe.Guests, *g)
-			} else if !g.sameAs(*other) {
-				return g.at.Errorf("there is already a guest %q, at %s, %s", g.Name, other.Origin, twiceAdvice)
-			}
+	return each(l.Guests, func(at tomlfile.Place, table guestTable) error {
+		g, err := b.guest(l, at, table)
+		if err != nil {
+			return err
+		}
+		if other := b.recipe.guest(g.Name); other == nil {
+			b.recipe.Guests = append(b.recipe.Guests, *g)
+		} else if !g.sameAs(*other) {
+			return at.Errorf("there is already a guest %q, at %s, %s", g.Name, other.Origin, twiceAdvice)
 		}
 		return nil
-	}
+	})
 }
 
 func (r *Recipe) guest(name string) *Guest {
-	for i := range r.Guests {
-		if r.Guests[i].Name == name {
-			return &r.Guests[i]
-		}
+	if i := slices.IndexFunc(r.Guests, func(g Guest) bool { return g.Name == name }); i >= 0 {
+		return &r.Guests[i]
 	}
 	return nil
 }
@@ -152,12 +148,11 @@ func (g *Guest) checkPin(pin string) error {
 }
 
 func (g *Guest) checkGrants() error {
-	at := g.at.Key("grants")
-	return cmp.Or(
-		checkEach(at.Key("read"), g.Grants.Read, checkPattern("read")),
-		checkEach(at.Key("http"), g.Grants.HTTP, checkPattern("http")),
-		checkEach(at.Key("tools"), g.Grants.Tools, checkToolPattern),
-		checkEach(at.Key("env"), g.Grants.Env, checkEnv),
+	return mergeKeys(g.at.Key("grants"),
+		setting{key: "read", merge: each(g.Grants.Read, checkPattern("read"))},
+		setting{key: "http", merge: each(g.Grants.HTTP, checkPattern("http"))},
+		setting{key: "tools", merge: each(g.Grants.Tools, checkToolPattern)},
+		setting{key: "env", merge: each(g.Grants.Env, checkEnv)},
 	)
 }
 
@@ -219,7 +214,7 @@ func (g *Guest) settleTools() error {
 		switch {
 		case g.Code == nil || g.JS:
 			return at.Errorf("[[guest.tool]] declares an export of an Extism plugin, and %q is no .wasm file", g.Source)
-		case !usable(t.Name):
+		case !validName(t.Name):
 			return at.Key("name").Errorf(`%q cannot name a tool; in name = "…", %s`, t.Name, nameAdvice)
 		case slices.ContainsFunc(g.Tools[:i], func(other GuestTool) bool { return other.Name == t.Name }):
 			return at.Key("name").Errorf("guest %q already has a tool %q", g.Name, t.Name)

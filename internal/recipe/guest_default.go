@@ -17,8 +17,8 @@ const (
 
 const (
 	defaultOrigin = "default"
-	// secretsRank lies between a recipe's other hooks and the policies'. So secrets
-	// sees a text again after one of the former has rewritten it.
+	// secretsRank is above a recipe's other hooks and below the policies'. So secrets
+	// checks a text again after one of the recipe's hooks has rewritten it.
 	secretsRank = 1
 	// A guard's work grows only with its input, and a guard that meets a limit
 	// stops ordinary work. So its limits leave room for a large call on a busy machine.
@@ -32,7 +32,7 @@ func (g Guest) IsDefault() bool { return g.Origin == defaultOrigin }
 func (g Guest) isGuard() bool { return g.Builtin == secretsGuest || g.Builtin == shellGuardGuest }
 
 // setGuardDefaults gives a guard what it needs, unless its entry says otherwise.
-// So to declare one for its config changes nothing else.
+// So declaring a guard only to give it a config changes nothing else.
 func (g *Guest) setGuardDefaults() {
 	if !g.isGuard() {
 		return

@@ -12,13 +12,13 @@ import (
 	"github.com/bridle/bridle/internal/rule"
 )
 
-// Hold returns the recipe as far as it stays within the limits that a session
-// had, but for what the flags of this resume loosen. It lists what it has kept
-// of those limits; if that is nothing, it returns r itself.
+// Hold returns the recipe, tightened to the limits that a session had before this
+// resume. Only the chosen flags can loosen those. kept describes each limit that
+// the recipe would have dropped; if there is none, Hold returns r itself.
 //
-// Two programs cannot be compared, and one that a person took out must not run
-// again. So a hook that has changed or is gone is an error, which comes with
-// the list all the same.
+// A hook that has changed or is gone is an error, since Hold can neither tell
+// whether new code is as strict, nor run code that a person removed. kept is
+// returned with that error too.
 func (r *Recipe) Hold(before event.Limits, chosen Flags) (_ *Recipe, kept []string, _ error) {
 	h := &holder{chosen: chosen}
 	held := *r
@@ -77,7 +77,7 @@ func (h *holder) hold(r *Recipe, before event.Limits) {
 	h.holdAgents(r, before)
 }
 
-// presetNamed takes a preset that a later version wrote for the lowest.
+// presetNamed parses a preset. One that only a later version knows counts as read-only.
 func presetNamed(name string) rule.Preset {
 	preset, _ := rule.ParsePreset(name)
 	return max(preset, rule.ReadOnly)
@@ -112,7 +112,7 @@ func (h *holder) holdRules(r *Recipe, before []event.Rule) {
 	}
 }
 
-// keptMark ends the origin of what only a session's past gives.
+// keptMark ends the origin of a limit that comes from the session's past, not from a file.
 const keptMark = ", kept by the session"
 
 // SameRule reports whether two texts spell one rule.
@@ -156,7 +156,7 @@ func (h *holder) holdBudget(r *Recipe, before event.Limits) {
 	})
 	h.dollars = h.dollars || slices.ContainsFunc(pairs, func(pair string) bool { return strings.HasSuffix(BudgetKey(pair), "cost_usd") })
 	if old := before.Price; old != nil && h.dollars {
-		price := dearer(r.Model.Price, &Price{Input: old.Input, Cached: old.Cached, Output: old.Output})
+		price := higherPrice(r.Model.Price, new(Price(*old)))
 		if r.Model.Price == nil || *price != *r.Model.Price {
 			r.Model.Price = price
 			h.keep("the model's price")
@@ -180,8 +180,8 @@ func (h *holder) holdShell(r *Recipe, before event.Limits) {
 		r.Shell.Network = false
 		h.keep("no network for commands")
 	}
-	if added := except(r.Shell.Env, before.Env); len(added) > 0 {
-		r.Shell.Env = except(r.Shell.Env, added)
+	if had, added := splitEnv(r.Shell.Env, before.Env); len(added) > 0 {
+		r.Shell.Env = had
 		h.keep("no %s for commands", strings.Join(added, " or "))
 	}
 }
@@ -236,8 +236,8 @@ func (h *holder) holdAgents(r *Recipe, before event.Limits) {
 	}
 }
 
-// CheckEndpoints says why a session may not go on under the recipe, if its past
-// would reach an endpoint that it has not had, and that is not among those allowed.
+// CheckEndpoints fails if resuming under the recipe would send a session's text to
+// an endpoint that the session has not used before and that is not in allowed.
 func (r *Recipe) CheckEndpoints(before event.Limits, allowed []string) error {
 	if before.Endpoint == "" {
 		return nil // it has no past to send

@@ -53,7 +53,7 @@ type document struct {
 	Retrieval Retrieval        `toml:"retrieval"`
 	Guests    []guestTable     `toml:"guest"`
 	Program   Program          `toml:"program"`
-	Servers   []serverTable    `toml:"mcp"`
+	Servers   []Server         `toml:"mcp"`
 	Agents    []agentTable     `toml:"agent" elsewhere:"the agent's recipe"`
 	Knowledge []knowledgeTable `toml:"knowledge"`
 	Policy    policyTable      `toml:"policy"`
@@ -95,7 +95,7 @@ func (b *builder) settings(l *layer) []setting {
 
 		{key: "shell.confine", merge: set(&r.Shell.External, d.Shell.Confine == "external")},
 		{key: "shell.network", merge: set(&r.Shell.Network, d.Shell.Network)},
-		{key: "shell.env", merge: b.shellEnv(d.Shell.Env)},
+		{key: "shell.env", merge: setList(&r.Shell.Env, d.Shell.Env, checkEnv)},
 
 		{key: "context.skill_dirs", merge: b.skillDirs(l)},
 		{key: "program.time", merge: setPositive(&r.Program.Time, d.Program.Time)},
@@ -103,7 +103,7 @@ func (b *builder) settings(l *layer) []setting {
 		{key: "program.memory", merge: setPositive(&r.Program.Memory, d.Program.Memory)},
 		{key: "guest", merge: b.guests(l)},
 		{key: "mcp", merge: b.servers(l)},
-		{key: "knowledge", merge: b.knowledge(l)},
+		{key: "knowledge", merge: each(l.Knowledge, func(at tomlfile.Place, t knowledgeTable) error { return b.mergeKnowledge(l, at, t) })},
 		{key: "agent", merge: b.agents(l)},
 	}
 	settings = append(settings, r.Context.settings(d.Context.Context)...)
@@ -117,11 +117,4 @@ func (b *builder) settings(l *layer) []setting {
 	return append(settings, setting{key: "policy", merge: func(at tomlfile.Place) error {
 		return at.Errorf("%w; name this file with --policy, or install it as %s", errNotPolicy, machinePolicy())
 	}})
-}
-
-func (b *builder) shellEnv(names []string) merge {
-	return func(at tomlfile.Place) error {
-		b.recipe.Shell.Env = names
-		return checkEach(at, names, checkEnv)
-	}
 }

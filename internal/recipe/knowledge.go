@@ -51,17 +51,6 @@ type knowledgeTable struct {
 	SHA256 string `toml:"sha256"`
 }
 
-func (b *builder) knowledge(l *layer) merge {
-	return func(list tomlfile.Place) error {
-		for i, table := range l.Knowledge {
-			if err := b.mergeKnowledge(l, list.Index(i), table); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-}
-
 func (b *builder) mergeKnowledge(l *layer, at tomlfile.Place, t knowledgeTable) error {
 	source := at.Key("source")
 	if t.Source == "" || strings.Contains(t.Source, "://") {
@@ -72,11 +61,11 @@ func (b *builder) mergeKnowledge(l *layer, at tomlfile.Place, t knowledgeTable) 
 		return source.Errorf("%w", err)
 	}
 	if b.reader.noKnowledge {
-		b.addFile(file, KindKnowledge, "")
+		b.recipe.addFile(file.asFile(KindKnowledge, ""))
 		return nil
 	}
-	// Any other file that differs from its trust only has the recipe left out. That
-	// would let a turn go on without the package, so here it is an error.
+	// When any other trusted file changes, the recipe only becomes untrusted. That
+	// would let a turn go on without the package, so here a change is an error.
 	c, err := b.reader.read(file, KindKnowledge)
 	switch pin := at.Key("sha256"); {
 	case errors.Is(err, fs.ErrNotExist):

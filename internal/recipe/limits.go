@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/rule"
@@ -19,17 +18,17 @@ const ScriptEndpoint = "script"
 // guest says whether it has hooks.
 func (r *Recipe) Limits() event.Limits {
 	l := event.Limits{
-		Preset: r.Preset.String(), Budget: r.Budget.pairs(),
+		Preset: r.Preset.String(), Budget: slices.Concat(r.Budget.Turn.pairs(""), r.Budget.Session.pairs("session.")),
 		External: r.Shell.External, Network: r.Shell.Network, Env: r.Shell.Env,
 		Isolated: r.Context.Isolated, NoInstructions: !r.Context.Instructions,
 		NoMemory: r.Memory.Off, Memory: event.Owner(r.Memory.Owner),
 		Endpoint: r.endpoint(), Embeddings: r.embeddingsEndpoint(),
 	}
-	if p := r.Model.Price; p != nil {
-		l.Price = &event.Price{Input: p.Input, Cached: p.Cached, Output: p.Output}
+	if r.Model.Price != nil {
+		l.Price = new(event.Price(*r.Model.Price))
 	}
-	for _, each := range r.Rules {
-		l.Rules = append(l.Rules, event.Rule{Verdict: each.Verdict, Rule: each.String(), Origin: each.Origin})
+	for _, one := range r.Rules {
+		l.Rules = append(l.Rules, event.Rule{Verdict: one.Verdict, Rule: one.String(), Origin: one.Origin})
 	}
 	for _, s := range r.Servers {
 		l.Servers = append(l.Servers, s.part())
@@ -58,27 +57,6 @@ func (r *Recipe) embeddingsEndpoint() string {
 		return ""
 	}
 	return withoutSecrets(r.Retrieval.Embeddings.BaseURL)
-}
-
-// pairs returns the limits that are set, as --budget takes them.
-func (b Budget) pairs() (pairs []string) {
-	add := func(table string, l Limits) {
-		none := new(Limits).spelt()
-		for i, pair := range l.spelt() {
-			if pair != none[i] {
-				pairs = append(pairs, table+pair)
-			}
-		}
-	}
-	add("", b.Turn)
-	add("session.", b.Session)
-	return pairs
-}
-
-// BudgetKey returns the KEY of KEY=VALUE.
-func BudgetKey(pair string) string {
-	key, _, _ := strings.Cut(pair, "=")
-	return strings.TrimSpace(key)
 }
 
 // Part identifies all of a guest that bears on what its hooks decide. Journals

@@ -22,10 +22,10 @@ func Load(from Sources) (*Recipe, error) {
 	if err := b.policies(from); err != nil {
 		return nil, err
 	}
-	if err := b.user(from.User); err != nil {
+	if err := b.mergeUser(from.User); err != nil {
 		return nil, err
 	}
-	if err := b.namedOrFound(from); err != nil {
+	if err := b.mergeNamedOrWorkspace(from); err != nil {
 		return nil, err
 	}
 	if err := b.flags(from.Flags); err != nil {
@@ -58,17 +58,16 @@ type builder struct {
 	// chain holds the files being merged, each extending the next.
 	chain  []*content
 	merged map[identity]bool
-	costAt tomlfile.Place
-	// embeddingsAt is where their model is named.
-	embeddingsAt tomlfile.Place
-	// getenv is nil while files are only being gathered, to pin or to verify them.
+	// costAt is where a budget in dollars is set, and embeddingsAt where the model for embeddings is.
+	costAt, embeddingsAt tomlfile.Place
+	// getenv is nil while files are only being read, to pin or to verify them.
 	getenv func(string) string
 	// parent builds the recipe of which this one is a sub-agent.
 	parent *builder
 	// policy is set while the files are those of a policy.
 	policy *Policy
-	// bound holds the signing keys of the policy's files in chain.
-	bound []keyList
+	// signingKeys holds the signing keys of the policy's files in chain.
+	signingKeys []keyList
 }
 
 // layer is one file, or one flag.
@@ -79,43 +78,55 @@ type layer struct {
 }
 
 func newBuilder(r *reader) *builder {
-	return &builder{reader: r, merged: map[identity]bool{}, recipe: Recipe{
+	return &builder{reader: r, merged: map[identity]bool{}, recipe: defaults()}
+}
+
+func defaults() Recipe {
+	return Recipe{
 		Model:     Model{ContextWindow: 128_000, Retries: 5, StallTimeout: 2 * time.Minute},
 		Preset:    rule.WorkspaceWrite,
 		Budget:    Budget{Turn: Limits{Steps: 200, ToolCalls: 1000}},
-		Context:   defaultContext(),
 		Program:   Program{Time: 30 * time.Second, Calls: 20, Memory: 64 << 20},
-		Retrieval: defaultRetrieval(),
-	}}
+		Retrieval: Retrieval{IndexLimits: IndexLimits{MaxFileSize: 1 << 20, MaxFiles: 100_000}},
+		Context: Context{
+			Instructions: true,
+			Providers:    Providers{Items: 12, Tokens: 4000, SourceItems: 6, SourceTokens: 2500},
+			Window: Window{
+				Spill:   Cut{Over: 50_000, Head: 12_000, Tail: 4000},
+				Prune:   Cut{Over: 8192, Head: 4096, Tail: 1024},
+				Compact: Compact{Auto: true, At: 80, Keep: 16},
+			},
+		},
+	}
 }
 
-func (b *builder) user(path string) error {
+func (b *builder) mergeUser(path string) error {
 	if _, err := os.Lstat(path); path == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return b.named(nil, path)
+	return b.mergeNamed(nil, path)
 }
 
-func (b *builder) namedOrFound(from Sources) error {
+func (b *builder) mergeNamedOrWorkspace(from Sources) error {
 	switch {
 	case from.Named != "":
-		return b.named(from.FS, from.Named)
+		return b.mergeNamed(from.FS, from.Named)
 	case from.Workspace != "":
-		return b.found(from.Workspace, from.TrustDir)
+		return b.mergeWorkspace(from.Workspace, from.TrustDir)
 	}
 	return nil
 }
 
-func (b *builder) named(fsys fs.FS, name string) error {
+func (b *builder) mergeNamed(fsys fs.FS, name string) error {
 	file, err := locate(fsys, name)
 	if err != nil {
 		return err
 	}
-	return b.top(file)
+	return b.mergeTop(file)
 }
 
-// top merges a file that no other file names.
-func (b *builder) top(file location) error {
+// mergeTop merges a file that no other file names.
+func (b *builder) mergeTop(file location) error {
 	c, err := b.read(file, KindRecipe)
 	if err != nil {
 		return err
@@ -132,7 +143,8 @@ func (b *builder) mergeFile(c *content) error {
 	if err != nil {
 		return err
 	}
-	b.merged[c.id], b.chain = true, append(b.chain, c)
+	b.merged[c.id] = true
+	b.chain = append(b.chain, c)
 	leftOut, err := b.mergeLayer(l, b.policy == nil)
 	b.chain = b.chain[:len(b.chain)-1]
 	if len(leftOut) > 0 {
@@ -170,26 +182,20 @@ func (b *builder) mergeLayer(l *layer, trusted bool) (leftOut []string, err erro
 
 func (b *builder) extend(l *layer) merge {
 	const maxDepth = 16
-	return func(list tomlfile.Place) error {
-		defer b.bind(l)()
-		for i, name := range l.Extends {
-			at := list.Index(i)
-			if len(b.chain) >= maxDepth {
-				return at.Errorf("recipes extend each other more than %d deep", maxDepth)
-			}
-			c, err := b.extended(l, at, name)
-			if err != nil {
-				return err
-			}
-			if start := slices.IndexFunc(b.chain, func(o *content) bool { return o.id == c.id }); start >= 0 {
-				return at.Errorf("recipes extend each other in a cycle: %s -> %s; remove one link", names(b.chain[start:]), c.name)
-			}
-			if err := b.mergeFile(c); err != nil {
-				return err
-			}
+	return each(l.Extends, func(at tomlfile.Place, name string) error {
+		defer b.pushSigningKeys(l)()
+		if len(b.chain) >= maxDepth {
+			return at.Errorf("recipes extend each other more than %d deep", maxDepth)
 		}
-		return nil
-	}
+		c, err := b.extended(l, at, name)
+		if err != nil {
+			return err
+		}
+		if start := slices.IndexFunc(b.chain, func(o *content) bool { return o.id == c.id }); start >= 0 {
+			return at.Errorf("recipes extend each other in a cycle: %s -> %s; remove one link", names(b.chain[start:]), c.name)
+		}
+		return b.mergeFile(c)
+	})
 }
 
 func names(chain []*content) string {
@@ -204,20 +210,38 @@ func names(chain []*content) string {
 func (b *builder) finish() error {
 	r := &b.recipe
 	r.Model.resolve(b.getenv)
-	b.obey()
+	b.applyPolicies()
 	if b.costAt.Exists() && r.Model.Price == nil {
 		return b.costAt.Errorf("%q needs the model's price; under [model], add price = { input = 1.25, output = 10.0 } with its dollars per million tokens", b.costAt.Path())
 	}
 	for _, secret := range r.Model.Variables() {
-		if slices.Contains(r.Shell.Env, secret) {
-			r.Shell.Env = slices.DeleteFunc(r.Shell.Env, func(name string) bool { return name == secret })
-			b.warn("shell.env: %s is left out, because no command gets the model's key", secret)
-		}
+		b.withholdEnv(secret, "the model's key")
 	}
 	if err := b.finishRetrieval(); err != nil {
 		return err
 	}
 	return b.addDefaultGuests()
+}
+
+// withholdEnv keeps a variable that holds a secret from commands.
+func (b *builder) withholdEnv(name, secret string) {
+	dropped, kept := splitEnv(b.recipe.Shell.Env, []string{name})
+	if len(dropped) > 0 {
+		b.recipe.Shell.Env = kept
+		b.warn("shell.env: %s is left out, because no command gets %s", name, secret)
+	}
+}
+
+// splitEnv divides variables' names into those that are in a list and those that are not.
+func splitEnv(names, list []string) (in, out []string) {
+	for _, name := range names {
+		if slices.Contains(list, name) {
+			in = append(in, name)
+		} else {
+			out = append(out, name)
+		}
+	}
+	return in, out
 }
 
 func (b *builder) warn(format string, args ...any) {

@@ -18,47 +18,33 @@ import (
 // Server is one [[mcp]]. It has a Command or a URL. The command's arguments,
 // the URL's path and query, and the values in Env and Headers are for [Expand].
 type Server struct {
-	Name    string
-	Command []string
+	Name    string   `toml:"name"`
+	Command []string `toml:"command"`
 	// Env holds NAME, to pass a variable on, and NAME=VALUE.
-	Env     []string
-	URL     string
-	Headers map[string]string
+	Env     []string          `toml:"env"`
+	URL     string            `toml:"url"`
+	Headers map[string]string `toml:"headers"`
 	// Timeout bounds a call, and StartTimeout the start. Zero means the default.
-	Timeout      time.Duration
-	StartTimeout time.Duration
+	Timeout      time.Duration `toml:"timeout"`
+	StartTimeout time.Duration `toml:"start_timeout"`
 	// Literal says that no value is for Expand, and that any may be a secret.
-	Literal bool
+	Literal bool `toml:"-"`
 	// Origin is "FILE:LINE".
-	Origin string
-}
-
-type serverTable struct {
-	Name         string            `toml:"name"`
-	Command      []string          `toml:"command"`
-	Env          []string          `toml:"env"`
-	URL          string            `toml:"url"`
-	Headers      map[string]string `toml:"headers"`
-	Timeout      time.Duration     `toml:"timeout"`
-	StartTimeout time.Duration     `toml:"start_timeout"`
+	Origin string `toml:"-"`
 }
 
 func (b *builder) servers(l *layer) merge {
-	return func(list tomlfile.Place) error {
-		for i, table := range l.Servers {
-			at := list.Index(i)
-			s, err := b.server(l, at, table)
-			if err != nil {
-				return err
-			}
-			if other := b.recipe.server(s.Name); other == nil {
-				b.recipe.Servers = append(b.recipe.Servers, s)
-			} else if !s.sameAs(*other) {
-				return at.Errorf("there is already an MCP server %q, at %s, %s", s.Name, other.Origin, twiceAdvice)
-			}
+	return each(l.Servers, func(at tomlfile.Place, s Server) error {
+		if err := b.settleServer(l, at, &s); err != nil {
+			return err
+		}
+		if other := b.recipe.server(s.Name); other == nil {
+			b.recipe.Servers = append(b.recipe.Servers, s)
+		} else if !s.sameAs(*other) {
+			return at.Errorf("there is already an MCP server %q, at %s, %s", s.Name, other.Origin, twiceAdvice)
 		}
 		return nil
-	}
+	})
 }
 
 func (r *Recipe) server(name string) *Server {
@@ -73,30 +59,31 @@ func (s Server) sameAs(other Server) bool {
 	return reflect.DeepEqual(s, other)
 }
 
-func (b *builder) server(l *layer, at tomlfile.Place, t serverTable) (Server, error) {
-	s := Server{Name: t.Name, Command: slices.Clone(t.Command), Env: t.Env, URL: t.URL, Headers: t.Headers, Origin: at.String()}
+// settleServer checks a server as a layer has it, and resolves its program.
+func (b *builder) settleServer(l *layer, at tomlfile.Place, s *Server) error {
+	s.Command, s.Origin = slices.Clone(s.Command), at.String()
 	if key, err := s.check(); err != nil {
-		return s, at.Key(key).Errorf("%w", err)
+		return at.Key(key).Errorf("%w", err)
 	}
-	if err := mergeKeys(at, limit("timeout", &s.Timeout, t.Timeout), limit("start_timeout", &s.StartTimeout, t.StartTimeout)); err != nil {
-		return s, err
+	if err := mergeKeys(at, limit("timeout", &s.Timeout, s.Timeout), limit("start_timeout", &s.StartTimeout, s.StartTimeout)); err != nil {
+		return err
 	}
 	if s.URL != "" {
-		return s, nil
+		return nil
 	}
 	s.Command[0] = fromHome(s.Command[0])
 	if filepath.IsAbs(s.Command[0]) || filepath.Base(s.Command[0]) == s.Command[0] {
-		return s, nil
+		return nil
 	}
 	if l.file.fsys != nil {
-		return s, at.Key("command").Errorf("a recipe that is not on the disk cannot start %q; name a program on PATH, or give its whole path", s.Command[0])
+		return at.Key("command").Errorf("a recipe that is not on the disk cannot start %q; name a program on PATH, or give its whole path", s.Command[0])
 	}
 	// It runs outside the sandbox, so it is pinned and protected like the recipe.
 	program, err := b.readNamed(l, at.Key("command"), s.Command[0], KindProgram)
 	if err == nil {
 		s.Command[0] = program.path
 	}
-	return s, err
+	return err
 }
 
 // Check says what is wrong with a server, if anything is.
@@ -111,7 +98,7 @@ var commandLine = lazy.Regexp(`^[^/\\\s]+\s`)
 // check also returns the key at fault. It quotes no value that may be a secret.
 func (s Server) check() (key string, _ error) {
 	switch {
-	case !usable(s.Name):
+	case !validName(s.Name):
 		return "name", fmt.Errorf(`%q cannot name an MCP server, as it becomes part of its tools' names; in name = "…", %s`, s.Name, nameAdvice)
 	case (len(s.Command) == 0) == (s.URL == ""):
 		return "url", fmt.Errorf(`the MCP server %q needs either command = ["PROGRAM", "ARGUMENT"] or url = "https://…"`, s.Name)

@@ -50,11 +50,9 @@ func (b *builder) memorySettings(t memoryTable) []setting {
 
 func (b *builder) memoryName(name string, field func(*Owner) *string) merge {
 	return func(at tomlfile.Place) error {
-		root := b
-		for root.parent != nil {
-			root = root.parent
-		}
-		switch to := field(&root.recipe.Memory.Owner); {
+		root, _ := b.root()
+		to := field(&root.recipe.Memory.Owner)
+		switch {
 		case strings.TrimSpace(name) == "" || strings.ContainsFunc(name, unicode.IsControl):
 			return at.Errorf("%q must be a name on one line; leave it out for the default", at.Path())
 		case strings.HasPrefix(name, SessionScope):

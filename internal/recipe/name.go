@@ -26,8 +26,8 @@ const (
 	twiceAdvice = "which differs from this one; none replaces another, so make them the same, remove one, or give it another name"
 )
 
-// usable reports whether a name can stand on either side of GUEST__TOOL.
-func usable(name string) bool {
+// validName reports whether a name can stand on either side of GUEST__TOOL.
+func validName(name string) bool {
 	return toolNamePart().MatchString(name) && !strings.Contains(name, "__")
 }
 
@@ -39,7 +39,7 @@ func GuestName(source string) string {
 	source = filepath.ToSlash(strings.TrimPrefix(strings.TrimPrefix(source, "builtin:"), "host:"))
 	name := strings.TrimSuffix(path.Base(source), path.Ext(source))
 	// Every built guest is DIR/guest.wasm, so the folder is what tells them apart.
-	if folder := path.Base(path.Dir(source)); name == "guest" && usable(folder) {
+	if folder := path.Base(path.Dir(source)); name == "guest" && validName(folder) {
 		return folder
 	}
 	return name
@@ -48,7 +48,7 @@ func GuestName(source string) string {
 // CheckGuestName says why a guest cannot have a name, if it cannot.
 func CheckGuestName(name string) error {
 	switch {
-	case !usable(name):
+	case !validName(name):
 		return fmt.Errorf("%q cannot name a guest, as it becomes part of its tools' names; %s", name, nameAdvice)
 	case name == "mcp":
 		return errors.New(`"mcp" is kept for the tools of MCP servers; give the guest another name`)

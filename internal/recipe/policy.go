@@ -57,7 +57,7 @@ type policyTable struct {
 func (b *builder) policies(from Sources) error {
 	named := from.Policies
 	// Whatever may be there and cannot be read, such as a broken link, is an error.
-	if path := machinePolicy(); !from.Candidate && !absent(path) {
+	if path := machinePolicy(); !from.Candidate && !certainlyAbsent(path) {
 		named = slices.Concat([]string{path}, named)
 	}
 	seen := map[identity]bool{}
@@ -79,8 +79,8 @@ func (b *builder) policies(from Sources) error {
 	return nil
 }
 
-// absent reports whether it is certain that nothing is at a path.
-func absent(path string) bool {
+// certainlyAbsent reports whether it is certain that nothing is at a path.
+func certainlyAbsent(path string) bool {
 	_, err := os.Lstat(path)
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return false
@@ -93,7 +93,7 @@ func absent(path string) bool {
 func (b *builder) addPolicy(file location) error {
 	p := &Policy{Name: file.name, MaxPreset: rule.DangerFullAccess}
 	own := &builder{reader: b.reader, merged: map[identity]bool{}, policy: p, recipe: Recipe{Policies: b.recipe.Policies}}
-	if err := own.top(file); err != nil {
+	if err := own.mergeTop(file); err != nil {
 		return err
 	}
 	if err := p.checkSigned(b.recipe.Policies); err != nil {
@@ -115,7 +115,8 @@ func (b *builder) addPolicy(file location) error {
 		f.Policy = true
 		b.recipe.Files = append(slices.DeleteFunc(b.recipe.Files, f.same), f)
 	}
-	b.recipe.Policies, b.recipe.Warnings = append(b.recipe.Policies, p), append(b.recipe.Warnings, r.Warnings...)
+	b.recipe.Policies = append(b.recipe.Policies, p)
+	b.recipe.Warnings = append(b.recipe.Warnings, r.Warnings...)
 	return nil
 }
 
@@ -125,7 +126,7 @@ func (b *builder) policySettings(l *layer, settings []setting) []setting {
 	p, t := b.policy, l.Policy
 	highest := func(name string) merge {
 		preset, err := rule.ParsePreset(name)
-		return noting(&p.presetAt, setParsed(&p.MaxPreset, preset, err))
+		return savePlace(&p.presetAt, setParsed(&p.MaxPreset, preset, err))
 	}
 	for i := range settings {
 		s := &settings[i]
@@ -133,7 +134,7 @@ func (b *builder) policySettings(l *layer, settings []setting) []setting {
 		case "permissions.preset":
 			s.merge = highest(l.Permissions.Preset)
 		case "shell.network":
-			s.merge = noting(&p.networkAt, set(&p.Network, l.Shell.Network))
+			s.merge = savePlace(&p.networkAt, set(&p.Network, l.Shell.Network))
 		case memoryKey, retrievalKey, providerKey, embeddingsKey:
 			// These tighten already, with the value that turns them off.
 			s.merge = func(tomlfile.Place) error {
@@ -149,10 +150,10 @@ func (b *builder) policySettings(l *layer, settings []setting) []setting {
 		s.tightens = true
 	}
 	return slices.Concat(settings, []setting{
-		{"policy.signing_keys", noting(&p.keysAt, setList(&p.SigningKeys, t.SigningKeys, checkKey)), true},
+		{"policy.signing_keys", savePlace(&p.keysAt, setList(&p.SigningKeys, t.SigningKeys, checkKey)), true},
 		{"policy.max_preset", highest(t.MaxPreset), true},
-		{"policy.model_endpoints", noting(&p.endpointsAt, setList(&p.ModelEndpoints, t.ModelEndpoints, checkAddressPattern)), true},
-		{"policy.mcp_servers", noting(&p.serversAt, setList(&p.MCPServers, t.MCPServers, checkServerPattern)), true},
-		{"policy.external_confinement", noting(&p.externalAt, set(&p.ExternalConfinement, t.ExternalConfinement)), true},
+		{"policy.model_endpoints", savePlace(&p.endpointsAt, setList(&p.ModelEndpoints, t.ModelEndpoints, checkAddressPattern)), true},
+		{"policy.mcp_servers", savePlace(&p.serversAt, setList(&p.MCPServers, t.MCPServers, checkServerPattern)), true},
+		{"policy.external_confinement", savePlace(&p.externalAt, set(&p.ExternalConfinement, t.ExternalConfinement)), true},
 	})
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// obey holds the recipe to its policies. The policies' rules, guests and
+// applyPolicies tightens the recipe to its policies. The policies' rules, guests and
 // budgets reach a sub-agent through its parent.
-func (b *builder) obey() {
+func (b *builder) applyPolicies() {
 	r := &b.recipe
 	r.Model.forbidden = r.Policies.PermitEndpoint(r.Model.BaseURL)
 	r.Servers = slices.DeleteFunc(r.Servers, func(s Server) bool {
@@ -18,13 +18,13 @@ func (b *builder) obey() {
 		return err != nil
 	})
 	for _, p := range r.Policies {
-		r.Model.Price = dearer(r.Model.Price, p.Price)
+		r.Model.Price = higherPrice(r.Model.Price, p.Price)
 		if p.costAt.Exists() {
 			b.costAt = p.costAt
 		}
 		b.turnOff(p)
 		if b.parent == nil {
-			b.lower(p)
+			b.applyCeilings(p)
 		}
 	}
 	if b.parent == nil {
@@ -32,7 +32,7 @@ func (b *builder) obey() {
 	}
 }
 
-func (b *builder) lower(p *Policy) {
+func (b *builder) applyCeilings(p *Policy) {
 	r := &b.recipe
 	if r.Preset > p.MaxPreset {
 		b.warn("the preset is %s, not %s: that is the highest that the policy permits (%s)", p.MaxPreset, r.Preset, p.presetAt)
@@ -46,22 +46,22 @@ func (b *builder) lower(p *Policy) {
 		b.warn("confined commands get no network: the policy (%s) does not have network = true", p.Name)
 		r.Shell.Network = false
 	}
-	b.lowerBudget("", &r.Budget.Turn, p.Budget.Turn, newBuilder(nil).recipe.Budget.Turn, p)
+	b.lowerBudget("", &r.Budget.Turn, p.Budget.Turn, defaults().Budget.Turn, p)
 	b.lowerBudget("session.", &r.Budget.Session, p.Budget.Session, Limits{}, p)
 }
 
-// lowerBudget warns of each limit that a recipe or a flag has set in vain.
+// lowerBudget lowers l to a ceiling, and warns of each lowered limit that was not the default.
 func (b *builder) lowerBudget(table string, l *Limits, ceiling, usual Limits, p *Policy) {
-	asked := l.spelt()
+	asked := l.allPairs(table)
 	l.lower(ceiling)
-	for i, now := range l.spelt() {
-		if was := asked[i]; was != now && was != usual.spelt()[i] {
-			b.warn("the budget is %s%s, not %s%s: that is the most that the policy permits (%s)", table, now, table, was, p.Name)
+	for i, now := range l.allPairs(table) {
+		if was := asked[i]; was != now && was != usual.allPairs(table)[i] {
+			b.warn("the budget is %s, not %s: that is the most that the policy permits (%s)", now, was, p.Name)
 		}
 	}
 }
 
-func dearer(a, b *Price) *Price {
+func higherPrice(a, b *Price) *Price {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)
 	}
@@ -83,7 +83,8 @@ func (r *Recipe) addPolicyGuests() {
 			for r.guest(g.Name) != nil {
 				g.Name, g.FirstName = "policy-"+g.Name, cmp.Or(g.FirstName, g.Name)
 			}
-			r.Guests, n = slices.Insert(r.Guests, n, g), n+1
+			r.Guests = slices.Insert(r.Guests, n, g)
+			n++
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (ps Policies) PermitServer(s Server, getenv func(string) string) error {
 // splitServerName takes off the "NAME: " with which a policy fixes what a recipe
 // calls a server, and so which rules bind its tools.
 func splitServerName(item string) (name, pattern string) {
-	if name, pattern, named := strings.Cut(item, ": "); named && usable(name) {
+	if name, pattern, named := strings.Cut(item, ": "); named && validName(name) {
 		return name, strings.TrimSpace(pattern)
 	}
 	return "", item

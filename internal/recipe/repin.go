@@ -12,13 +12,13 @@ import (
 // edited since it was trusted, and returns those guests' files. It leaves alone a
 // pin that the user never trusted, and one of a file elsewhere.
 func Repin(root, trustDir string) (guests []string, _ error) {
-	file, err := foundIn(root)
+	file, err := workspaceRecipe(root)
 	if err != nil {
 		return nil, err
 	}
 	s := storeFor(file, trustDir)
 	records, _ := s.records() // Trust reports a fault
-	if len(records) == 0 || !records[0].fits(s) {
+	if len(records) == 0 || !records[0].isAbout(s) {
 		return nil, nil
 	}
 	// own returns a pinned file of one kind, if it lies in the workspace.

@@ -2,7 +2,6 @@ package recipe
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
@@ -29,12 +28,8 @@ type Embeddings struct {
 	BaseURL   string `toml:"base_url"`
 	APIKeyEnv string `toml:"api_key_env"`
 	APIKey    string `toml:"-"`
-	// Headers are the model's, if the endpoint is, and otherwise nil.
+	// Headers are the model's if the endpoint is the model's, and otherwise nil.
 	Headers *ResolvedHeaders `toml:"-"`
-}
-
-func defaultRetrieval() Retrieval {
-	return Retrieval{IndexLimits: IndexLimits{MaxFileSize: 1 << 20, MaxFiles: 100_000}}
 }
 
 func (b *builder) retrievalSettings(from Retrieval) []setting {
@@ -45,7 +40,7 @@ func (b *builder) retrievalSettings(from Retrieval) []setting {
 		{key: providerKey, merge: set(&r.Provider, from.Provider), tightens: !from.Provider || r.Provider},
 		limit("retrieval.max_file_size", &r.MaxFileSize, from.MaxFileSize),
 		limit("retrieval.max_files", &r.MaxFiles, from.MaxFiles),
-		{key: embeddingsKey, merge: noting(&b.embeddingsAt, set(&e.Model, model)), tightens: model == ""},
+		{key: embeddingsKey, merge: savePlace(&b.embeddingsAt, set(&e.Model, model)), tightens: model == ""},
 		{key: "retrieval.embeddings.base_url", merge: func(at tomlfile.Place) error {
 			endpoint := trimEndpoint(from.Embeddings.BaseURL)
 			if err := checkEndpoint(endpoint); err != nil {
@@ -72,10 +67,7 @@ func (b *builder) retrievalSettings(from Retrieval) []setting {
 func (b *builder) finishRetrieval() error {
 	r, e := &b.recipe, &b.recipe.Retrieval.Embeddings
 	e.APIKey = "" // a sub-agent starts with its parent's
-	if e.APIKeyEnv != "" && slices.Contains(r.Shell.Env, e.APIKeyEnv) {
-		r.Shell.Env = slices.DeleteFunc(r.Shell.Env, func(name string) bool { return name == e.APIKeyEnv })
-		b.warn("shell.env: %s is left out, because no command gets the key for embeddings", e.APIKeyEnv)
-	}
+	b.withholdEnv(e.APIKeyEnv, "the key for embeddings")
 	if !b.embeddingsAt.Exists() && b.parent != nil {
 		b.embeddingsAt = b.parent.embeddingsAt
 	}

@@ -14,11 +14,7 @@ import (
 )
 
 func (b *builder) rules(texts []string, verdict event.Verdict) merge {
-	return func(list tomlfile.Place) error {
-		return checkEach(list, texts, func(at tomlfile.Place, text string) error {
-			return b.rule(text, verdict, at.String())
-		})
-	}
+	return each(texts, func(at tomlfile.Place, text string) error { return b.rule(text, verdict, at.String()) })
 }
 
 func (b *builder) rule(text string, verdict event.Verdict, origin string) error {
@@ -60,15 +56,15 @@ func (r *Recipe) CheckRules(tools []string) (warnings []string, err error) {
 		}
 		if owner := r.absentOwner(name, tools); owner != "" {
 			warnings = append(warnings, fmt.Sprintf("%s: %s has no effect, because %s is not loaded%s", origin, what, owner, suggest.Hint(name, known)))
-		} else if lenient { // a policy meets all sorts of tools, and a kept rule outlasts them
+		} else if lenient { // a policy serves many recipes, and a kept rule may outlast its tool
 			warnings = append(warnings, fmt.Sprintf("%s: %s names no tool that is loaded%s", origin, what, suggest.Hint(cmp.Or(otherAgents[strings.ToLower(name)], name), known)))
 		} else {
 			errs = append(errs, fmt.Errorf("%s: %s names no known tool%s", origin, what, toolHint(name, known)))
 		}
 	}
 	toolsAndEffects := slices.Compact(slices.Sorted(slices.Values(slices.Concat(tools, rule.EffectNames))))
-	for i, each := range slices.Concat(r.Rules, r.Policies.Rules(event.Allow, event.Ask, event.Deny)) {
-		check(each.Origin, fmt.Sprintf("the %s rule %q", each.Verdict, each.String()), each.Tool, toolsAndEffects, i >= len(r.Rules)-r.keptRules)
+	for i, one := range slices.Concat(r.Rules, r.Policies.Rules(event.Allow, event.Ask, event.Deny)) {
+		check(one.Origin, fmt.Sprintf("the %s rule %q", one.Verdict, one.String()), one.Tool, toolsAndEffects, i >= len(r.Rules)-r.keptRules)
 	}
 	for _, g := range r.Guests {
 		for i, name := range g.Grants.Tools {

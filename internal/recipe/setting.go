@@ -11,10 +11,12 @@ type setting struct {
 	tightens bool
 }
 
+// merge applies a key to the recipe. at is where the key stands, for errors.
 type merge func(at tomlfile.Place) error
 
 type number interface{ ~int | ~int64 | ~float64 }
 
+// limit is a positive number that an untrusted file may lower.
 func limit[T number](key string, to *T, value T) setting {
 	return setting{key: key, merge: setPositive(to, value), tightens: *to == 0 || value <= *to}
 }
@@ -42,8 +44,8 @@ func setPositive[T number](to *T, value T) merge {
 	}
 }
 
-// noting also keeps the place of the key.
-func noting(place *tomlfile.Place, m merge) merge {
+// savePlace is m, and also saves the place of the key.
+func savePlace(place *tomlfile.Place, m merge) merge {
 	return func(at tomlfile.Place) error {
 		*place = at
 		return m(at)
@@ -54,7 +56,7 @@ func noting(place *tomlfile.Place, m merge) merge {
 func setList(to *[]string, items []string, check func(tomlfile.Place, string) error) merge {
 	return func(at tomlfile.Place) error {
 		*to = append([]string{}, items...)
-		return checkEach(at, items, check)
+		return each(items, check)(at)
 	}
 }
 
@@ -68,13 +70,16 @@ func setPercent(to *int, value, least, most int) merge {
 	}
 }
 
-func checkEach(list tomlfile.Place, items []string, check func(tomlfile.Place, string) error) error {
-	for i, item := range items {
-		if err := check(list.Index(i), item); err != nil {
-			return err
+// each merges a list, item by item.
+func each[T any](items []T, mergeItem func(at tomlfile.Place, item T) error) merge {
+	return func(list tomlfile.Place) error {
+		for i, item := range items {
+			if err := mergeItem(list.Index(i), item); err != nil {
+				return err
+			}
 		}
+		return nil
 	}
-	return nil
 }
 
 // mergeKeys merges those of some settings that a table has.

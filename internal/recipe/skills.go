@@ -25,7 +25,7 @@ func (f Folder) ReadDir() ([]fs.DirEntry, error) {
 func (b *builder) skillDirs(l *layer) merge {
 	return func(list tomlfile.Place) error {
 		var folders []Folder
-		err := checkEach(list, l.Context.SkillDirs, func(at tomlfile.Place, name string) error {
+		err := each(l.Context.SkillDirs, func(at tomlfile.Place, name string) error {
 			dir, err := l.file.sibling(name)
 			if err != nil {
 				return at.Errorf("%w", err)
@@ -35,7 +35,7 @@ func (b *builder) skillDirs(l *layer) merge {
 			}
 			folders = append(folders, Folder{dir.fsys, dir.path})
 			return nil
-		})
+		})(list)
 		b.recipe.SkillDirs = slices.Concat(folders, b.recipe.SkillDirs)
 		return err
 	}

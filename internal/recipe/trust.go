@@ -17,7 +17,7 @@ import (
 // every file that it names stay as they are now. It returns those files. A
 // recipe that does not load is not trusted.
 func Trust(workspace, trustDir string) ([]File, error) {
-	file, err := foundIn(workspace)
+	file, err := workspaceRecipe(workspace)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func Trust(workspace, trustDir string) ([]File, error) {
 		return nil, err
 	}
 	b := newBuilder(newReader(bundle.Cache{}))
-	if err := b.gather(file); errors.Is(err, fs.ErrNotExist) && len(b.recipe.Files) == 0 {
+	if err := b.readAll(file); errors.Is(err, fs.ErrNotExist) && len(b.recipe.Files) == 0 {
 		return nil, fmt.Errorf(`%s has no %s to trust; "bridle init" writes one`, filepath.Dir(file.path), FileName)
 	} else if err != nil {
 		return nil, err
@@ -40,22 +40,22 @@ func Trust(workspace, trustDir string) ([]File, error) {
 // Untrust undoes [Trust], also where the trust came from another worktree. It is
 // no error if the workspace was not trusted.
 func Untrust(workspace, trustDir string) error {
-	file, err := foundIn(workspace)
+	file, err := workspaceRecipe(workspace)
 	if err != nil {
 		return err
 	}
 	return storeFor(file, trustDir).save(nil)
 }
 
-// gather reads a recipe and every file that it names.
-func (b *builder) gather(file location) error {
-	if err := b.top(file); err != nil {
+// readAll reads a recipe and every file that it names.
+func (b *builder) readAll(file location) error {
+	if err := b.mergeTop(file); err != nil {
 		return err
 	}
 	return b.buildAgents()
 }
 
-func foundIn(workspace string) (location, error) {
+func workspaceRecipe(workspace string) (location, error) {
 	abs, err := filepath.Abs(filepath.Join(workspace, FileName))
 	return location{path: abs, name: FileName}, err
 }
@@ -65,10 +65,10 @@ type changedError struct{ name string }
 
 func (e *changedError) Error() string { return e.name + " has changed since it was trusted" }
 
-// found merges a workspace's recipe: all of it if it is trusted, and else only
+// mergeWorkspace merges a workspace's recipe: all of it if it is trusted, and else only
 // what tightens.
-func (b *builder) found(workspace, trustDir string) error {
-	file, err := foundIn(workspace)
+func (b *builder) mergeWorkspace(workspace, trustDir string) error {
+	file, err := workspaceRecipe(workspace)
 	if err != nil {
 		return err
 	}
@@ -77,24 +77,24 @@ func (b *builder) found(workspace, trustDir string) error {
 	}
 	info, err := os.Lstat(file.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		b.missing(storeFor(file, trustDir))
+		b.checkMissing(storeFor(file, trustDir))
 		return nil
 	} else if err != nil {
 		return err
 	}
-	doubt, last, err := b.doubt(file, storeFor(file, trustDir))
+	distrust, last, err := b.whyUntrusted(file, storeFor(file, trustDir))
 	switch {
 	case err != nil:
 		return err
-	case doubt == "":
-		return b.top(file)
+	case distrust == "":
+		return b.mergeTop(file)
 	case info.Mode()&fs.ModeSymlink != 0:
 		// A link can lead to any file, and an error would quote that file.
-		b.warn("%s, and as it is a link, all of it is left out. %s", doubt, trustAdvice)
-		b.recipe.Untrusted = &UntrustedError{reason: doubt + ", and as it is a link, none of it can be used", file: file}
+		b.warn("%s, and as it is a link, all of it is left out. %s", distrust, trustAdvice)
+		b.recipe.Untrusted = &UntrustedError{reason: distrust + ", and as it is a link, none of it can be used", file: file}
 		return nil
 	}
-	return b.untrusted(file, doubt, last)
+	return b.mergeUntrusted(file, distrust, last)
 }
 
 const (
@@ -102,22 +102,22 @@ const (
 	trustAdvice  = `Read it, then run "bridle trust".`
 )
 
-// missing objects to the absence of a recipe that was trusted here, and restrained.
-func (b *builder) missing(s store) {
+// checkMissing sets [Recipe.Untrusted] if a recipe that was trusted here is gone, and had restraints.
+func (b *builder) checkMissing(s trustStore) {
 	records, _ := s.records() // with no recipe, a record that cannot be read is of no concern
-	if len(records) == 0 || !records[0].fits(s) {
+	if len(records) == 0 || !records[0].isAbout(s) {
 		return
 	}
-	if lost := records[0].lostBy(nil); len(lost) > 0 {
+	if lost := records[0].lostRestraints(nil); len(lost) > 0 {
 		reason := fmt.Sprintf("%s was trusted and is missing, so the run would go without %s", FileName, strings.Join(lost, ", "))
 		b.recipe.Untrusted = &UntrustedError{Missing: true, reason: reason}
 		b.warn("%s. %s", reason, missingAdvice)
 	}
 }
 
-// doubt returns why a found recipe is not trusted, or "" if it is. If it was
+// whyUntrusted returns why a found recipe is not trusted, or "" if it is. If it was
 // trusted once, last is that record.
-func (b *builder) doubt(file location, s store) (why string, last *record, _ error) {
+func (b *builder) whyUntrusted(file location, s trustStore) (why string, last *record, _ error) {
 	records, err := s.records()
 	switch {
 	case errors.Is(err, errNewerRecord):
@@ -128,7 +128,7 @@ func (b *builder) doubt(file location, s store) (why string, last *record, _ err
 		return neverTrusted, nil, nil
 	}
 	for _, r := range records {
-		err := b.verify(file, r.Files)
+		err := b.verifyPins(file, r.Files)
 		changed, ok := errors.AsType[*changedError](err)
 		if !ok {
 			return "", nil, err
@@ -138,15 +138,15 @@ func (b *builder) doubt(file location, s store) (why string, last *record, _ err
 	return why, &records[0], nil
 }
 
-// verify loads the recipe aside, checking each file against its pin before
+// verifyPins loads the recipe on a builder of its own, checking each file against its pin before
 // following anything that it names. The bytes stay in the reader, to be used.
-func (b *builder) verify(file location, pins []pin) error {
+func (b *builder) verifyPins(file location, pins []pin) error {
 	trial := newBuilder(b.reader)
 	trial.pins = map[string]string{}
 	for _, p := range pins {
 		trial.pins[p.Name] = p.SHA256
 	}
-	if err := trial.gather(file); err != nil {
+	if err := trial.readAll(file); err != nil {
 		return err
 	}
 	// A new link can make two recipes count as one, and so hide what one names.
@@ -158,8 +158,8 @@ func (b *builder) verify(file location, pins []pin) error {
 	return nil
 }
 
-// untrusted merges what tightens. It reads no file that the recipe names.
-func (b *builder) untrusted(file location, doubt string, last *record) error {
+// mergeUntrusted merges what tightens. It reads no file that the recipe names.
+func (b *builder) mergeUntrusted(file location, distrust string, last *record) error {
 	c, err := b.read(file, KindRecipe)
 	if err != nil {
 		return err
@@ -174,29 +174,30 @@ func (b *builder) untrusted(file location, doubt string, last *record) error {
 	}
 	lost := b.restraintsAmong(leftOut, l)
 	if len(lost) == 0 && last != nil {
-		lost = last.lostBy(l)
+		lost = last.lostRestraints(l)
 	}
 	if len(lost) > 0 {
-		reason := fmt.Sprintf("%s, so the run would go without %s", doubt, strings.Join(lost, ", "))
+		reason := fmt.Sprintf("%s, so the run would go without %s", distrust, strings.Join(lost, ", "))
 		b.recipe.Untrusted = &UntrustedError{reason: reason, file: file, text: c, last: last}
 	}
 	for _, g := range l.Guests {
 		b.recipe.untrustedGuests = append(b.recipe.untrustedGuests, g.name())
 	}
-	switch leftOut = namingGuests(leftOut, l); {
+	leftOut = withGuestNames(leftOut, l)
+	switch {
 	case len(leftOut) > 0:
-		b.warn("%s, so it can only tighten. Left out: %s. %s", doubt, strings.Join(leftOut, ", "), trustAdvice)
+		b.warn("%s, so it can only tighten. Left out: %s. %s", distrust, strings.Join(leftOut, ", "), trustAdvice)
 	case len(lost) > 0:
 		b.warn("%s. %s", b.recipe.Untrusted.reason, trustAdvice)
-	case doubt != neverTrusted:
-		b.warn("%s, but it only tightens, so all of it applies. %s", doubt, trustAdvice)
+	case distrust != neverTrusted:
+		b.warn("%s, but it only tightens, so all of it applies. %s", distrust, trustAdvice)
 	}
 	return nil
 }
 
-// namingGuests puts the layer's guests in the place of the key "guest". A hook
+// withGuestNames puts the layer's guests in the place of the key "guest". A hook
 // may be what the user relies on, so each is named.
-func namingGuests(keys []string, l *layer) []string {
+func withGuestNames(keys []string, l *layer) []string {
 	named := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "guest" })
 	for _, g := range l.Guests {
 		named = append(named, fmt.Sprintf("guest %.80q", g.name()))
@@ -206,10 +207,10 @@ func namingGuests(keys []string, l *layer) []string {
 
 // Trusted reports whether all of a workspace's harness.toml is as [Trust] pinned it.
 func Trusted(workspace, trustDir string) bool {
-	file, err := foundIn(workspace)
+	file, err := workspaceRecipe(workspace)
 	if err != nil {
 		return false
 	}
-	doubt, _, err := newBuilder(newReader(bundle.Cache{})).doubt(file, storeFor(file, trustDir))
-	return doubt == "" && err == nil
+	distrust, _, err := newBuilder(newReader(bundle.Cache{})).whyUntrusted(file, storeFor(file, trustDir))
+	return distrust == "" && err == nil
 }

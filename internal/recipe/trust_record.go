@@ -56,18 +56,18 @@ func (b *builder) pinsToSave() (pins []pin) {
 	return pins
 }
 
-// store keeps one workspace's record in files of its own, so that trusting two
+// trustStore keeps one workspace's record in files of its own, so that trusting two
 // workspaces at once needs no lock. There is one for its path and one for its
 // folder's ID, so the trust outlasts both a new clone and a new name.
-type store struct{ dir, workspace, folderID string }
+type trustStore struct{ dir, workspace, folderID string }
 
-func storeFor(found location, dir string) store {
+func storeFor(found location, dir string) trustStore {
 	return storeAt(location{path: filepath.Dir(found.path)}.identity().path, dir)
 }
 
-func storeAt(root, dir string) store { return store{dir, root, workspace.FolderID(root)} }
+func storeAt(root, dir string) trustStore { return trustStore{dir, root, workspace.FolderID(root)} }
 
-func (s store) paths() []string {
+func (s trustStore) paths() []string {
 	paths := []string{filepath.Join(s.dir, digest([]byte(s.workspace))+".json")}
 	if s.folderID != "" {
 		paths = append(paths, filepath.Join(s.dir, digest([]byte(s.folderID))+".json"))
@@ -75,22 +75,22 @@ func (s store) paths() []string {
 	return paths
 }
 
-// fits reports whether a record is about this project, and not about another
+// isAbout reports whether a record is about this project, and not about another
 // folder that once had its path.
-func (r *record) fits(s store) bool {
+func (r *record) isAbout(s trustStore) bool {
 	return r.borrowed || r.FolderID == "" || r.FolderID == s.folderID
 }
 
 // records returns those that can vouch for the workspace's recipe: its own, and
 // then those of its repository's other worktrees.
-func (s store) records() (records []record, _ error) {
+func (s trustStore) records() (records []record, _ error) {
 	own, err := s.own()
 	if err != nil || s.dir == "" {
 		return nil, err
 	}
 	if own != nil && len(own.Files) > 0 {
 		records = append(records, *own)
-	} else if own != nil && own.fits(s) {
+	} else if own != nil && own.isAbout(s) {
 		return nil, nil
 	}
 	for _, root := range workspace.OtherWorktrees(s.workspace) {
@@ -104,7 +104,7 @@ func (s store) records() (records []record, _ error) {
 
 // own returns the workspace's record, or nil. That of its folder is the later
 // one, if the folder has had other names.
-func (s store) own() (found *record, _ error) {
+func (s trustStore) own() (found *record, _ error) {
 	if s.dir == "" {
 		return nil, nil
 	}
@@ -138,7 +138,7 @@ func readRecord(path string) (*record, error) {
 }
 
 // save replaces each of the record's files in one step.
-func (s store) save(pins []pin) error {
+func (s trustStore) save(pins []pin) error {
 	data, err := json.MarshalIndent(record{Version: recordVersion, Workspace: s.workspace, FolderID: s.folderID, Files: pins}, "", "  ")
 	if err != nil {
 		return err

@@ -59,7 +59,7 @@ func (e *UntrustedError) Edits() (edits []Edit) {
 	}
 	for _, p := range e.last.Files {
 		file, err := e.file.sibling(filepath.FromSlash(p.Name))
-		if err != nil || strings.Contains(p.Name, "@") && absent(file.path) {
+		if err != nil || strings.Contains(p.Name, "@") && certainlyAbsent(file.path) {
 			continue // a bundle's file changes only with the lock
 		}
 		if edit := editOf(p, file); edit.SHA256 != p.SHA256 {
@@ -100,11 +100,11 @@ func linkRemark(path string) string {
 // restraintsAmong returns those of a layer's keys that were left out and could
 // have restrained the run.
 func (b *builder) restraintsAmong(leftOut []string, l *layer) []string {
-	return namingGuests(slices.DeleteFunc(slices.Clone(leftOut), func(key string) bool { return !b.restrains(key, l) }), l)
+	return withGuestNames(slices.DeleteFunc(slices.Clone(leftOut), func(key string) bool { return !b.restrains(key, l) }), l)
 }
 
-// restrains reports whether a run could do more, or send more or elsewhere,
-// without a key. One that is not listed here could.
+// restrains reports whether leaving a key out could let a run do more, or send
+// more text or to another place. A key that is not listed here is taken to restrain.
 func (b *builder) restrains(key string, l *layer) bool {
 	r := &b.recipe
 	switch key {
@@ -115,7 +115,8 @@ func (b *builder) restrains(key string, l *layer) bool {
 	case "shell.network":
 		return r.Shell.Network && !l.Shell.Network
 	case "shell.env":
-		return len(except(r.Shell.Env, l.Shell.Env)) > 0
+		_, removed := splitEnv(r.Shell.Env, l.Shell.Env)
+		return len(removed) > 0
 	case "context.isolated":
 		return l.Context.Isolated && !r.Context.Isolated
 	case "context.instructions":
@@ -129,20 +130,15 @@ func (b *builder) restrains(key string, l *layer) bool {
 	case "retrieval.embeddings.base_url":
 		return r.Retrieval.Embeddings.Model != ""
 	case "permissions.allow", "permissions.preset", "mcp", "agent", "knowledge", "context.skill_dirs", memoryKey:
-		return false // these were left out because they add
+		return false // these were left out because they loosen
 	}
 	harmless := []string{"prompt.", "budget.", "retrieval.", "context.providers.", "context.spill.", "context.prune.", "context.compact."}
 	return !slices.ContainsFunc(harmless, func(table string) bool { return strings.HasPrefix(key, table) })
 }
 
-// except returns the items that are not among the others.
-func except(items, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return slices.Contains(others, item) })
-}
-
-// lostBy returns the restraints of the trusted recipe that an edit has taken
+// lostRestraints returns the restraints of the trusted recipe that an edit has taken
 // out. A nil layer stands for a recipe that is gone.
-func (r *record) lostBy(now *layer) []string {
+func (r *record) lostRestraints(now *layer) []string {
 	unknown := []string{"what it held when it was trusted"}
 	text := r.Files[0].Text
 	if text == "" && r.Files[0].SHA256 != digest(nil) {

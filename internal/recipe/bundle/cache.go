@@ -35,11 +35,12 @@ func (c Cache) Open(ref Ref, accept ...func(Key) error) (*Bundle, error) {
 	var refused error
 	judge := func(signer Key) error {
 		for _, accepts := range accept {
-			if refused = accepts(signer); refused != nil {
-				break
+			refused = accepts(signer)
+			if refused != nil {
+				return refused
 			}
 		}
-		return refused
+		return nil
 	}
 	b, err := Read(cached{c}, ref, judge)
 	if err == nil || refused != nil {
@@ -52,7 +53,8 @@ func (c Cache) Open(ref Ref, accept ...func(Key) error) (*Bundle, error) {
 	if c.Offline || Registries == nil {
 		return nil, fmt.Errorf(`%w; "bridle bundle pull --locked" fetches it`, lack)
 	}
-	if b, err = c.Fetch(ref, accept...); err != nil {
+	b, err = c.Fetch(ref, accept...)
+	if err != nil {
 		return nil, fmt.Errorf("%w, and fetching it failed: %w", lack, err)
 	}
 	return b, nil

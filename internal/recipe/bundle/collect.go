@@ -24,7 +24,8 @@ func Collect(dir string, paths []string) (map[string][]byte, error) {
 	defer root.Close()
 	c := collector{fsys: root.FS(), files: map[string][]byte{}}
 	for _, path := range paths {
-		if path, err = filepath.Abs(path); err != nil {
+		path, err := filepath.Abs(path)
+		if err != nil {
 			return nil, err
 		}
 		inside, err := filepath.Rel(dir, path)
@@ -60,7 +61,8 @@ func (c *collector) walk(top string) error {
 		if err != nil {
 			return err
 		}
-		switch c.size += info.Size(); {
+		c.size += info.Size()
+		switch {
 		case !info.Mode().IsRegular():
 			return fmt.Errorf("%s is not a regular file", name)
 		case c.size > maxSize || len(c.files) == maxFiles:

@@ -57,7 +57,8 @@ func ParseLock(name string, data []byte) (lock Lock, _ error) {
 		if err != nil || !isDigest(pin.Digest) || pin.Signer.bytes() == nil || seen[ref] {
 			return nil, file.Key("bundle").Index(i).Errorf("a bundle needs a ref of its own, a digest and a signer; %s", advice)
 		}
-		lock, seen[ref] = append(lock, pin), true
+		lock = append(lock, pin)
+		seen[ref] = true
 	}
 	return lock, nil
 }

@@ -3,9 +3,9 @@ package bundle
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/bridle/bridle/internal/base/lazy"
 )
 
 const scheme = "oci://"
@@ -17,13 +17,12 @@ type Ref struct{ Registry, Repository, Tag, Digest string }
 // IsRef reports whether text is meant as a [Ref].
 func IsRef(text string) bool { return strings.HasPrefix(text, scheme) }
 
-var refPattern = sync.OnceValue(func() *regexp.Regexp {
-	const (
-		host = `(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(?::[0-9]+)?`
-		part = `[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`
-	)
-	return regexp.MustCompile(`^` + scheme + `(` + host + `)/(` + part + `(?:/` + part + `)*)(?::(\w[\w.-]*))?(?:@(.+))?$`)
-})
+const (
+	hostPattern = `(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(?::[0-9]+)?`
+	partPattern = `[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`
+)
+
+var refPattern = lazy.Regexp(`^` + scheme + `(` + hostPattern + `)/(` + partPattern + `(?:/` + partPattern + `)*)(?::(\w[\w.-]*))?(?:@(.+))?$`)
 
 // ParseRef reads oci://REGISTRY/NAME, followed by :TAG, @sha256:HEX or both.
 func ParseRef(text string) (Ref, error) {

@@ -14,6 +14,9 @@ type Place struct {
 	node *node // nil if absent
 }
 
+// Named returns a place in no file, which messages call by a name.
+func Named(name string) Place { return Place{file: name} }
+
 // Key returns the place of a key of this table, or of a key nested in it.
 func (p Place) Key(names ...string) Place {
 	for _, name := range names {
@@ -40,7 +43,8 @@ func (p Place) Index(i int) Place {
 }
 
 func (p Place) enter(child *node) Place {
-	if p.node = child; child != nil {
+	p.node = child
+	if child != nil {
 		p.line = child.line
 	}
 	return p

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 func syntaxError(name, text string, err error) error {
@@ -45,10 +47,7 @@ func syntaxAdvice(line, message string) string {
 func printable(message string) string {
 	const most = 200
 	var b strings.Builder
-	for i, r := range message {
-		if i > most {
-			return b.String() + "…"
-		}
+	for _, r := range clip.Bytes(message, most) {
 		if strconv.IsPrint(r) {
 			b.WriteRune(r)
 		} else {
