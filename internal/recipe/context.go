@@ -1,5 +1,13 @@
 package recipe
 
+import (
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/bridle/bridle/internal/recipe/tomlfile"
+)
+
 // Context says what the model is told beside the conversation, and how the
 // conversation is kept within its window.
 type Context struct {
@@ -38,5 +46,63 @@ func (c *Context) settings(from Context) []setting {
 		{key: "context.compact.auto", merge: set(&c.Compact.Auto, from.Compact.Auto)},
 		{key: "context.compact.at_percent", merge: setPercent(&c.Compact.At, from.Compact.At, 1, 100)},
 		{key: "context.compact.keep_percent", merge: setPercent(&c.Compact.Keep, from.Compact.Keep, 0, 50)},
+	}
+}
+
+// Window says how a session is kept within the model's context window.
+type Window struct {
+	// Spill cuts new results and counts bytes. Prune cuts old ones and counts characters.
+	Spill   Cut     `toml:"spill"`
+	Prune   Cut     `toml:"prune"`
+	Compact Compact `toml:"compact"`
+}
+
+// Cut says that a result longer than Over keeps only its Head and Tail.
+type Cut struct {
+	Over int `toml:"over"`
+	Head int `toml:"head"`
+	Tail int `toml:"tail"`
+}
+
+// Compact says when old messages are pruned and summarised.
+type Compact struct {
+	// Auto is false if that happens only on request.
+	Auto bool `toml:"auto"`
+	// At is how full the window may get, and Keep how much of it stays as it
+	// is, in percent.
+	At   int `toml:"at_percent"`
+	Keep int `toml:"keep_percent"`
+}
+
+// Folder is a folder that a recipe names: in FS if that is set, else on the disk.
+type Folder struct {
+	FS   fs.FS
+	Path string
+}
+
+// ReadDir lists the folder.
+func (f Folder) ReadDir() ([]fs.DirEntry, error) {
+	if f.FS != nil {
+		return fs.ReadDir(f.FS, f.Path)
+	}
+	return os.ReadDir(f.Path)
+}
+
+func (b *builder) skillDirs(l *layer) merge {
+	return func(list tomlfile.Place) error {
+		var folders []Folder
+		err := each(l.Context.SkillDirs, func(at tomlfile.Place, name string) error {
+			dir, err := l.file.sibling(name)
+			if err != nil {
+				return at.Errorf("%w", err)
+			}
+			if info, err := dir.stat(); err != nil || !info.IsDir() {
+				return at.Errorf("there is no folder %s (the path is relative to %s)", dir.name, l.file.name)
+			}
+			folders = append(folders, Folder{dir.fsys, dir.path})
+			return nil
+		})(list)
+		b.recipe.SkillDirs = slices.Concat(folders, b.recipe.SkillDirs)
+		return err
 	}
 }
