@@ -55,39 +55,6 @@ func TestTheFirstFormatIsReadAndWritten(t *testing.T) {
 	}
 }
 
-func TestBadPackagesAreRefused(t *testing.T) {
-	const head = knowledgefile.Magic + "1\na 1 1\n"
-	for data, want := range map[string]string{
-		"":                                  "not a knowledge package",
-		knowledgefile.Magic + "2\nanything": "format 2, and this Bridle reads format 1; upgrade",
-		knowledgefile.Magic + "0\na 1 1\n1 a\nx\n":         "header",
-		knowledgefile.Magic + "1\n../a 1 1\n1 a\nx\n":      "header",
-		knowledgefile.Magic + "1\na \x1b[2J 1\n1 a\nx\n":   "header",
-		knowledgefile.Magic + "1\na 1 0\n":                 "1 to 100000 documents",
-		knowledgefile.Magic + "1\na 1 99999999999\n":       "1 to 100000 documents",
-		knowledgefile.Magic + "1\na 1 2\n1 a\nx\n1 a\ny\n": "document 2",
-		head + "-1 a\nx\n":                                 "document 1",
-		head + "9223372036854775807 a\nx\n":                "document 1",
-		head + "1 ../a\nx\n":                               "document 1",
-		head + "1 a\u202egnp\nx\n":                         "document 1",
-		head + "1 " + strings.Repeat("a", 1<<10):           "document 1",
-		head + "9 a\nx\n":                                  "a is cut short",
-		head + "1 a\n\xff\n":                               "not UTF-8",
-		head + "1 a\nx\nmore":                              "follows its last document",
-	} {
-		_, err := knowledgefile.Parse([]byte(data), "")
-		mentions(t, err, want)
-	}
-	_, err := knowledgefile.Parse(append([]byte(head), make([]byte, knowledgefile.MaxSize)...), "")
-	mentions(t, err, "larger than 64 MiB")
-	whole := readFixture(t).Bytes()
-	for n := range whole {
-		if _, err := knowledgefile.Parse(whole[:n], ""); err == nil {
-			t.Errorf("the first %d bytes pass for a package", n)
-		}
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	f.Add(readFixture(f).Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {

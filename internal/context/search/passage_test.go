@@ -3,6 +3,7 @@ package search
 import (
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestHeadKeepsWordsWhole(t *testing.T) {
@@ -46,5 +47,19 @@ func TestOnlyTheInsideOfAKeyIsBare(t *testing.T) {
 		if got := key.Read(c.piece); got != c.bare {
 			t.Errorf("piece %d, %q: bare is %v", i, c.piece, got)
 		}
+	}
+}
+
+func TestPassagesStayWithinANarrowBound(t *testing.T) {
+	text := "# one\n\n" + strings.Repeat("長", 900) + "\n" + strings.Repeat("a short line\n", 200) + strings.Repeat("x", 2500)
+	var all string
+	for p := range (Cutter{Enough: 900, Max: 1000}).Passages(text) {
+		if len(p.Text) > 1000 || !utf8.ValidString(p.Text) || p.Heading != "" {
+			t.Errorf("got %+v", p)
+		}
+		all += p.Text
+	}
+	if strings.ReplaceAll(all, "\n", "") != strings.ReplaceAll(text, "\n", "") {
+		t.Errorf("the passages come to %q", all)
 	}
 }
