@@ -11,6 +11,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/text/clip"
 	"github.com/bridle/bridle/internal/tools/files"
 )
 
@@ -185,7 +186,7 @@ func (c *call) kind() sdk.ToolKind { return cmp.Or(kinds[c.Tool], sdk.ToolKindOt
 
 func (c *call) title() string {
 	title := cmp.Or(map[string]string{questionTool: "Question", planTool: "Plan"}[c.Tool],
-		strings.TrimSpace(cmp.Or(render.Clip(c.Tool, 80), "(no name)")+" "+render.Args(c.Tool, c.Args)))
+		strings.TrimSpace(cmp.Or(clip.Chars(c.Tool, 80), "(no name)")+" "+render.Args(c.Tool, c.Args)))
 	title = strings.Repeat("↳ ", c.depth) + title
 	if c.Caller != "" {
 		title += " (by " + c.Caller + ")"
@@ -202,7 +203,7 @@ func (c *call) content() []sdk.ToolCallContent {
 		content = append(content, paragraph(literal(verdict)))
 	}
 	if c.output != "" {
-		content = append(content, paragraph(fenced(render.Clip(c.output, longestOutput))))
+		content = append(content, paragraph(fenced(clip.Chars(c.output, longestOutput))))
 	}
 	return content
 }

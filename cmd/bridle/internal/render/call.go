@@ -9,6 +9,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 const (
@@ -73,7 +74,7 @@ func Args(tool string, raw json.RawMessage) string {
 	if text == "" && json.Compact(&compact, raw) == nil && compact.String() != "{}" {
 		text = compact.String()
 	}
-	return Clip(text, longestLine)
+	return clip.Chars(text, longestLine)
 }
 
 func (s *Story) called(d event.ToolCall) []Row {
@@ -103,7 +104,7 @@ func (s *Story) heading(id string, tone Tone) []Row {
 	if c.Caller != "" {
 		text = strings.TrimSpace(text + " (by " + c.Caller + ")")
 	}
-	return []Row{{Depth: c.depth, Mark: MarkCall, Tone: tone, Title: Clip(cmp.Or(c.Tool, "(no name)"), longestLine), Text: text}}
+	return []Row{{Depth: c.depth, Mark: MarkCall, Tone: tone, Title: clip.Chars(cmp.Or(c.Tool, "(no name)"), longestLine), Text: text}}
 }
 
 // under puts rows under their call. Calls overlap, so where others have come
@@ -224,7 +225,7 @@ func excerpt(d event.ToolResult, n int) []Row {
 		}
 	}
 	for i := range rows {
-		rows[i].Text = Clip(rows[i].Text, longestLine)
+		rows[i].Text = clip.Chars(rows[i].Text, longestLine)
 	}
 	return rows
 }

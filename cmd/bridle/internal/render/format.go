@@ -8,21 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/host"
 )
-
-// Clip shortens text to at most n characters, and marks the cut.
-func Clip(text string, n int) string {
-	count, cut := 0, 0
-	for i := range text {
-		if count++; count == n {
-			cut = i
-		} else if count > n {
-			return text[:cut] + "…"
-		}
-	}
-	return text
-}
 
 // Count gives "1 step" or "1,200 steps".
 func Count(n int, noun string) string {
@@ -43,15 +30,8 @@ func Duration(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-// Totals are what a turn has spent.
-type Totals struct {
-	Steps, Calls, Refused int
-	Usage                 event.Usage
-	Time                  time.Duration
-}
-
-// String gives them on one line. A cost appears only where there is a price.
-func (t Totals) String() string {
+// Totals gives what a turn has spent, on one line. A cost appears only where there is a price.
+func Totals(t host.Result) string {
 	calls := Count(t.Calls, "call")
 	if t.Refused > 0 {
 		calls += fmt.Sprintf(" (%d refused)", t.Refused)
@@ -69,9 +49,10 @@ func (t Totals) String() string {
 	if u.CostUSD > 0 {
 		parts = append(parts, fmt.Sprintf("$%.4f", u.CostUSD))
 	}
-	return strings.Join(append(parts, Duration(t.Time)), " · ")
+	return strings.Join(append(parts, Duration(t.Duration)), " · ")
 }
 
+// List joins items with commas, or says "nothing".
 func List[T ~string](items []T) string {
 	var text strings.Builder
 	for _, item := range items {

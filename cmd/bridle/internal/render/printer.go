@@ -20,70 +20,75 @@ type Printer struct {
 	err error
 }
 
+// NewPrinter returns a printer in the style that suits f.
 func NewPrinter(f *os.File) *Printer {
 	return &Printer{Style: StyleOf(f), Terminal: IsTerminal(f), To: f}
 }
 
-func (s *Printer) Write(p []byte) (n int, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.err == nil {
-		n, s.err = s.To.Write(p)
+func (p *Printer) Write(data []byte) (n int, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.err == nil {
+		n, p.err = p.To.Write(data)
 	}
-	return n, s.err
+	return n, p.err
 }
 
-func (s *Printer) Err() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.err
+// Err returns the first write that failed, if any.
+func (p *Printer) Err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err
 }
 
 // Line writes one line.
-func (s *Printer) Line(tone Tone, format string, args ...any) {
-	fmt.Fprintln(s, s.Paint(tone, fmt.Sprintf(format, args...)))
+func (p *Printer) Line(tone Tone, format string, args ...any) {
+	fmt.Fprintln(p, p.Paint(tone, fmt.Sprintf(format, args...)))
 }
 
 // Text writes a text as whole lines.
-func (s *Printer) Text(text string) {
+func (p *Printer) Text(text string) {
 	if text = strings.Trim(Text(text), "\n"); text != "" {
-		fmt.Fprintln(s, text)
+		fmt.Fprintln(p, text)
 	}
 }
 
 // Heading begins a section, after a blank line.
-func (s *Printer) Heading(title string) { fmt.Fprintf(s, "\n%s\n", s.Paint(Strong, title)) }
+func (p *Printer) Heading(title string) { fmt.Fprintf(p, "\n%s\n", p.Paint(Strong, title)) }
 
-func (s *Printer) Rows(rows ...Row) {
+// Rows writes rows, each on a line.
+func (p *Printer) Rows(rows ...Row) {
 	for _, row := range rows {
-		fmt.Fprintln(s, s.Format(row))
+		fmt.Fprintln(p, p.Format(row))
 	}
 }
 
 // Done says what a command has achieved.
-func (s *Printer) Done(format string, args ...any) {
-	s.Rows(Row{Mark: MarkDone, Tone: Good, Text: fmt.Sprintf(format, args...)})
+func (p *Printer) Done(format string, args ...any) {
+	p.Rows(Row{Mark: MarkDone, Tone: Good, Text: fmt.Sprintf(format, args...)})
 }
 
-func (s *Printer) Note(format string, args ...any) {
-	s.Rows(Row{Mark: MarkInfo, Tone: Quiet, Text: fmt.Sprintf(format, args...)})
+// Note writes a quiet remark.
+func (p *Printer) Note(format string, args ...any) {
+	p.Rows(Row{Mark: MarkInfo, Tone: Quiet, Text: fmt.Sprintf(format, args...)})
 }
 
-func (s *Printer) Warn(warnings ...string) {
+// Warn writes each warning on a line.
+func (p *Printer) Warn(warnings ...string) {
 	for _, text := range warnings {
-		s.Rows(Row{Mark: MarkWarning, Tone: Warn, Text: text})
+		p.Rows(Row{Mark: MarkWarning, Tone: Warn, Text: text})
 	}
 }
 
 // Complain writes an error. Its further lines are indented, so that what it
 // quotes cannot pass for a line of Bridle's.
-func (s *Printer) Complain(err error) {
+func (p *Printer) Complain(err error) {
 	for i, row := range Rows(MarkSpeech, Plain, err.Error()) {
 		if i == 0 {
 			row.Mark = ""
-			fmt.Fprint(s, s.Paint(Bad, "bridle:"))
+			fmt.Fprint(p, p.Paint(Bad, "bridle:"))
 		}
-		s.Rows(row)
+		p.Rows(row)
 	}
 }
 
@@ -124,7 +129,7 @@ func Headings(names ...string) (row []Cell) {
 }
 
 // Table writes rows in aligned columns.
-func (s *Printer) Table(indent string, rows ...[]Cell) {
+func (p *Printer) Table(indent string, rows ...[]Cell) {
 	width := func(c Cell) int { return utf8.RuneCountInString(Line(c.Text)) }
 	widths := map[int]int{}
 	for _, row := range rows {
@@ -135,8 +140,8 @@ func (s *Printer) Table(indent string, rows ...[]Cell) {
 	for _, row := range rows {
 		var line strings.Builder
 		for i, c := range row {
-			line.WriteString(s.Paint(c.Tone, c.Text) + strings.Repeat(" ", max(widths[i]-width(c), 0)+2))
+			line.WriteString(p.Paint(c.Tone, c.Text) + strings.Repeat(" ", max(widths[i]-width(c), 0)+2))
 		}
-		fmt.Fprintln(s, strings.TrimRight(indent+line.String(), " "))
+		fmt.Fprintln(p, strings.TrimRight(indent+line.String(), " "))
 	}
 }

@@ -80,19 +80,25 @@ func (s *Stream) End() string {
 // JSON writes a value as one line. It decodes to the same value, and holds no
 // character that a terminal acts on.
 func JSON[T any](w io.Writer, value T) error {
-	var encoded, line bytes.Buffer
+	var encoded bytes.Buffer
 	enc := json.NewEncoder(&encoded)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(value); err != nil {
 		return err
 	}
-	for _, r := range encoded.String() {
-		if acts(r) && r != '\n' {
-			fmt.Fprintf(&line, `\u%04x`, r)
+	_, err := io.WriteString(w, Escape(encoded.String(), func(r rune) bool { return acts(r) && r != '\n' }))
+	return err
+}
+
+// Escape replaces each character that picks accepts by its \uXXXX form.
+func Escape(text string, picks func(rune) bool) string {
+	var out strings.Builder
+	for _, r := range text {
+		if picks(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
 		} else {
-			line.WriteRune(r)
+			out.WriteRune(r)
 		}
 	}
-	_, err := line.WriteTo(w)
-	return err
+	return out.String()
 }

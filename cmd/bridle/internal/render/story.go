@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // View says how much of a session to tell.
@@ -201,7 +202,7 @@ func setup(s event.Setup) string {
 
 // brief gives the start of a text on one line.
 func brief(text string) string {
-	return Clip(strings.Join(strings.Fields(Clip(text, 4*longestLine)), " "), longestLine)
+	return clip.Chars(strings.Join(strings.Fields(clip.Chars(text, 4*longestLine)), " "), longestLine)
 }
 
 // replaced tells how the surface was shortened.

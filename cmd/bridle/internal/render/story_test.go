@@ -7,6 +7,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
 )
 
@@ -92,16 +93,8 @@ func TestStory(t *testing.T) {
 
 func TestTotals(t *testing.T) {
 	usage := event.Usage{Input: 12000, Cached: 9000, Output: 80, CostUSD: 0.0123, Estimated: true}
-	got := render.Totals{Steps: 1, Calls: 3, Refused: 1, Usage: usage, Time: 83 * time.Second}.String()
+	got := render.Totals(host.Result{Steps: 1, Calls: 3, Refused: 1, Usage: usage, Duration: 83 * time.Second})
 	if want := "1 step · 3 calls (1 refused) · 12,000 tokens in (9,000 cached), 80 out (estimated) · $0.0123 · 1m23s"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
-	}
-}
-
-func TestClip(t *testing.T) {
-	for in, want := range map[string]string{"世界": "世界", "世界語": "世界語", "世界語だ": "世界…"} {
-		if got := render.Clip(in, 3); got != want {
-			t.Errorf("Clip(%q, 3) = %q, want %q", in, got, want)
-		}
 	}
 }

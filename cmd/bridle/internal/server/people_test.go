@@ -89,7 +89,7 @@ func TestCommands(t *testing.T) {
 			ht.Contains(t, run("/help"), "/"+c.Name)
 		}
 	}
-	ht.Contains(t, run("/help"), "/permissions [read-only]\n", "/model")
+	ht.Contains(t, run("/help"), "/permissions [read-only]", "/model")
 	ht.Lacks(t, run("/help"), "/model [")
 	run("/permissions read-only")
 	ht.Contains(t, run("/permissions"), "The preset is read-only")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 const (
@@ -78,7 +79,7 @@ func (s *session) decided(d event.GateDecision) {
 	}
 	// A refused call's arguments may be the very thing that a hook kept in.
 	if s.content && d.Runs() {
-		c.SetAttributes(attribute.String("gen_ai.tool.call.arguments", clip(string(c.args))))
+		c.SetAttributes(attribute.String("gen_ai.tool.call.arguments", clip.Bytes(string(c.args), maxContent)))
 	}
 	c.args = nil
 }
@@ -99,7 +100,7 @@ func (s *session) endCall(at time.Time, result event.ToolResult) {
 	c.SetName("execute_tool " + c.tool)
 	c.label(attribute.String("gen_ai.operation.name", "execute_tool"), attribute.String("gen_ai.tool.name", c.tool))
 	if s.content && result.Content != "" {
-		c.SetAttributes(attribute.String("gen_ai.tool.call.result", clip(result.Content)))
+		c.SetAttributes(attribute.String("gen_ai.tool.call.result", clip.Bytes(result.Content, maxContent)))
 	}
 	var failure string
 	if result.Status != event.Ran {

@@ -10,6 +10,8 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // maxContent bounds each text on a span, since collectors refuse large batches.
@@ -58,17 +60,10 @@ type part struct {
 }
 
 func said(role, text, finishReason string) message {
-	return message{role, []part{{"text", clip(text)}}, finishReason}
+	return message{role, []part{{"text", clip.Bytes(text, maxContent)}}, finishReason}
 }
 
 func messages(key string, list ...message) attribute.KeyValue {
 	text, _ := json.Marshal(list) // strings always encode
 	return attribute.String(key, string(text))
-}
-
-func clip(text string) string {
-	if len(text) <= maxContent {
-		return text
-	}
-	return valid(text[:maxContent]) + "…"
 }

@@ -147,8 +147,7 @@ func (m *model) finished(msg turnMsg) {
 	case r.Reason == "":
 		m.fail(msg.err)
 	case r.Reason == event.Completed && r.Calls > 0:
-		totals := render.Totals{Steps: r.Steps, Calls: r.Calls, Refused: r.Refused, Usage: r.Usage, Time: r.Duration}
-		m.write(harness, m.prose(hanging(good.of(render.MarkDone+" ")), quiet.of(totals.String()))...)
+		m.write(harness, m.prose(hanging(good.of(render.MarkDone+" ")), quiet.of(render.Totals(r)))...)
 	case r.Reason == event.Failed && !m.closed:
 		m.fail(msg.err) // the journal itself failed, so no event has said so
 	}

@@ -8,6 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
@@ -58,7 +59,7 @@ func (m *model) answer(d *dialog) {
 	if p.echo != "" {
 		said := slices.DeleteFunc(append(p.selected(c), c.text), func(text string) bool { return text == "" })
 		m.write(harness, m.prose(hanging(good.of(render.MarkVerdict+" ")),
-			quiet.of(render.Clip(p.echo, 200)+" "), plain.of(cmp.Or(strings.Join(said, ", "), "(no answer)")))...)
+			quiet.of(clip.Chars(p.echo, 200)+" "), plain.of(cmp.Or(strings.Join(said, ", "), "(no answer)")))...)
 	}
 	if len(d.choices) == len(d.pages) {
 		d.answered <- d.choices

@@ -3,9 +3,9 @@ package tui
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // What is redrawn for each chunk is bounded: a longer line or table is shown in parts.
@@ -34,16 +34,15 @@ type markdown struct {
 func (m *markdown) write(c canvas, delta string) (lines []string) {
 	m.partial += m.safe.Next(delta)
 	for {
-		head := m.partial[:min(len(m.partial), longestLine)]
+		head := clip.Head(m.partial, longestLine)
 		end, skip := strings.IndexByte(head, '\n'), 1
 		if end < 0 && len(m.partial) <= longestLine {
 			return lines
 		}
 		if end < 0 {
-			if end = strings.LastIndexByte(head, ' '); end <= 0 {
-				for end, skip = longestLine, 0; !utf8.RuneStart(m.partial[end]); {
-					end--
-				}
+			end = strings.LastIndexByte(head, ' ')
+			if end <= 0 {
+				end, skip = len(head), 0
 			}
 		}
 		lines = append(lines, m.line(c, m.partial[:end])...)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 const (
@@ -109,10 +110,10 @@ func (m *model) drawWork() (lines []string) {
 		}
 		frame := spinner[time.Now().UnixMilli()/spinnerStep.Milliseconds()%int64(len(spinner))]
 		short := canvas{m.width - len([]rune(since)), m.color}
-		lines = append(lines, short.clip(active.of(string(frame)+" "), plain.of(render.Clip(doing, m.width)))+m.clip(quiet.of(since)))
+		lines = append(lines, short.clip(active.of(string(frame)+" "), plain.of(clip.Chars(doing, m.width)))+m.clip(quiet.of(since)))
 	}
 	waits := func(label, text string) {
-		lines = append(lines, m.clip(quiet.of("  "+label), plain.of(strings.ReplaceAll(render.Clip(text, m.width), "\n", " "))))
+		lines = append(lines, m.clip(quiet.of("  "+label), plain.of(strings.ReplaceAll(clip.Chars(text, m.width), "\n", " "))))
 	}
 	when := "next step: "
 	if m.turn == nil {
@@ -152,9 +153,9 @@ func (m *model) statusLine() string {
 	if s.Usage.CostUSD > 0 {
 		rest = append(rest, dot, quiet.of(fmt.Sprintf("$%.2f", max(s.Usage.CostUSD, 0.01))))
 	}
-	name := render.Clip(s.Model, max(m.room(2)-widthOf(cells(rest...)), 8))
+	name := clip.Chars(s.Model, max(m.room(2)-widthOf(cells(rest...)), 8))
 	if s.Goal != "" {
-		rest = append(rest, dot, accent.of("goal: "+strings.ReplaceAll(render.Clip(s.Goal, m.width), "\n", " ")))
+		rest = append(rest, dot, accent.of("goal: "+strings.ReplaceAll(clip.Chars(s.Goal, m.width), "\n", " ")))
 	}
 	return m.clip(append([]span{quiet.of("  " + name)}, rest...)...)
 }

@@ -21,10 +21,12 @@ type App struct {
 	Dir, Recipe string
 	Policies    []string
 	Overrides   host.Overrides
-	// untrusted, acceptChanges and sendTo are the ways to go on with less.
+	// Untrusted, AcceptChanges and SendTo are the flags that lift a refusal to start or resume.
 	Untrusted, AcceptChanges bool
 	SendTo                   []string
-	Database                 database
+	Database                 Database
+	// JSON is --json, on a command that has it.
+	JSON bool
 
 	Stdin          *os.File
 	Stdout, Stderr *render.Printer

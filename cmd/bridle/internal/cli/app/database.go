@@ -17,29 +17,29 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/server/fleet"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
 	"github.com/bridle/bridle/internal/base/dirs"
-	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/journal"
 )
 
+// DatabaseVariable can take the place of --database.
 const DatabaseVariable = "BRIDLE_DATABASE_URL"
 
-// database is the Postgres that --database or the environment names.
-type database struct {
+// Database is the Postgres that --database or the environment names.
+type Database struct {
 	Flag string
-	// db is nil if the stores are SQLite's. It connects when it is first used.
+	// DB is nil if the stores are SQLite's. It connects when it is first used.
 	DB *sql.DB
-	// name has no password.
+	// Name has no password.
 	Name   string
 	config *pgx.ConnConfig
-	// lease is 0 for the default.
+	// Lease is 0 for the default.
 	Lease time.Duration
-	// tables, if set, is for the server's tables in db's place.
+	// tables, if set, is the pool for the server's tables, in place of DB.
 	tables *sql.DB
 }
 
 // Prepare reads the database's URL, and takes it out of the environment, so that
 // no command, server or guest can be given it.
-func (d *database) Prepare() error {
+func (d *Database) Prepare() error {
 	address, from := d.Flag, "--database"
 	if address == "" {
 		address, from = os.Getenv(DatabaseVariable), DatabaseVariable
@@ -63,7 +63,7 @@ func (d *database) Prepare() error {
 }
 
 // JoinFleet gives half of the connections to the fleet, if there is a database.
-func (d *database) JoinFleet() fleet.Database {
+func (d *Database) JoinFleet() fleet.Database {
 	if d.DB == nil {
 		return fleet.Database{}
 	}
@@ -87,7 +87,8 @@ func parseDatabase(address, from string) (_ *pgx.ConnConfig, connections int, _ 
 	if err != nil {
 		return nil, 0, exit.Usagef("%s has a setting that cannot be used; check its port, its sslmode and the files that it names", from)
 	}
-	if connections, _ = strconv.Atoi(cmp.Or(config.RuntimeParams[poolKey], usual)); connections < fewest {
+	connections, _ = strconv.Atoi(cmp.Or(config.RuntimeParams[poolKey], usual))
+	if connections < fewest {
 		return nil, 0, exit.Usagef("%s: %s must be a number, and at least %d", from, poolKey, fewest)
 	}
 	delete(config.RuntimeParams, poolKey)
@@ -102,20 +103,6 @@ func (a *App) OpenJournal(ctx context.Context, s Site) (*journal.Store, error) {
 		return journal.OpenPostgres(ctx, a.Database.DB, 0)
 	}
 	return journal.Open(ctx, s.Own.Journal)
-}
-
-// WithMemory calls use with the memory in the database, or else the user's own.
-func (a *App) WithMemory(ctx context.Context, s Site, use func(memory.Database) error) error {
-	if a.Database.DB == nil {
-		file := memory.In(s.Own.Journal)
-		defer file.Close()
-		return use(file)
-	}
-	db, err := memory.OpenPostgres(ctx, a.Database.DB)
-	if err != nil {
-		return err
-	}
-	return use(db)
 }
 
 // OpenServerStore opens the server's tables in the database, or else beside the user's journal.

@@ -21,6 +21,7 @@ type Abilities struct {
 	Tools []string `json:"tools"`
 }
 
+// AbilitiesOf reads a guest's manifest.
 func AbilitiesOf(g *guest.Guest) Abilities {
 	can := Abilities{Kinds: []string{}, Events: OrEmpty(g.Manifest.Hooks), Tools: []string{}}
 	slices.Sort(can.Events)
@@ -39,6 +40,7 @@ func AbilitiesOf(g *guest.Guest) Abilities {
 	return can
 }
 
+// Table has a row for each list.
 func (can Abilities) Table() render.Table {
 	rows := render.Table{render.Field("kind", render.List(can.Kinds))}
 	if len(can.Events) > 0 {
@@ -50,6 +52,7 @@ func (can Abilities) Table() render.Table {
 	return rows
 }
 
+// DescribeOwner says whose a memory is.
 func DescribeOwner(o memory.Owner) (text string) {
 	if o.Tenant != "" {
 		text += "tenant " + o.Tenant + ", "
@@ -60,8 +63,10 @@ func DescribeOwner(o memory.Owner) (text string) {
 	return text + "scope " + o.Scope
 }
 
+// VerdictTones gives each verdict its colour.
 var VerdictTones = map[event.Verdict]render.Tone{event.Allow: render.Good, event.Ask: render.Warn, event.Deny: render.Bad}
 
+// ListRules returns rules as --json prints them, the strictest first.
 func ListRules(rules []rule.Rule) []event.Rule {
 	listed := []event.Rule{}
 	for _, r := range rules {
@@ -71,6 +76,7 @@ func ListRules(rules []rule.Rule) []event.Rule {
 	return listed
 }
 
+// RuleTable has a row for each rule.
 func RuleTable(rules []event.Rule) (rows render.Table) {
 	for _, r := range rules {
 		rows = append(rows, []render.Cell{VerdictTones[r.Verdict].Of(r.Verdict.String()), render.Plain.Of(r.Rule), render.Quiet.Of(r.Origin)})

@@ -41,16 +41,17 @@ func TakesUpTo(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error { return Takes()(cmd, args[min(n, len(args)):]) }
 }
 
-// JSONFlag adds --json to a command that then prints what.
-func JSONFlag(cmd *cobra.Command, asJSON *bool, what string) {
-	cmd.Flags().BoolVar(asJSON, "json", false, "print "+what)
+// JSONFlag adds --json to a command that then prints what. It sets [App.JSON].
+func (a *App) JSONFlag(cmd *cobra.Command, what string) {
+	cmd.Flags().BoolVar(&a.JSON, "json", false, "print "+what)
 }
 
 // ResumeFlag adds --resume, which refuses an empty ID: that is a script's unset
-// variable, and no wish for a new session.
+// variable, not a request for a new session.
 func (a *App) ResumeFlag(cmd *cobra.Command, id *string) {
 	cmd.Flags().Func("resume", "continue the session `ID`, or \"last\"", func(text string) error {
-		if *id = text; text == "" {
+		*id = text
+		if text == "" {
 			return errors.New(`it needs a session's ID, or "last"`)
 		}
 		return nil
@@ -58,6 +59,7 @@ func (a *App) ResumeFlag(cmd *cobra.Command, id *string) {
 	_ = cmd.RegisterFlagCompletionFunc("resume", a.CompleteSessions) // the flag exists
 }
 
+// CompleteWith offers fixed values for a flag.
 func CompleteWith(cmd *cobra.Command, flag string, values ...string) {
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
@@ -65,6 +67,7 @@ func CompleteWith(cmd *cobra.Command, flag string, values ...string) {
 // Moment is a flag that takes an age, a date in UTC, or a time by RFC 3339.
 type Moment struct{ time.Time }
 
+// Type names the value in help.
 func (m *Moment) Type() string { return "time" }
 
 func (m *Moment) String() string {
@@ -74,6 +77,7 @@ func (m *Moment) String() string {
 	return m.Format(time.RFC3339)
 }
 
+// Set parses the flag's value.
 func (m *Moment) Set(text string) error {
 	if number, inDays := strings.CutSuffix(text, "d"); inDays {
 		if days, err := strconv.ParseUint(number, 10, 16); err == nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
-	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/workspace"
@@ -17,6 +16,7 @@ import (
 // lastID stands for the workspace's latest session.
 const lastID = "last"
 
+// SessionArgument describes the argument that names a session.
 const SessionArgument = `a session's ID, or "last"; "bridle sessions" lists them`
 
 // Archive is the journal, as seen from one workspace. It needs no recipe.
@@ -25,6 +25,7 @@ type Archive struct {
 	Workspace string
 }
 
+// OpenArchive opens the journal for a command that runs no session.
 func (a *App) OpenArchive(ctx context.Context) (Archive, error) {
 	s, err := a.FindSite()
 	if err != nil {
@@ -38,7 +39,7 @@ func (a *App) OpenArchive(ctx context.Context) (Archive, error) {
 	return Archive{store, s.Root}, err
 }
 
-// Sessions counts among a workspace's sessions those from before it was renamed.
+// Sessions lists sessions. A workspace's include those from before it was renamed.
 func (j Archive) Sessions(ctx context.Context, f journal.Filter) ([]journal.Session, error) {
 	return j.SessionsOfFolder(ctx, f, workspace.FolderID(f.Workspace))
 }
@@ -121,15 +122,4 @@ func (a *App) CompleteSessions(cmd *cobra.Command, _ []string, typed string) ([]
 		choices = slices.Insert(choices, 0, cobra.CompletionWithDesc(lastID, "this workspace's latest session"))
 	}
 	return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-}
-
-// ExportsIn lists the exports in some files and folders, of which there must be one.
-func ExportsIn(paths []string) ([]string, error) {
-	files, err := history.Files(paths)
-	if err != nil {
-		return nil, exit.With(exit.Usage, err)
-	} else if len(files) == 0 {
-		return nil, exit.Usagef(`there is no %s file in %s; "bridle sessions export" writes them`, journal.ExportSuffix, strings.Join(paths, ", "))
-	}
-	return files, nil
 }

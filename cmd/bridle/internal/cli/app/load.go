@@ -23,11 +23,14 @@ type Site struct {
 	Own dirs.Dirs
 }
 
-func (a *App) FindSite() (s Site, err error) {
-	if s.Own, err = dirs.User(); err == nil {
-		s.Workspace, err = workspace.Find(a.Dir)
+// FindSite returns the site of the working folder, or of Dir.
+func (a *App) FindSite() (Site, error) {
+	own, err := dirs.User()
+	if err != nil {
+		return Site{}, err
 	}
-	return s, err
+	w, err := workspace.Find(a.Dir)
+	return Site{w, own}, err
 }
 
 // RecipePath is that of the workspace's recipe, which need not exist.
@@ -68,14 +71,14 @@ func (a *App) OpenHost(ctx context.Context, opts host.Options) (*host.Host, erro
 	return h, err
 }
 
-// Sources are the layers as run has them.
+// Sources names the recipes and policies that "bridle run" would load.
 func (a *App) Sources(s Site) recipe.Sources {
 	return recipe.Sources{
 		User: s.Own.Recipe, Workspace: s.Root, Named: a.Recipe, TrustDir: s.Own.Trust, Flags: recipe.Flags(a.Overrides), Policies: a.Policies,
 	}
 }
 
-// LoadAgent also loads the recipe's guests, to learn what they are. They
+// LoadAgent loads the recipe and its guests, to learn what they are. The guests
 // cannot be called afterwards.
 func (a *App) LoadAgent(ctx context.Context, s Site) (*agent.Agent, error) {
 	r, err := LoadRecipe(a.Sources(s))
@@ -84,22 +87,21 @@ func (a *App) LoadAgent(ctx context.Context, s Site) (*agent.Agent, error) {
 	}
 	if script := r.Model.Script; script != nil {
 		if _, err := model.ParseScript(script.Name, script.Data); err != nil {
-			return nil, exit.With(exit.Usage, err)
+			return nil, exit.AsUsage(err)
 		}
 	}
 	engine := a.NewEngine(s)
 	defer engine.Close()
 	loaded, err := agent.Load(ctx, r, guest.Loader{Engine: engine}, s.Own)
-	if err != nil {
-		return nil, exit.With(exit.Usage, err)
-	}
-	return loaded, nil
+	return loaded, exit.AsUsage(err)
 }
 
+// NewEngine returns an engine that says when it has to compile.
 func (a *App) NewEngine(s Site) *sandbox.Engine {
 	return s.NewEngine(sandbox.Options{OnCompile: a.onCompile()})
 }
 
+// NewEngine returns an engine that caches in the user's folder.
 func (s Site) NewEngine(opts sandbox.Options) *sandbox.Engine {
 	opts.CacheDir = filepath.Join(s.Own.Cache, "wasm")
 	return sandbox.NewEngine(opts)
@@ -120,7 +122,7 @@ func (a *App) WithAgent(ctx context.Context, s Site, r *recipe.Recipe, use func(
 	defer engine.Close()
 	loaded, err := agent.Load(ctx, r, guest.Loader{Engine: engine}, s.Own)
 	if err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	a.Stderr.Warn(loaded.Warnings...)
 	return use(loaded)
@@ -142,10 +144,8 @@ func (a *App) LoadCandidate(s Site) (*recipe.Recipe, error) {
 	return LoadRecipe(sources)
 }
 
+// LoadRecipe is [recipe.Load], whose failure is a usage error.
 func LoadRecipe(sources recipe.Sources) (*recipe.Recipe, error) {
 	r, err := recipe.Load(sources)
-	if err != nil {
-		return nil, exit.With(exit.Usage, err)
-	}
-	return r, nil
+	return r, exit.AsUsage(err)
 }

@@ -36,13 +36,14 @@ Logins are Docker's.`,
 	return cmd
 }
 
-// optionalRef takes no argument, or a bundle's reference.
-func optionalRef(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
+// optionalRef takes no argument, or a bundle's reference, which it stores in ref.
+func optionalRef(ref *bundle.Ref) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		if len(args) > 0 {
+			*ref, err = bundle.ParseRef(args[0])
+		}
+		return errors.Join(app.TakesUpTo(1)(cmd, args), err)
 	}
-	_, err := bundle.ParseRef(args[0])
-	return errors.Join(app.TakesUpTo(1)(cmd, args), err)
 }
 
 func (a commands) showBundle(b *bundle.Bundle) {

@@ -25,6 +25,7 @@ type pullFlags struct {
 
 func (a commands) bundlePullCommand() *cobra.Command {
 	var f pullFlags
+	var only bundle.Ref
 	cmd := &cobra.Command{
 		Use:   "pull [REF]",
 		Short: "Fetch the bundles that a recipe names, show what changed, and pin them",
@@ -36,13 +37,9 @@ names. Whatever loosens needs your consent: at the question, or with --yes.`,
 		Example: `  bridle bundle pull --key acme.pub
   bridle bundle pull --locked
   bridle bundle pull oci://registry.example.com/acme/policy:v1 --key acme.pub --to review`,
-		Args:              optionalRef,
+		Args:              optionalRef(&only),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var only bundle.Ref
-			if len(args) > 0 {
-				only, _ = bundle.ParseRef(args[0]) // Args has checked it
-			}
 			switch named := len(args) > 0; {
 			case f.locked && (named || f.user || f.to != ""):
 				return exit.Usagef("--locked fetches all that a run would use, so it takes no REF, --user or --to")
@@ -66,14 +63,15 @@ names. Whatever loosens needs your consent: at the question, or with --yes.`,
 
 func (a commands) unpack(ref bundle.Ref, f pullFlags) error {
 	b, err := pinning.FetchUnpinned(ref, f.keys)
-	if err == nil {
-		err = b.Unpack(f.to)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		a.Stdout.Done("unpacked %s in %s", ref, f.to)
-		a.showBundle(b)
+	if err := b.Unpack(f.to); err != nil {
+		return err
 	}
-	return err
+	a.Stdout.Done("unpacked %s in %s", ref, f.to)
+	a.showBundle(b)
+	return nil
 }
 
 // fillCache fetches what the locks pin.
@@ -88,11 +86,7 @@ func (a commands) fillCache(keys pinning.Keys) error {
 
 // newPull is for the files of --policy, if no recipe is named, and else for file.
 func (a commands) newPull(file recipefile.File, f pullFlags) (*pinning.Pull, error) {
-	named, err := f.keys.Accept()
-	if err != nil {
-		return nil, err
-	}
-	p := &pinning.Pull{Cache: bundle.Cache{Dir: file.Own.Cache}, Sources: recipe.Sources{Policies: a.Policies}, Named: named}
+	p := &pinning.Pull{Cache: bundle.Cache{Dir: file.Own.Cache}, Sources: recipe.Sources{Policies: a.Policies}, Named: f.keys.Accept}
 	if len(a.Policies) > 0 && a.Recipe == "" && !f.user {
 		// The machine's own policy may be the one to mend, or the one to replace.
 		p.Files, p.Sources.Candidate = a.Policies, true

@@ -47,7 +47,7 @@ func (a commands) push(ctx context.Context, file, to string, f pushFlags) error 
 	ref, err := bundle.ParseRef(to)
 	switch {
 	case err != nil:
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	case ref.Digest != "":
 		return exit.Usagef("a bundle is pushed to a tag, as in %s:v1; its digest follows from its files", ref.Name())
 	case f.key == "":
@@ -63,7 +63,7 @@ func (a commands) push(ctx context.Context, file, to string, f pushFlags) error 
 	}
 	draft, err := a.draft(ctx, file, f)
 	if err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	b, err := draft.Sign(key)
 	if err == nil && b.Kind == bundle.KindRecipe {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/pinning"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
@@ -15,23 +14,23 @@ import (
 
 func (a commands) bundleVerifyCommand() *cobra.Command {
 	var keys pinning.Keys
-	var asJSON bool
+	var ref bundle.Ref
 	cmd := &cobra.Command{
 		Use:   "verify [REF]",
 		Short: "Check every byte and the signature of a bundle, or of those in use",
 		Long: `With REF, download that bundle afresh and check it; nothing is kept. Without, check
 the cached bundles that a run would use against their locks and the policy, with no network.`,
-		Args:              optionalRef,
+		Args:              optionalRef(&ref),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return a.verifyInUse(keys, asJSON)
+				return a.verifyInUse(keys)
 			}
-			return a.verifyRef(args[0], keys, asJSON)
+			return a.verifyRef(ref, keys)
 		},
 	}
 	keys.AddTo(cmd)
-	app.JSONFlag(cmd, &asJSON, "one JSON object for each bundle")
+	a.JSONFlag(cmd, "one JSON object for each bundle")
 	return cmd
 }
 
@@ -41,20 +40,12 @@ type verifiedBundle struct {
 	Signer bundle.Key `json:"signer"`
 }
 
-func (a commands) verifyRef(text string, keys pinning.Keys, asJSON bool) error {
-	ref, err := bundle.ParseRef(text)
-	if err != nil {
-		return err
-	}
-	named, err := keys.Accept()
-	if err != nil {
-		return err
-	}
-	b, err := bundle.Read(bundle.Registries, ref, pinning.Unpinned(ref, named))
+func (a commands) verifyRef(ref bundle.Ref, keys pinning.Keys) error {
+	b, err := bundle.Read(bundle.Registries, ref, pinning.Unpinned(ref, keys.Accept))
 	if err != nil {
 		return fmt.Errorf("%s: %w", ref, err)
 	}
-	if asJSON {
+	if a.JSON {
 		return render.JSON(a.Stdout, verifiedBundle{ref.At(b.Digest).String(), b.Signer})
 	}
 	a.Stdout.Done("verified %s", ref)
@@ -62,14 +53,14 @@ func (a commands) verifyRef(text string, keys pinning.Keys, asJSON bool) error {
 	return nil
 }
 
-func (a commands) verifyInUse(keys pinning.Keys, asJSON bool) error {
+func (a commands) verifyInUse(keys pinning.Keys) error {
 	bundles, err := a.bundlesInUse(keys, true)
 	switch {
 	case err != nil:
 		return err
 	case len(bundles) == 0:
 		return exit.Usagef("no bundle is in use here, so nothing was verified; name one, as oci://REGISTRY/NAME:TAG")
-	case asJSON:
+	case a.JSON:
 		return render.PrintEach(a.Stdout, bundles)
 	}
 	a.showVerified(bundles)
@@ -78,10 +69,6 @@ func (a commands) verifyInUse(keys pinning.Keys, asJSON bool) error {
 
 // bundlesInUse loads the recipe as a run would, which verifies its bundles.
 func (a commands) bundlesInUse(keys pinning.Keys, offline bool) (bundles []verifiedBundle, _ error) {
-	named, err := keys.Accept()
-	if err != nil {
-		return nil, err
-	}
 	s, err := a.FindSite()
 	if err != nil {
 		return nil, err
@@ -94,8 +81,8 @@ func (a commands) bundlesInUse(keys pinning.Keys, offline bool) (bundles []verif
 	}
 	a.Stderr.Warn(r.Warnings...)
 	for _, b := range r.Bundles {
-		if named != nil {
-			if err := named(b.Signer); err != nil {
+		if keys.Accept != nil {
+			if err := keys.Accept(b.Signer); err != nil {
 				return nil, fmt.Errorf("%s: %w", b.Ref, err)
 			}
 		}

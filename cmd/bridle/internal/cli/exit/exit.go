@@ -55,3 +55,11 @@ func Of(err error) Status {
 
 // ErrReported stands for a failure that the command's output has explained.
 var ErrReported = errors.New("see above")
+
+// AsUsage makes an error the user's. It returns nil for nil.
+func AsUsage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return With(Usage, err)
+}

@@ -41,7 +41,7 @@ func serveGateway(ctx context.Context, a *app.App) (err error) {
 		}
 	}
 	if err := gateway.Enter(s.Root, s.Own.Recipe, named); err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	h, err := a.OpenHost(ctx, a.HostOptions())
 	if err != nil {

@@ -62,7 +62,7 @@ func (a commands) addGuest(ctx context.Context, ref string, f addFlags) (err err
 	var lock bundle.Lock
 	if bundle.IsRef(ref) {
 		if lock, ref, err = a.pinGuest(file, ref, f.keys); err != nil {
-			return exit.With(exit.Usage, err)
+			return exit.AsUsage(err)
 		}
 	}
 	spec, err := f.resolve(ref)
@@ -121,7 +121,7 @@ func (a commands) agreeToNeeds(ctx context.Context, g *guest.Guest, f addFlags) 
 func checkNameIsFree(file recipefile.File, name string) error {
 	r, err := file.Load()
 	if err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	for _, g := range r.Guests {
 		if g.Name == name && !g.IsDefault() {
@@ -137,14 +137,10 @@ func (a commands) pinGuest(file recipefile.File, text string, keys pinning.Keys)
 	if err != nil {
 		return nil, "", err
 	}
-	named, err := keys.Accept()
-	if err != nil {
-		return nil, "", err
-	}
 	r, err := recipe.Load(recipe.Sources{Policies: a.Policies})
 	if err != nil {
 		return nil, "", err
 	}
-	lock, ref, err := pinning.Guest(bundle.Cache{Dir: file.Own.Cache}, file.Path, ref, r.Policies, named)
+	lock, ref, err := pinning.Guest(bundle.Cache{Dir: file.Own.Cache}, file.Path, ref, r.Policies, keys.Accept)
 	return lock, ref.String(), err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 const messageExample = `{"kind":"hook","event":"pre_prompt","text":"hello"}`
@@ -70,7 +71,7 @@ func (a commands) callGuest(ctx context.Context, spec recipe.Guest, text string,
 	}
 	return a.withGuest(ctx, spec, stub.Log, func(g *guest.Guest) error {
 		if err := g.Takes(message); err != nil {
-			return exit.With(exit.Usage, err)
+			return exit.AsUsage(err)
 		}
 		reply, err := g.Try(ctx, message, stub)
 		if json.Valid(reply) {
@@ -125,8 +126,8 @@ func (h *stubHost) serve(request abi.Request) abi.Response {
 	asked, _ := json.Marshal(request)
 	answered, _ := json.Marshal(response)
 	h.log.Rows(
-		render.Row{Mark: render.MarkCall, Tone: render.Active, Text: render.Clip(string(asked), longest)},
-		render.Row{Mark: render.MarkVerdict, Tone: render.Quiet, Text: render.Clip(string(answered), longest)},
+		render.Row{Mark: render.MarkCall, Tone: render.Active, Text: clip.Chars(string(asked), longest)},
+		render.Row{Mark: render.MarkVerdict, Tone: render.Quiet, Text: clip.Chars(string(answered), longest)},
 	)
 	return response
 }

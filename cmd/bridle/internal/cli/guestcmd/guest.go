@@ -78,7 +78,7 @@ func (a commands) withGuest(ctx context.Context, spec recipe.Guest, log func(str
 	defer engine.Close()
 	g, err := guest.Loader{Engine: engine, Log: log}.Load(ctx, spec)
 	if err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	return use(g)
 }
@@ -107,7 +107,7 @@ func (f guestFlags) resolve(ref string) (recipe.Guest, error) {
 	g, err := f.read(ref)
 	switch {
 	case err != nil:
-		return g, exit.With(exit.Usage, err)
+		return g, exit.AsUsage(err)
 	case f.sha256 == "":
 	case g.Code == nil:
 		return g, exit.Usagef("--sha256 pins a file, and %s is not one", ref)
@@ -128,7 +128,7 @@ func (f guestFlags) read(ref string) (none recipe.Guest, _ error) {
 	switch names := builtin.Names(); {
 	case bundle.IsRef(ref):
 		return readBundledGuest(ref, f.keys)
-	case len(f.keys) > 0:
+	case f.keys.Accept != nil:
 		return none, fmt.Errorf("--key checks the signature of a bundle, and %s is not one", ref)
 	case !isBuiltin:
 		return readGuest(ref)
@@ -166,10 +166,7 @@ func readGuest(path string) (g recipe.Guest, err error) {
 		return g, err
 	}
 	data, err := os.ReadFile(path)
-	return recipe.Guest{
-		Name: recipe.GuestName(absolute), Source: path, Code: &recipe.Source{Name: path, Data: data}, JS: ext == ".js",
-		SHA256: fmt.Sprintf("%x", sha256.Sum256(data)),
-	}, err
+	return guestWithCode(recipe.GuestName(absolute), path, ext, data), err
 }
 
 func readBundledGuest(text string, keys pinning.Keys) (g recipe.Guest, _ error) {
@@ -185,10 +182,14 @@ func readBundledGuest(text string, keys pinning.Keys) (g recipe.Guest, _ error) 
 		return g, fmt.Errorf("%s: %w", ref, err)
 	}
 	data, err := fs.ReadFile(b.FS(), b.Entry)
+	return guestWithCode(recipe.GuestName(text), text, filepath.Ext(b.Entry), data), err
+}
+
+func guestWithCode(name, source, ext string, code []byte) recipe.Guest {
 	return recipe.Guest{
-		Name: recipe.GuestName(text), Source: text, Code: &recipe.Source{Name: text, Data: data},
-		JS: strings.EqualFold(filepath.Ext(b.Entry), ".js"), SHA256: fmt.Sprintf("%x", sha256.Sum256(data)),
-	}, err
+		Name: name, Source: source, Code: &recipe.Source{Name: source, Data: code},
+		JS: strings.EqualFold(ext, ".js"), SHA256: fmt.Sprintf("%x", sha256.Sum256(code)),
+	}
 }
 
 // Needs loads the guest at a path with the given values of --set. It returns the

@@ -14,7 +14,6 @@ import (
 
 func (a commands) guestInspectCommand() *cobra.Command {
 	var f guestFlags
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "inspect REF",
 		Short: "Show a guest's digest, events and tools, and the grants that it needs",
@@ -29,7 +28,7 @@ func (a commands) guestInspectCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.JSON {
 				return render.JSON(a.Stdout, inspect(g))
 			}
 			a.showGuest(g)
@@ -37,7 +36,7 @@ func (a commands) guestInspectCommand() *cobra.Command {
 		},
 	}
 	f.addTo(cmd)
-	app.JSONFlag(cmd, &asJSON, "one JSON object, with the guest's whole manifest")
+	a.JSONFlag(cmd, "one JSON object, with the guest's whole manifest")
 	return cmd
 }
 

@@ -52,7 +52,7 @@ func (a commands) guestNewCommand() *cobra.Command {
 func (a commands) newGuest(dir string, kind scaffold.Kind, lang scaffold.Language) error {
 	name := filepath.Base(dir)
 	if err := recipe.CheckGuestName(name); err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	file, err := a.RecipeFile(false)
 	if err != nil {

@@ -61,23 +61,22 @@ func readPackage(file string) (*knowledge.Package, error) {
 }
 
 func (a commands) knowledgeInspectCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",
 		Short: "Show a package's id, version, digest and documents",
 		Args:  app.Takes("the package's file"),
-		RunE:  func(_ *cobra.Command, args []string) error { return a.inspectPackage(args[0], asJSON) },
+		RunE:  func(_ *cobra.Command, args []string) error { return a.inspectPackage(args[0]) },
 	}
-	app.JSONFlag(cmd, &asJSON, "one JSON object")
+	a.JSONFlag(cmd, "one JSON object")
 	return cmd
 }
 
-func (a commands) inspectPackage(file string, asJSON bool) error {
+func (a commands) inspectPackage(file string) error {
 	p, err := readPackage(file)
 	if err != nil {
 		return err
 	}
-	if asJSON {
+	if a.JSON {
 		return render.JSON(a.Stdout, reportPackage(p, file, nil))
 	}
 	a.Stdout.Table("", render.Field("id", p.ID), render.Field("version", p.Version), render.Field("sha256", p.SHA256))
@@ -91,10 +90,7 @@ func (a commands) inspectPackage(file string, asJSON bool) error {
 }
 
 func (a commands) knowledgeSearchCommand() *cobra.Command {
-	var (
-		asJSON bool
-		limit  int
-	)
+	var limit int
 	cmd := &cobra.Command{
 		Use:     "search FILE QUERY",
 		Short:   "Show the passages that a query finds in a package, best first",
@@ -106,15 +102,15 @@ func (a commands) knowledgeSearchCommand() *cobra.Command {
 			return app.Takes("the package's file", "a query")(cmd, args[:min(len(args), 2)])
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.searchPackage(cmd.Context(), args[0], strings.Join(args[1:], " "), limit, asJSON)
+			return a.searchPackage(cmd.Context(), args[0], strings.Join(args[1:], " "), limit)
 		},
 	}
 	cmd.Flags().IntVar(&limit, "limit", 5, "show at most `N` passages")
-	app.JSONFlag(cmd, &asJSON, "one JSON object for each passage")
+	a.JSONFlag(cmd, "one JSON object for each passage")
 	return cmd
 }
 
-func (a commands) searchPackage(ctx context.Context, file, query string, limit int, asJSON bool) error {
+func (a commands) searchPackage(ctx context.Context, file, query string, limit int) error {
 	p, err := readPackage(file)
 	if err != nil {
 		return err
@@ -127,7 +123,7 @@ func (a commands) searchPackage(ctx context.Context, file, query string, limit i
 	if err == nil && len(found) == 0 {
 		a.Stderr.Note("no passage of %s has any of these words", p)
 	}
-	if asJSON {
+	if a.JSON {
 		return cmp.Or(err, render.PrintEach(a.Stdout, found))
 	}
 	for i, passage := range found {
@@ -142,7 +138,6 @@ func (a commands) searchPackage(ctx context.Context, file, query string, limit i
 
 type packFlags struct {
 	id, version, output string
-	asJSON              bool
 }
 
 func (a commands) knowledgePackCommand() *cobra.Command {
@@ -161,7 +156,7 @@ The same documents give the same bytes. What is skipped is named, and no file is
 	cmd.Flags().StringVar(&f.id, "id", "", "the package's `ID` (default: the folder's name)")
 	cmd.Flags().StringVar(&f.version, "version", "", "the package's `VERSION` (default: a digest of the documents)")
 	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write to the file, or into the folder, at `PATH`")
-	app.JSONFlag(cmd, &f.asJSON, "one JSON object")
+	a.JSONFlag(cmd, "one JSON object")
 	return cmd
 }
 
@@ -182,7 +177,7 @@ func (a commands) packKnowledge(ctx context.Context, dir string, f packFlags) er
 		err = knowledge.Prepare(ctx, target.Own.Cache, p) // so that the first turn need not
 	}
 	if err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	file := cmp.Or(f.output, ".")
 	if info, err := os.Stat(file); err == nil && info.IsDir() || os.IsPathSeparator(file[len(file)-1]) {
@@ -190,9 +185,9 @@ func (a commands) packKnowledge(ctx context.Context, dir string, f packFlags) er
 	}
 	wrote, err := knowledge.Save(p, file)
 	if err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
-	if f.asJSON {
+	if a.JSON {
 		return render.JSON(a.Stdout, reportPackage(p, file, remarks))
 	}
 	source, err := target.Source(file)

@@ -31,7 +31,6 @@ type memoryApp struct {
 	named    memory.Owner
 	evidence string
 	all      bool
-	asJSON   bool
 }
 
 // Command returns "bridle memory".
@@ -71,7 +70,7 @@ func Command(a *app.App) *cobra.Command {
 		c.Flags().StringVar(&m.evidence, "evidence", "reviewed with bridle memory", "`TEXT` for the audit: how you know that it is true")
 	}
 	for _, c := range []*cobra.Command{add, list, supersede, audit} {
-		app.JSONFlag(c, &m.asJSON, "one JSON object for each row")
+		a.JSONFlag(c, "one JSON object for each row")
 	}
 	return cmd
 }
@@ -79,7 +78,7 @@ func Command(a *app.App) *cobra.Command {
 // with calls use with the memory that a session would have here. It loads no guest.
 func (m *memoryApp) with(ctx context.Context, use func(memory.Memory) error) error {
 	if err := memory.OutsideAgent(); err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	s, err := m.FindSite()
 	if err != nil {
@@ -93,14 +92,14 @@ func (m *memoryApp) with(ctx context.Context, use func(memory.Memory) error) err
 	if r.Memory.Off || r.Context.Isolated {
 		m.Stderr.Warn("sessions of this recipe recall none of this memory: it or a policy sets memory.enabled = false, or it sets context.isolated = true")
 	}
-	err = m.WithMemory(ctx, s, func(db memory.Database) error {
+	err = m.withDatabase(ctx, s, func(db memory.Database) error {
 		return use(memory.Memory{Database: db, Owner: r.Memory.For(m.named, s.Root)})
 	})
 	switch {
 	case errors.Is(err, memory.ErrNotFound):
 		return exit.Usagef(`%w here; "bridle memory list" shows what there is`, err)
 	case errors.Is(err, memory.ErrState), errors.Is(err, memory.ErrInvalid):
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	default:
 		return err
 	}
@@ -147,7 +146,7 @@ func (m *memoryApp) forget(ctx context.Context, own memory.Memory, args []string
 }
 
 func (m *memoryApp) show(r memory.Record) error {
-	if m.asJSON {
+	if m.JSON {
 		return render.JSON(m.Stdout, r)
 	}
 	m.Stdout.Line(render.Plain, "%s", r.ID)
@@ -201,7 +200,7 @@ func (m *memoryApp) audit(ctx context.Context, own memory.Memory, args []string)
 
 func showMemory[T any](m *memoryApp, of memory.Owner, values []T, headings []string, row func(T) []render.Cell) error {
 	switch {
-	case m.asJSON:
+	case m.JSON:
 		return render.PrintEach(m.Stdout, values)
 	case len(values) == 0:
 		m.Stderr.Note(`nothing is remembered for %s; "bridle memory add TEXT" adds a candidate`, app.DescribeOwner(of))
@@ -220,3 +219,17 @@ func showMemory[T any](m *memoryApp, of memory.Owner, values []T, headings []str
 
 // oneLine cuts nothing, since a person must see all that they activate.
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// withDatabase calls use with the memory in the database, or else the user's own.
+func (m *memoryApp) withDatabase(ctx context.Context, s app.Site, use func(memory.Database) error) error {
+	if m.Database.DB == nil {
+		file := memory.In(s.Own.Journal)
+		defer file.Close()
+		return use(file)
+	}
+	db, err := memory.OpenPostgres(ctx, m.Database.DB)
+	if err != nil {
+		return err
+	}
+	return use(db)
+}

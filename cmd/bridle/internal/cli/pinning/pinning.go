@@ -4,12 +4,20 @@
 package pinning
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/recipe/bundle"
+	"github.com/bridle/bridle/internal/text/textfile"
 )
 
 // Accept refuses a signer, or returns nil.
@@ -93,8 +101,65 @@ func names(uses []recipe.Use, ref bundle.Ref) bool {
 
 func newPin(cache bundle.Cache, use recipe.Use, b *bundle.Bundle) (bundle.Pin, error) {
 	if err := recipe.CheckKind(b, use.Kind); err != nil {
-		return bundle.Pin{}, exit.With(exit.Usage, err)
+		return bundle.Pin{}, exit.AsUsage(err)
 	}
 	terms, err := recipe.Terms(cache, use.Ref, b)
 	return bundle.Pin{Ref: use.Ref, Digest: b.Digest, Signer: b.Signer, Terms: terms}, err
+}
+
+// Keys is the flag --key, which takes a public key or a file that holds one.
+type Keys struct {
+	// Accept tests a signer against the keys. It is nil if the flag was not given.
+	Accept Accept
+}
+
+// AddTo adds the flag to a command, and has its keys read before that runs.
+func (k *Keys) AddTo(cmd *cobra.Command) {
+	given := cmd.Flags().StringArray("key", nil, "require the signature of this public `KEY`, or of the one in this file")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return k.read(*given) }
+}
+
+func (k *Keys) read(given []string) error {
+	var keys []bundle.Key
+	for _, text := range given {
+		if !strings.HasPrefix(text, bundle.KeyPrefix) {
+			data, err := ReadKeyFile(text)
+			if err != nil {
+				return err
+			}
+			text = textfile.Decode(data)
+		}
+		key, err := bundle.ParseKey(text)
+		if err != nil {
+			return exit.Usagef("--key: %w", err)
+		}
+		keys = append(keys, key)
+	}
+	if keys != nil {
+		k.Accept = bundle.SignedBy("a key that --key gives", keys...)
+	}
+	return nil
+}
+
+const maxKeyFile = 64 << 10
+
+// ReadKeyFile also reads a pipe, so that a key need never be on the disk.
+func ReadKeyFile(path string) ([]byte, error) {
+	if strings.Contains(path, "-----BEGIN") {
+		return nil, exit.Usagef("--key takes the name of a key's file, not its content")
+	}
+	data, err := wholefile.Read(path, maxKeyFile)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, exit.Usagef("--key: cannot read %s: %w", path, failed.Err)
+	}
+	return data, err
+}
+
+// FetchUnpinned returns a bundle that the command line names, and no lock pins.
+func FetchUnpinned(ref bundle.Ref, keys Keys) (*bundle.Bundle, error) {
+	own, err := dirs.User()
+	if err != nil {
+		return nil, err
+	}
+	return Fetch(bundle.Cache{Dir: own.Cache}, ref, Unpinned(ref, keys.Accept))
 }

@@ -44,7 +44,7 @@ type Update struct {
 func (p *Pull) Fetch() (updates []Update, _ error) {
 	uses, err := p.uses()
 	if err != nil {
-		return nil, exit.With(exit.Usage, err)
+		return nil, exit.AsUsage(err)
 	}
 	p.locks = map[string]bundle.Lock{}
 	for _, use := range uses {

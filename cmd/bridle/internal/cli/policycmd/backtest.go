@@ -15,6 +15,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 func (a commands) policyBacktestCommand() *cobra.Command {
@@ -33,7 +34,7 @@ or else harness.toml.`,
 		Args: app.Takes(), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.backtest(cmd.Context(), o, strict) },
 	}
-	o.addTo(cmd)
+	o.addTo(a, cmd)
 	cmd.Flags().BoolVar(&strict, "strict", false, "exit with 1 if anything would change")
 	return cmd
 }
@@ -59,7 +60,7 @@ func (a commands) backtest(ctx context.Context, o historyOptions, strict bool) e
 			result, err := backtest.Run(ctx, backtest.Candidate{Agent: loaded, Recipe: a.Recipe != "", Preset: a.Overrides.Preset != ""}, past)
 			switch {
 			case err != nil:
-			case o.json:
+			case a.JSON:
 				err = render.JSON(a.Stdout, result)
 			case result.Sessions > 0:
 				printChanges(a.Stdout, result)
@@ -93,7 +94,7 @@ func printChanges(out *render.Printer, result backtest.Result) {
 		out.Table("", []render.Cell{outcomeTones[g.Outcome].Of(fmt.Sprintf("%s → %s", g.Before, g.Outcome)), render.Strong.Of(who), render.Quiet.Of(g.Origin)})
 		out.Line(render.Plain, "  %s", extent(g))
 		for _, e := range g.Examples {
-			out.Table("    ", render.Field(fmt.Sprintf("%s #%d", e.Session, e.Seq), render.Clip(e.What, 100)))
+			out.Table("    ", render.Field(fmt.Sprintf("%s #%d", e.Session, e.Seq), clip.Chars(e.What, 100)))
 			if e.Reason != "" && g.By != event.ByRule {
 				out.Line(render.Quiet, "      %s", e.Reason)
 			}

@@ -23,13 +23,8 @@ import (
 
 const maxCaseFile = 4 << 20
 
-type testOptions struct {
-	json  bool
-	junit string
-}
-
 func (a commands) policyTestCommand() *cobra.Command {
-	var o testOptions
+	var junit string
 	cmd := &cobra.Command{
 		Use:   "test [PATH…]",
 		Short: "Run a policy's cases on its real rules and guests, with no model",
@@ -37,14 +32,14 @@ func (a commands) policyTestCommand() *cobra.Command {
 files and folders. The policy is that of --policy or --recipe, or else the
 policy.toml or harness.toml of the first folder. No other recipe takes part, nor
 does the machine's policy, so the result is the same everywhere.`,
-		RunE: func(cmd *cobra.Command, paths []string) error { return a.policyTest(cmd.Context(), paths, o) },
+		RunE: func(cmd *cobra.Command, paths []string) error { return a.policyTest(cmd.Context(), paths, junit) },
 	}
-	app.JSONFlag(cmd, &o.json, "one JSON object")
-	cmd.Flags().StringVar(&o.junit, "junit", "", "also write JUnit XML to `FILE`")
+	a.JSONFlag(cmd, "one JSON object")
+	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to `FILE`")
 	return cmd
 }
 
-func (a commands) policyTest(ctx context.Context, paths []string, o testOptions) error {
+func (a commands) policyTest(ctx context.Context, paths []string, junit string) error {
 	subject, err := a.chooseSubject(paths)
 	if err != nil {
 		return err
@@ -71,16 +66,16 @@ func (a commands) policyTest(ctx context.Context, paths []string, o testOptions)
 	return a.WithAgent(ctx, s, r, func(loaded *agent.Agent) error {
 		report, err := cases.Run(ctx, loaded, list)
 		if err != nil {
-			return exit.With(exit.Usage, err)
+			return exit.AsUsage(err)
 		}
-		if o.json {
+		if a.JSON {
 			err = render.JSON(a.Stdout, report)
 		} else {
 			a.printCases(report)
 		}
-		if o.junit != "" {
+		if junit != "" {
 			text, encoding := report.JUnit(subject)
-			err = cmp.Or(err, encoding, os.WriteFile(o.junit, text, 0o644))
+			err = cmp.Or(err, encoding, os.WriteFile(junit, text, 0o644))
 		}
 		if err == nil && report.Failed > 0 {
 			return exit.ErrReported
@@ -100,11 +95,11 @@ func readCases(paths []string, subject string) (list []cases.Case, _ error) {
 		for _, file := range files {
 			data, err := wholefile.Read(file, maxCaseFile)
 			if err != nil {
-				return nil, exit.With(exit.Usage, err)
+				return nil, exit.AsUsage(err)
 			}
 			more, err := cases.Parse(file, data)
 			if err != nil {
-				return nil, exit.With(exit.Usage, err)
+				return nil, exit.AsUsage(err)
 			}
 			list = append(list, more...)
 		}

@@ -23,7 +23,6 @@ import (
 )
 
 func (a commands) policyExplainCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "explain TOOL ARGS_JSON",
 		Short: "Show one call's way through the gate, step by step, without running it",
@@ -33,10 +32,10 @@ policies and flags. The OS sandbox is taken to work. Nothing is run or journaled
 		Args:              app.Takes("the tool's name", `the arguments, such as '{"path":"go.mod"}'`),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.explain(cmd.Context(), gate.Call{Tool: args[0], Args: []byte(args[1])}, asJSON)
+			return a.explain(cmd.Context(), gate.Call{Tool: args[0], Args: []byte(args[1])})
 		},
 	}
-	app.JSONFlag(cmd, &asJSON, "one JSON object")
+	a.JSONFlag(cmd, "one JSON object")
 	return cmd
 }
 
@@ -57,7 +56,7 @@ type explainedStep struct {
 	Finding *event.Finding `json:"finding,omitempty"`
 }
 
-func (a commands) explain(ctx context.Context, call gate.Call, asJSON bool) error {
+func (a commands) explain(ctx context.Context, call gate.Call) error {
 	if !json.Valid(call.Args) {
 		return exit.Usagef(`the arguments are not JSON; put them in single quotes, as in '{"command":"ls"}'`)
 	}
@@ -74,7 +73,7 @@ func (a commands) explain(ctx context.Context, call gate.Call, asJSON bool) erro
 	}
 	return a.WithAgent(ctx, s, r, func(loaded *agent.Agent) error {
 		if err := loaded.CheckTool(call.Tool); err != nil {
-			return exit.With(exit.Usage, err)
+			return exit.AsUsage(err)
 		}
 		e, rules := explanation{Tool: call.Tool}, loaded.Rules(s.Workspace, r.Preset, nil)
 		session := dry.Open(loaded, dry.Options{
@@ -94,7 +93,7 @@ func (a commands) explain(ctx context.Context, call gate.Call, asJSON bool) erro
 			return err
 		case len(e.Steps) == 0:
 			return exit.Usagef("the call is refused at step 1: %s", d.Findings[0])
-		case asJSON:
+		case a.JSON:
 			return render.JSON(a.Stdout, e)
 		}
 		e.print(a.Stdout)

@@ -64,25 +64,24 @@ type historyOptions struct {
 	from         []string
 	since, until app.Moment
 	workspace    string
-	json         bool
 }
 
-func (o *historyOptions) addTo(cmd *cobra.Command) {
+func (o *historyOptions) addTo(a commands, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&o.from, "from", nil, "read the exports in `DIR`, not this machine's sessions")
 	flags.Var(&o.since, "since", "count from `TIME` on, such as 30d or 2026-01-31")
 	flags.Var(&o.until, "until", "count up to `TIME`")
 	flags.StringVar(&o.workspace, "workspace", "", "only sessions in or under `DIR`, in which * matches anything")
-	app.JSONFlag(cmd, &o.json, "one JSON object")
+	a.JSONFlag(cmd, "one JSON object")
 }
 
 // withHistory calls use with the sessions that the flags pick.
 func (a commands) withHistory(ctx context.Context, o historyOptions, use func(history.History) error) error {
 	past := history.History{Filter: history.Filter{Since: o.since.Time, Until: o.until.Time, Workspace: o.workspace}}
 	if len(o.from) > 0 {
-		files, err := app.ExportsIn(o.from)
+		files, err := history.Files(o.from)
 		if err != nil {
-			return err
+			return exit.AsUsage(err)
 		}
 		past.Sources = history.Exported(files)
 		return use(past)
@@ -90,7 +89,7 @@ func (a commands) withHistory(ctx context.Context, o historyOptions, use func(hi
 	if o.workspace != "" && !strings.HasPrefix(o.workspace, "*") {
 		dir, err := workspace.Real(o.workspace)
 		if err != nil {
-			return exit.With(exit.Usage, err)
+			return exit.AsUsage(err)
 		}
 		past.Workspace = dir
 	}

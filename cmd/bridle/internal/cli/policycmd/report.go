@@ -27,7 +27,7 @@ func (a commands) policyReportCommand() *cobra.Command {
 		Args:    app.Takes(), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.report(cmd.Context(), o, page) },
 	}
-	o.addTo(cmd)
+	o.addTo(a, cmd)
 	cmd.Flags().StringVar(&page, "html", "", "also write a page with charts to `FILE`")
 	return cmd
 }
@@ -41,7 +41,7 @@ func (a commands) report(ctx context.Context, o historyOptions, page string) err
 		switch {
 		case err != nil:
 			return err
-		case o.json:
+		case a.JSON:
 			err = render.JSON(a.Stdout, r)
 		case r.Sessions > 0:
 			printReport(a.Stdout, r)

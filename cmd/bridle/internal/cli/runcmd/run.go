@@ -27,8 +27,8 @@ func Commands(shared *app.App) []*cobra.Command {
 }
 
 type runFlags struct {
-	resume       string
-	json, strict bool
+	resume string
+	strict bool
 }
 
 func (a commands) runCommand() *cobra.Command {
@@ -52,7 +52,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage or a bad recipe, 3 prompt blocked,
 		},
 	}
 	a.ResumeFlag(cmd, &f.resume)
-	app.JSONFlag(cmd, &f.json, "one JSON object for each event, in place of the answer")
+	a.JSONFlag(cmd, "one JSON object for each event, in place of the answer")
 	cmd.Flags().BoolVar(&f.strict, "strict", false, "exit with 5 if a call needed an approval")
 	return cmd
 }
@@ -82,13 +82,13 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 	app.SurviveBrokenPipe()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	p := &progress{stdout: a.Stdout, stderr: a.Stderr, json: f.json}
+	p := &progress{stdout: a.Stdout, stderr: a.Stderr, json: a.JSON}
 	opts := host.SessionOptions{Dir: ".", OnText: p.text, OnLog: p.log, OnEvent: func(e event.Event) {
 		if p.event(e); a.Stdout.Err() != nil {
 			cancel(a.Stdout.Err())
 		}
 	}}
-	if !f.json {
+	if !a.JSON {
 		opts.OnAgentEvent, opts.OnProgress = p.agentEvent, p.report
 	}
 	var session *host.Session
@@ -101,7 +101,7 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 		return err
 	}
 	if host.IsCommand(prompt) {
-		if prompt, err = a.command(ctx, session, prompt, f.json); prompt == "" {
+		if prompt, err = a.command(ctx, session, prompt); prompt == "" {
 			return err
 		}
 	}
@@ -115,16 +115,16 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 }
 
 // command runs a slash command, and returns the prompt that follows from it, if any.
-func (a commands) command(ctx context.Context, s *host.Session, line string, asJSON bool) (string, error) {
+func (a commands) command(ctx context.Context, s *host.Session, line string) (string, error) {
 	result, err := s.Command(ctx, line)
 	switch {
 	case errors.Is(err, host.ErrBlocked):
 		return "", exit.With(exit.Blocked, err)
 	case errors.Is(err, host.ErrUnknownCommand):
-		return "", exit.With(exit.Usage, err)
+		return "", exit.AsUsage(err)
 	case result.Prompt != "":
 		a.Stderr.Note("%s", result.Text)
-	case err == nil && !asJSON:
+	case err == nil && !a.JSON:
 		a.Stdout.Text(result.Text)
 	}
 	return result.Prompt, err
@@ -157,8 +157,7 @@ func (a commands) summarize(id string, r host.Result, cause error, strict bool) 
 	if a.Stdout.Err() != nil {
 		status, word, cause = exit.Failed, string(event.Failed), a.Stdout.Err()
 	}
-	totals := render.Totals{Steps: r.Steps, Calls: r.Calls, Refused: r.Refused, Usage: r.Usage, Time: r.Duration}
-	summary := render.Row{Mark: render.MarkDone, Tone: render.Good, Title: word, Text: fmt.Sprintf("· %s · session %s", totals, id)}
+	summary := render.Row{Mark: render.MarkDone, Tone: render.Good, Title: word, Text: fmt.Sprintf("· %s · session %s", render.Totals(r), id)}
 	if status == exit.Done {
 		a.Stderr.Rows(summary)
 		return nil

@@ -143,7 +143,7 @@ func (a commands) checkAccess(ctx context.Context, tables *store.Store, token st
 func (a commands) openCatalog(ctx context.Context, configFile string) (*catalog.Catalog, error) {
 	config, err := catalog.Read(configFile)
 	if err != nil {
-		return nil, exit.With(exit.Usage, err)
+		return nil, exit.AsUsage(err)
 	}
 	if config.Homes == "" && a.Database.DB == nil { // a fleet's must be on its shared volume
 		own, err := dirs.User()

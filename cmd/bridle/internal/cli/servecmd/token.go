@@ -16,7 +16,6 @@ import (
 )
 
 func (a commands) tokenCommand() *cobra.Command {
-	var asJSON bool
 	sub := func(use, short string, args cobra.PositionalArgs, run func(context.Context, *store.Store, []string) error) *cobra.Command {
 		return &cobra.Command{
 			Use: use, Short: short, Args: args, ValidArgsFunction: cobra.NoFileCompletions,
@@ -30,9 +29,9 @@ func (a commands) tokenCommand() *cobra.Command {
 		}
 	}
 	list := sub("list", "List the tokens", app.Takes(), func(ctx context.Context, tables *store.Store, _ []string) error {
-		return a.listTokens(ctx, tables, asJSON)
+		return a.listTokens(ctx, tables)
 	})
-	app.JSONFlag(list, &asJSON, "one JSON object for each token")
+	a.JSONFlag(list, "one JSON object for each token")
 	cmd := &cobra.Command{Use: "token", Short: "Make and revoke tenants' tokens for the server"}
 	cmd.AddCommand(
 		sub("new TENANT PRINCIPAL", "Print a new token, of which only a hash is kept", app.Takes("the tenant, such as acme", "the principal, such as dev-1"), a.newToken),
@@ -44,7 +43,7 @@ func (a commands) tokenCommand() *cobra.Command {
 
 func (a commands) newToken(ctx context.Context, tables *store.Store, args []string) error {
 	if err := cmp.Or(catalog.CheckName("tenant", args[0]), catalog.CheckName("principal", args[1])); err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	token, secret, err := tables.NewToken(ctx, store.Owner{Tenant: args[0], Principal: args[1]})
 	if err != nil {
@@ -56,12 +55,12 @@ func (a commands) newToken(ctx context.Context, tables *store.Store, args []stri
 	return nil
 }
 
-func (a commands) listTokens(ctx context.Context, tables *store.Store, asJSON bool) error {
+func (a commands) listTokens(ctx context.Context, tables *store.Store) error {
 	tokens, err := tables.Tokens(ctx)
 	switch {
 	case err != nil:
 		return err
-	case asJSON:
+	case a.JSON:
 		return render.PrintEach(a.Stdout, tokens)
 	case len(tokens) == 0:
 		a.Stderr.Note(`no tokens yet; "bridle token new TENANT PRINCIPAL" makes one`)

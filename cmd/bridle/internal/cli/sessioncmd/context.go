@@ -15,10 +15,11 @@ import (
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/model"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 func (a commands) contextCommand() *cobra.Command {
-	var asJSON, byStep bool
+	var byStep bool
 	cmd := &cobra.Command{
 		Use:   "context ID",
 		Short: "Show what fills a session's context window",
@@ -32,7 +33,7 @@ A ~ marks Bridle's estimate, where the server gave no count.`,
 				switch {
 				case err != nil:
 					return err
-				case asJSON:
+				case a.JSON:
 					return render.JSON(a.Stdout, w)
 				case w.Window == 0:
 					a.Stderr.Note("session %s has sent the model nothing yet", s.ID)
@@ -45,7 +46,7 @@ A ~ marks Bridle's estimate, where the server gave no count.`,
 			})
 		},
 	}
-	app.JSONFlag(cmd, &asJSON, "one JSON object, with the window and the steps")
+	a.JSONFlag(cmd, "one JSON object, with the window and the steps")
 	cmd.Flags().BoolVar(&byStep, "steps", false, "list what every step and turn used, in place of the window")
 	return cmd
 }
@@ -90,7 +91,7 @@ func (a commands) showWindow(w window) {
 			items += fmt.Sprintf(" (%d shortened)", s.Shortened)
 		}
 		rows = append(rows, []render.Cell{
-			render.Plain.Of(render.Clip(s.Source, longestName)), render.Plain.Of(amount(s.Tokens, true)),
+			render.Plain.Of(clip.Chars(s.Source, longestName)), render.Plain.Of(amount(s.Tokens, true)),
 			render.Active.Of(bar(s.Tokens, w.Sources[0].Tokens, 24, "")),
 			render.Quiet.Of(items),
 		})

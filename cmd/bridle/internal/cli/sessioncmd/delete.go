@@ -1,6 +1,7 @@
 package sessioncmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,11 +90,10 @@ func (c *cutoff) Set(text string) error {
 // erasure is one command's erasing of sessions.
 type erasure struct {
 	*app.App
-	eraser erase.Eraser
-	// workspace is the one that the command runs in.
-	workspace string
-	erased    []journal.Session
-	kept      []memory.Owned
+	eraser  erase.Eraser
+	archive app.Archive
+	erased  []journal.Session
+	kept    []memory.Owned
 }
 
 // withEraser calls use with every store that may hold something of a session.
@@ -118,7 +118,7 @@ func (a commands) withEraser(ctx context.Context, use func(*erasure) error) erro
 		defer tables.Close()
 		eraser.Server = tables
 	}
-	return use(&erasure{App: a.App, eraser: eraser, workspace: s.Root})
+	return use(&erasure{App: a.App, eraser: eraser, archive: app.Archive{Store: eraser.Journal, Workspace: s.Root}})
 }
 
 // usedServerStore opens the server's tables, or returns nil if no server has made any.
@@ -145,12 +145,12 @@ func (a commands) usedServerStore(ctx context.Context, s app.Site) (*store.Store
 func (e *erasure) delete(ctx context.Context, ids []string) error {
 	var sessions []journal.Session
 	for _, id := range ids {
-		s, err := app.Archive{Store: e.eraser.Journal, Workspace: e.workspace}.Find(ctx, id)
+		s, err := e.archive.Find(ctx, id)
 		if err == nil {
 			err = e.eraser.CheckWhole(ctx, s.ID)
 		}
 		if errors.Is(err, erase.ErrSubAgent) {
-			return exit.With(exit.Usage, err)
+			return exit.AsUsage(err)
 		} else if err != nil {
 			return err
 		}
@@ -169,10 +169,7 @@ func (e *erasure) delete(ctx context.Context, ids []string) error {
 			failure = exit.ErrReported
 		}
 	}
-	if err := e.finish(ctx); err != nil {
-		return err
-	}
-	return failure
+	return cmp.Or(e.finish(ctx), failure)
 }
 
 func (e *erasure) prune(ctx context.Context, before time.Time, all, dryRun bool) error {
@@ -184,7 +181,7 @@ func (e *erasure) prune(ctx context.Context, before time.Time, all, dryRun bool)
 	sessions = slices.DeleteFunc(sessions, recent)
 	old := len(sessions)
 	if !all {
-		sessions, err = app.Archive{Store: e.eraser.Journal, Workspace: e.workspace}.Sessions(ctx, journal.Filter{Workspace: e.workspace})
+		sessions, err = e.archive.Sessions(ctx, journal.Filter{Workspace: e.archive.Workspace})
 		if err != nil {
 			return err
 		}
@@ -216,10 +213,7 @@ func (e *erasure) prune(ctx context.Context, before time.Time, all, dryRun bool)
 		}
 	}
 	e.Stderr.Note("erased %s, unused since %s", render.Count(len(e.erased), "session"), since)
-	if err := e.finish(ctx); err != nil {
-		return err
-	}
-	return failure
+	return cmp.Or(e.finish(ctx), failure)
 }
 
 func explainRefusal(id string, err error) error {
@@ -280,7 +274,7 @@ func (e *erasure) ownerFlags(o memory.Owner) (flags string) {
 	if o.Principal != "" {
 		flags += " --principal " + o.Principal
 	}
-	if o.Scope != e.workspace {
+	if o.Scope != e.archive.Workspace {
 		flags += " --scope " + strconv.Quote(o.Scope)
 	}
 	return flags

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
@@ -32,9 +31,9 @@ another way here, is refused whole.`,
 }
 
 func (a commands) importSessions(ctx context.Context, paths []string) (refused error) {
-	files, err := app.ExportsIn(paths)
+	files, err := history.Files(paths)
 	if err != nil {
-		return err
+		return exit.AsUsage(err)
 	}
 	j, err := a.OpenArchive(ctx)
 	if err != nil {

@@ -22,7 +22,7 @@ import (
 )
 
 func (a commands) logCommand() *cobra.Command {
-	var decisions, asJSON bool
+	var decisions bool
 	var request int
 	cmd := &cobra.Command{
 		Use:   "log ID",
@@ -36,7 +36,7 @@ start of an ID, or "last" for this workspace's latest session.`,
 				if cmd.Flags().Changed("request") {
 					return a.logRequest(cmd.Context(), store, s.ID, request)
 				}
-				if asJSON {
+				if a.JSON {
 					return a.logJSON(cmd.Context(), store, s, decisions)
 				}
 				return a.logStory(cmd.Context(), store, s, decisions)
@@ -44,7 +44,7 @@ start of an ID, or "last" for this workspace's latest session.`,
 		},
 	}
 	cmd.Flags().BoolVar(&decisions, "decisions", false, "show only what the gate and the hooks decided")
-	app.JSONFlag(cmd, &asJSON, "one JSON object for each event")
+	a.JSONFlag(cmd, "one JSON object for each event")
 	cmd.Flags().IntVar(&request, "request", 0, "print exactly what the model was sent in request `N`")
 	cmd.MarkFlagsMutuallyExclusive("request", "decisions")
 	return cmd

@@ -19,7 +19,7 @@ import (
 )
 
 func (a commands) replayCommand() *cobra.Command {
-	var verify, asJSON bool
+	var verify bool
 	cmd := &cobra.Command{
 		Use:   "replay ID",
 		Short: "Rebuild a session's requests from the journal, and check them",
@@ -31,14 +31,14 @@ the hash chain. Nothing is sent or run. Damage exits with 1, and names the event
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.WithSession(cmd.Context(), args[0], func(store *journal.Store, s journal.Session) error {
 				if verify {
-					return a.verify(cmd.Context(), store, s, asJSON)
+					return a.verify(cmd.Context(), store, s)
 				}
-				return a.listRequests(cmd.Context(), store, s, asJSON)
+				return a.listRequests(cmd.Context(), store, s)
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&verify, "verify", false, "say what was verified, in place of listing the requests")
-	app.JSONFlag(cmd, &asJSON, "one JSON object for each request, or one in all with --verify")
+	a.JSONFlag(cmd, "one JSON object for each request, or one in all with --verify")
 	return cmd
 }
 
@@ -64,9 +64,9 @@ func rebuild(ctx context.Context, store *journal.Store, id string) (requests []r
 	return requests, err
 }
 
-func (a commands) listRequests(ctx context.Context, store *journal.Store, s journal.Session, asJSON bool) error {
+func (a commands) listRequests(ctx context.Context, store *journal.Store, s journal.Session) error {
 	requests, damage := rebuild(ctx, store, s.ID)
-	if asJSON {
+	if a.JSON {
 		return cmp.Or(render.PrintEach(a.Stdout, requests), damage)
 	}
 	rows := render.Table{render.Headings("REQUEST", "EVENT", "TURN", "STEP", "SIZE", "SHA-256")}
@@ -91,7 +91,7 @@ type verifiedSession struct {
 	Head     string `json:"head"`
 }
 
-func (a commands) verify(ctx context.Context, store *journal.Store, s journal.Session, asJSON bool) error {
+func (a commands) verify(ctx context.Context, store *journal.Store, s journal.Session) error {
 	requests, err := rebuild(ctx, store, s.ID)
 	if err == nil {
 		err = store.VerifyBlobs(ctx, s.ID)
@@ -101,7 +101,7 @@ func (a commands) verify(ctx context.Context, store *journal.Store, s journal.Se
 	}
 	// A session that is still running may have grown since its head was read.
 	requests = slices.DeleteFunc(requests, func(r request) bool { return r.Seq > s.Events })
-	if asJSON {
+	if a.JSON {
 		return render.JSON(a.Stdout, verifiedSession{s.ID, s.Events, len(requests), s.Head})
 	}
 	a.Stdout.Rows(render.Row{Mark: render.MarkDone, Tone: render.Good, Title: "verified", Text: "session " + s.ID})

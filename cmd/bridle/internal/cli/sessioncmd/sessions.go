@@ -23,18 +23,18 @@ func Commands(shared *app.App) []*cobra.Command {
 }
 
 func (a commands) sessionsCommand() *cobra.Command {
-	var all, asJSON bool
+	var all bool
 	cmd := &cobra.Command{
 		Use: "sessions", Short: "List this workspace's sessions, the latest first", Args: app.NoSubcommand, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.sessions(cmd.Context(), all, asJSON) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.sessions(cmd.Context(), all) },
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "list the sessions of every workspace")
-	app.JSONFlag(cmd, &asJSON, "one JSON object for each session")
+	a.JSONFlag(cmd, "one JSON object for each session")
 	cmd.AddCommand(a.forkCommand(), a.exportCommand(), a.importCommand(), a.deleteCommand(), a.pruneCommand())
 	return cmd
 }
 
-func (a commands) sessions(ctx context.Context, all, asJSON bool) error {
+func (a commands) sessions(ctx context.Context, all bool) error {
 	j, err := a.OpenArchive(ctx)
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (a commands) sessions(ctx context.Context, all, asJSON bool) error {
 	}
 
 	switch {
-	case asJSON:
+	case a.JSON:
 		err = render.PrintEach(a.Stdout, sessions)
 	case len(sessions) == 0:
 		a.Stderr.Note(`no sessions here yet; "bridle run PROMPT" starts one`)

@@ -23,7 +23,6 @@ import (
 )
 
 func (a commands) checkCommand() *cobra.Command {
-	var asJSON bool
 	var as string
 	cmd := &cobra.Command{
 		Use:               "check",
@@ -33,14 +32,14 @@ func (a commands) checkCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("as") {
-				return a.checkAs(cmd.Context(), as, asJSON)
+				return a.checkAs(cmd.Context(), as)
 			}
-			return a.check(cmd.Context(), asJSON)
+			return a.check(cmd.Context())
 		},
 	}
 	cmd.Flags().StringVar(&as, "as", "", "list what cannot be enforced under `AGENT`: claude-code or codex")
 	app.CompleteWith(cmd, "as", foreign.Names()...)
-	app.JSONFlag(cmd, &asJSON, "one JSON object, with every built-in rule")
+	a.JSONFlag(cmd, "one JSON object, with every built-in rule")
 	return cmd
 }
 
@@ -85,7 +84,7 @@ type guestReport struct {
 	Missing     []string   `json:"missing_grants,omitempty"`
 }
 
-func (a commands) check(ctx context.Context, asJSON bool) error {
+func (a commands) check(ctx context.Context) error {
 	s, err := a.FindSite()
 	if err != nil {
 		return err
@@ -98,7 +97,7 @@ func (a commands) check(ctx context.Context, asJSON bool) error {
 	if r := loaded.Recipe; !r.Shell.External && r.Preset != rule.DangerFullAccess && confine.Probe(ctx, s.Root) != nil {
 		report.Warnings = append(report.Warnings, `the OS sandbox does not work here, so every command counts as unconfined; "bridle doctor" says why`)
 	}
-	if asJSON {
+	if a.JSON {
 		return render.JSON(a.Stdout, report)
 	}
 	report.print(a.Stdout, loaded.Recipe)
@@ -253,10 +252,10 @@ type gapsReport struct {
 }
 
 // checkAs lists the clauses that another agent cannot enforce as Bridle does.
-func (a commands) checkAs(ctx context.Context, name string, asJSON bool) error {
+func (a commands) checkAs(ctx context.Context, name string) error {
 	as, err := foreign.Named(name)
 	if err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	s, err := a.FindSite()
 	if err != nil {
@@ -267,7 +266,7 @@ func (a commands) checkAs(ctx context.Context, name string, asJSON bool) error {
 		return err
 	}
 	report := gapsReport{as.Name, as.Gaps(loaded), app.OrEmpty(loaded.Warnings)}
-	if asJSON {
+	if a.JSON {
 		return render.JSON(a.Stdout, report)
 	}
 	a.Stdout.Line(render.Plain, "Under %s, the deny and ask rules and the hooks hold, but for what follows.", as.Title)

@@ -23,7 +23,6 @@ import (
 )
 
 func (a commands) doctorCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Report what this machine can enforce",
@@ -32,9 +31,9 @@ settings. It uses no network, but to reach --database. It exits with 1 if
 something is broken, and with 0 if things are only missing.`,
 		Args:              app.Takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context(), asJSON) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context()) },
 	}
-	app.JSONFlag(cmd, &asJSON, "one JSON object")
+	a.JSONFlag(cmd, "one JSON object")
 	return cmd
 }
 
@@ -67,7 +66,7 @@ func judge(name, detail string, err error, status health) finding {
 	return finding{name, healthy, detail}
 }
 
-func (a commands) doctor(ctx context.Context, asJSON bool) error {
+func (a commands) doctor(ctx context.Context) error {
 	s, err := a.FindSite()
 	if err != nil {
 		return err
@@ -82,7 +81,7 @@ func (a commands) doctor(ctx context.Context, asJSON bool) error {
 		return context.Cause(ctx)
 	}
 	platform := runtime.GOOS + "/" + runtime.GOARCH
-	if asJSON {
+	if a.JSON {
 		_ = render.JSON(a.Stdout, doctorReport{version.String(), platform, findings}) // the stream keeps the failure
 	} else {
 		a.Stdout.Line(render.Strong, "bridle %s on %s", version.String(), platform)

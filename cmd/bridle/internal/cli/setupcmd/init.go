@@ -57,7 +57,7 @@ func (a commands) initialize(ctx context.Context, user, importMCP bool) error {
 	var servers []mcpjson.Server
 	if importMCP {
 		if servers, err = a.readServers(file); err != nil {
-			return exit.With(exit.Usage, err)
+			return exit.AsUsage(err)
 		}
 		if _, err := os.Lstat(file.Path); err == nil {
 			return a.importServers(file, servers)
@@ -167,7 +167,7 @@ func (a commands) importServers(file recipefile.File, servers []mcpjson.Server) 
 	for _, server := range servers {
 		r, err := file.Load()
 		if err != nil {
-			return exit.With(exit.Usage, err)
+			return exit.AsUsage(err)
 		}
 		if i := slices.IndexFunc(r.Servers, func(s recipe.Server) bool { return s.Name == server.Name }); i >= 0 {
 			a.Stderr.Note("there is already an MCP server %q, at %s", server.Name, r.Servers[i].Origin)

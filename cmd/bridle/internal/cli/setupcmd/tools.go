@@ -14,7 +14,6 @@ import (
 )
 
 func (a commands) toolsCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "tools",
 		Short: "List the tools that the model is offered, with their sources and verdicts",
@@ -24,13 +23,13 @@ A verdict is the best that a call can get: its paths, commands and the hooks can
 make it graver. A tool that is denied is not offered to the model.`,
 		Args:              app.Takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.tools(cmd.Context(), asJSON) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.tools(cmd.Context()) },
 	}
-	app.JSONFlag(cmd, &asJSON, "one JSON object for each tool")
+	a.JSONFlag(cmd, "one JSON object for each tool")
 	return cmd
 }
 
-func (a commands) tools(ctx context.Context, asJSON bool) (err error) {
+func (a commands) tools(ctx context.Context) (err error) {
 	opts := a.HostOptions()
 	opts.Untrusted = true // it only reports, and a warning says what is left out
 	h, err := a.OpenHost(ctx, opts)
@@ -45,7 +44,7 @@ func (a commands) tools(ctx context.Context, asJSON bool) (err error) {
 	for _, warning := range warnings {
 		a.Stderr.Warn(warning.Source + ": " + warning.Text)
 	}
-	if asJSON {
+	if a.JSON {
 		return render.PrintEach(a.Stdout, tools)
 	}
 	rows := render.Table{render.Headings("TOOL", "FROM", "VERDICT", "BY")}

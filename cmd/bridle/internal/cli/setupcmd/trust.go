@@ -64,7 +64,7 @@ func (a commands) trust(revoke bool) error {
 
 	r, err := recipe.Load(recipe.Sources{User: s.Own.Recipe, Workspace: s.Root, TrustDir: s.Own.Trust})
 	if err != nil {
-		return exit.With(exit.Usage, err)
+		return exit.AsUsage(err)
 	}
 	a.Stdout.Heading("Now in force")
 	a.Stdout.Table("  ", loosened(r)...)
@@ -81,10 +81,7 @@ func (a commands) trustWorkspace(s app.Site) ([]recipe.File, error) {
 		return nil, err
 	}
 	files, err := recipe.Trust(s.Root, s.Own.Trust)
-	if err != nil {
-		return nil, exit.With(exit.Usage, err)
-	}
-	return files, nil
+	return files, exit.AsUsage(err)
 }
 
 // loosened lists what only a trusted recipe can decide.
@@ -153,7 +150,7 @@ func AskForTrust(ctx context.Context, shared *app.App, s app.Site, opts host.Opt
 	}
 	yes, err := a.Confirm(ctx, "Go on without it, this time?")
 	if err == nil && !yes {
-		err = exit.With(exit.Usage, doubt)
+		err = exit.AsUsage(doubt)
 	}
 	return yes, err
 }

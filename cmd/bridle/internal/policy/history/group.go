@@ -10,6 +10,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // Outcome is a verdict's name, or [Rewrite].
@@ -94,7 +95,8 @@ type Example struct {
 
 // ExampleAt returns the example at an event.
 func ExampleAt(e event.Event, what, reason string) Example {
-	return Example{e.Session, e.Seq, e.Time, brief(what), brief(reason)}
+	const longest = 200
+	return Example{e.Session, e.Seq, e.Time, clip.Bytes(what, longest), clip.Bytes(reason, longest)}
 }
 
 // Describe names a call by its tool, and what it acts on.
@@ -102,14 +104,6 @@ func Describe(call event.ToolCall) string {
 	var args struct{ Command, Path, URL, Pattern string }
 	_ = json.Unmarshal(call.Args, &args) // other arguments are shown as they are
 	return call.Tool + " " + cmp.Or(args.Command, args.Path, args.URL, args.Pattern, string(call.Args))
-}
-
-func brief(text string) string {
-	const longest = 200
-	if len(text) > longest {
-		return strings.ToValidUTF8(text[:longest], "") + "…"
-	}
-	return text
 }
 
 const maxExamples = 3

@@ -34,7 +34,7 @@ func Stored(ctx context.Context, store *journal.Store, since time.Time) (sources
 }
 
 // Files returns the paths that name files, and the exports at any depth under
-// those that name folders.
+// those that name folders. It fails if there are none.
 func Files(paths []string) (files []string, _ error) {
 	for _, path := range paths {
 		info, err := os.Stat(path)
@@ -54,6 +54,9 @@ func Files(paths []string) (files []string, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
+	}
+	if len(files) == 0 {
+		return nil, fmt.Errorf(`there is no %s file in %s; "bridle sessions export" writes them`, journal.ExportSuffix, strings.Join(paths, ", "))
 	}
 	return files, nil
 }

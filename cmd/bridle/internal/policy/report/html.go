@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/render"
+
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 )
@@ -73,13 +75,5 @@ func top(all []Row) (r ranking) {
 
 // visible spells out the characters that would hide or reorder a journal's text.
 func visible(text string) string {
-	var b strings.Builder
-	for _, c := range text {
-		if c != '\n' && c != '\t' && unicode.In(c, unicode.Cc, unicode.Cf) {
-			fmt.Fprintf(&b, `\u%04x`, c)
-		} else {
-			b.WriteRune(c)
-		}
-	}
-	return b.String()
+	return render.Escape(text, func(r rune) bool { return r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Cf) })
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"golang.org/x/time/rate"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/catalog"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/runner"
@@ -45,6 +46,7 @@ type API struct {
 // log, the counts, Create and Delete.
 func New(r *runner.Runner, operatorToken string) *API {
 	a := &API{store: r.Store, catalog: r.Catalog, runner: r, log: r.Log, token: operatorToken, mux: http.NewServeMux(), closed: make(chan struct{})}
+	a.meter.rates, a.meter.streams = map[store.Owner]*rate.Limiter{}, map[string]int{}
 	a.close = sync.OnceFunc(func() { close(a.closed) })
 
 	config := describedConfig()
@@ -58,8 +60,7 @@ func New(r *runner.Runner, operatorToken string) *API {
 	a.waitRoutes()
 	a.ratingRoutes()
 	a.memoryRoutes()
-	a.healthRoute()
-	a.metricsRoute()
+	a.statusRoutes()
 	settleSchemas(a.huma.OpenAPI())
 	return a
 }
@@ -80,7 +81,7 @@ func (a *API) takesWork() error {
 func public(path string) bool { return path == "/health" || strings.HasPrefix(path, "/openapi") }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w = &patient{ResponseWriter: &counted{ResponseWriter: w, meter: &a.meter}}
+	w = &responseWriter{ResponseWriter: w, meter: &a.meter}
 	if !public(r.URL.Path) {
 		who, err := a.admit(r)
 		if err != nil {

@@ -57,7 +57,7 @@ func (a *API) events(ctx context.Context, s store.Session, in *eventQuery) (*hum
 		c.SetHeader("Cache-Control", "no-store")
 		c.SetHeader("X-Accel-Buffering", "no")
 		c.SetStatus(http.StatusOK)
-		to := c.BodyWriter().(*patient)
+		to := c.BodyWriter().(*responseWriter)
 		st := &stream{API: a, session: s.ID, after: after, out: bufio.NewWriter(to), control: http.NewResponseController(to)}
 		err := st.run(ctx, in.Follow)
 		erased := errors.Is(err, host.ErrNotFound)

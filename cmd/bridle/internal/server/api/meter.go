@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -25,9 +26,6 @@ type meter struct {
 func (m *meter) allow(owner store.Owner, perMinute int) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.rates == nil {
-		m.rates = map[store.Owner]*rate.Limiter{}
-	}
 	if m.rates[owner] == nil {
 		m.rates[owner] = rate.NewLimiter(rate.Limit(perMinute)/60, perMinute)
 	}
@@ -39,23 +37,32 @@ func (m *meter) addStream(tenant string, n int) int {
 	m.open.Add(int64(n))
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.streams == nil {
-		m.streams = map[string]int{}
-	}
 	m.streams[tenant] += n
 	return m.streams[tenant]
 }
 
-// counted counts a response by its status.
-type counted struct {
+// writeTimeout is how long a client may take over one write.
+const writeTimeout = 30 * time.Second
+
+// responseWriter counts a response by its status. It also gives each write a
+// deadline, so that a client who reads nothing does not keep a response in memory.
+type responseWriter struct {
 	http.ResponseWriter
-	meter *meter
+	meter  *meter
+	failed bool
 }
 
-func (c *counted) WriteHeader(status int) {
-	c.meter.responses[status].Add(1)
-	c.ResponseWriter.WriteHeader(status)
+func (w *responseWriter) WriteHeader(status int) {
+	w.meter.responses[status].Add(1)
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *responseWriter) Write(data []byte) (int, error) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout)) // the write reports a dead connection
+	n, err := w.ResponseWriter.Write(data)
+	w.failed = w.failed || err != nil
+	return n, err
 }
 
 // Unwrap is for [http.ResponseController].
-func (c *counted) Unwrap() http.ResponseWriter { return c.ResponseWriter }
+func (w *responseWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

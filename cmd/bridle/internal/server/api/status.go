@@ -11,7 +11,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
-func (a *API) metricsRoute() {
+func (a *API) statusRoutes() {
+	route(a, "GET /health", "get-health", http.StatusOK, "Say whether the server takes work", a.health)
 	route(a, "GET /metrics", "get-metrics", http.StatusOK, "Give the operator metrics, in Prometheus's text format", a.metrics, func(op *huma.Operation) {
 		op.Responses = map[string]*huma.Response{"200": {Content: map[string]*huma.MediaType{"text/plain": {Schema: &huma.Schema{Type: huma.TypeString}}}}}
 	})
@@ -67,4 +68,17 @@ func (a *API) metrics(ctx context.Context, _ *struct{}) (*exposition, error) {
 		}
 	}
 	return &exposition{"text/plain; version=0.0.4; charset=utf-8", text.Bytes()}, nil
+}
+
+// Health is that of a server which takes work.
+type Health struct {
+	Status string `json:"status" enum:"ok"`
+}
+
+func (a *API) health(ctx context.Context, _ *struct{}) (*response[Health], error) {
+	if err := a.store.Ping(ctx); err != nil {
+		a.log.Error("the database does not answer", "error", err)
+		return nil, later(http.StatusServiceUnavailable, "the database does not answer; the server's log says why")
+	}
+	return respond(Health{"ok"}, a.takesWork())
 }
