@@ -43,7 +43,7 @@ func (v *view) repositoryOf(path string) (top, repository string) {
 	}
 	repository = filepath.Join(top, ".git")
 	if !isDir(repository) {
-		repository = linkedRepository(top)
+		repository = workspace.LinkedRepository(top)
 	}
 	if _, around := v.enclosing(repository); repository == "" || around != writable {
 		return top, ""

@@ -6,10 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
-	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -30,12 +28,14 @@ func (l *layout) git(root string, work access, lasting bool) error {
 	case info.Mode().Type() == fs.ModeSymlink:
 		l.pin(dotGit)
 		// Outside the workspace it is read-only as it is.
-		if repository = workspace.Follow(root, ".git"); !workspace.Within(root, repository) {
+		repository = workspace.Follow(root, ".git")
+		if !workspace.Within(root, repository) {
 			return nil
 		}
 	case !info.IsDir():
 		l.wish(dotGit, protected)
-		if repository = linkedRepository(root); repository == "" {
+		repository = workspace.LinkedRepository(root)
+		if repository == "" {
 			return nil
 		}
 		if !workspace.Within(root, repository) {
@@ -135,29 +135,4 @@ func (l *layout) pin(path string) {
 	if link, err := os.Readlink(path); err == nil || errors.Is(err, fs.ErrNotExist) {
 		l.pins = append(l.pins, pin{l.top, path, link})
 	}
-}
-
-var coreWorktree = lazy.Regexp(`(?m)^\s*worktree\s*=\s*(.+)$`)
-
-// linkedRepository returns the repository of a worktree or a submodule, whose
-// .git is a file. A command may have written that file, so a repository outside
-// the workspace counts only if it names the workspace in its turn.
-func linkedRepository(root string) string {
-	dir := workspace.Follow(root, strings.TrimPrefix(workspace.ReadSmall(filepath.Join(root, ".git")), "gitdir:"))
-	if dir == "" {
-		return ""
-	}
-	if workspace.Within(root, dir) {
-		return dir
-	}
-	if filepath.Base(filepath.Dir(dir)) == "worktrees" && workspace.Follow(dir, workspace.ReadSmall(filepath.Join(dir, "gitdir"))) == filepath.Join(root, ".git") {
-		common := filepath.Dir(filepath.Dir(dir))
-		if isDir(filepath.Join(common, "objects")) {
-			return common
-		}
-	}
-	if match := coreWorktree().FindStringSubmatch(workspace.ReadSmall(filepath.Join(dir, "config"))); match != nil && workspace.Follow(dir, match[1]) == root {
-		return dir
-	}
-	return ""
 }

@@ -22,7 +22,7 @@ func (l *layout) userSettings() {
 	l.show(l.inConfig("git/attributes"))
 	cargo := cmp.Or(os.Getenv("CARGO_HOME"), l.inHome(".cargo"))
 	for _, path := range []string{
-		l.goSettings(), filepath.Join(cargo, "config.toml"), filepath.Join(cargo, "config"),
+		filepath.Join(cargo, "config.toml"), filepath.Join(cargo, "config"),
 		l.inConfig("pip/pip.conf"), l.inHome(".pip/pip.conf"), l.inConfig("uv/uv.toml"), l.inConfig("mise/config.toml"),
 	} {
 		l.settingsFile(path)
@@ -108,12 +108,13 @@ func (l *layout) goSettings() string {
 }
 
 // variable returns a variable's value, which for Go's may have been set by go env -w.
-func (l *layout) variable(name string) string {
+// goEnv is the text of the file that holds those.
+func variable(name, goEnv string) string {
 	value := os.Getenv(name)
 	if value != "" || !strings.HasPrefix(name, "GO") {
 		return value
 	}
-	_, rest, _ := strings.Cut("\n"+l.settingsFile(l.goSettings()), "\n"+name+"=")
+	_, rest, _ := strings.Cut("\n"+goEnv, "\n"+name+"=")
 	value, _, _ = strings.Cut(rest, "\n")
 	return value
 }

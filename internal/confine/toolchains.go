@@ -63,11 +63,12 @@ func (l *layout) toolchains() {
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		l.programs(dir)
 	}
+	goEnv := l.settingsFile(l.goSettings())
 	data := os.Getenv("XDG_DATA_HOME")
 	for _, row := range toolFolders {
 		var folders []string
 		for name := range strings.FieldsSeq(row.variables) {
-			folders = append(folders, filepath.SplitList(l.variable(name))...)
+			folders = append(folders, filepath.SplitList(variable(name, goEnv))...)
 		}
 		for name := range strings.FieldsSeq(row.usual) {
 			folders = append(folders, l.inHome(name))

@@ -12,7 +12,7 @@ import (
 // checkout at dir, or "" if dir is not the top of one.
 func GitDir(dir string) string {
 	gitDir := Follow(dir, ".git")
-	if named, linked := strings.CutPrefix(ReadSmall(gitDir), "gitdir:"); linked {
+	if named := GitPointer(filepath.Join(dir, ".git")); named != "" {
 		gitDir = Follow(dir, named)
 	} else if !exists(gitDir, "objects") || !exists(gitDir, "refs") {
 		return ""
@@ -52,9 +52,23 @@ func isOwnRepository(dir string) bool {
 	return err == nil && isUsers(top) && isUsers(dotGit)
 }
 
-// Follow returns where a path in one of git's files leads from dir, or "".
+// GitPointer returns the path in one of git's pointer files (.git, commondir or gitdir), or ""
+// if there is none. The path is absolute, may hold links, and need not exist.
+func GitPointer(file string) string {
+	const longest = 8192
+	text, hasPrefix := strings.CutPrefix(ReadSmall(file), "gitdir:")
+	path := strings.TrimSpace(text)
+	if path == "" || len(filepath.Clean(path)) > longest || !hasPrefix && filepath.Base(file) == ".git" {
+		return ""
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(file), path)
+}
+
+// Follow returns the real path that a path leads to from dir, or "" if nothing is there.
 func Follow(dir, path string) string {
-	path = strings.TrimSpace(path)
 	if path == "" {
 		return ""
 	}
@@ -65,7 +79,7 @@ func Follow(dir, path string) string {
 	return target
 }
 
-// ReadSmall returns the start of a file, or "". It does not wait on a pipe.
+// ReadSmall returns the first 4 MiB of a regular file, or "". It does not wait on a pipe.
 func ReadSmall(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
@@ -75,6 +89,6 @@ func ReadSmall(path string) string {
 		return ""
 	}
 	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, 64<<10))
+	content, _ := io.ReadAll(io.LimitReader(file, 4<<20))
 	return string(content)
 }

@@ -4,9 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/bridle/bridle/internal/base/wholefile"
+	"github.com/bridle/bridle/internal/workspace/gitconfig"
 )
 
 // OtherWorktrees returns the roots of the other working trees of the git
@@ -20,7 +19,7 @@ func OtherWorktrees(root string) []string {
 	roots := []string{filepath.Dir(repository)}
 	linked, _ := os.ReadDir(filepath.Join(repository, "worktrees")) // most repositories have none
 	for _, entry := range linked {
-		roots = append(roots, filepath.Dir(pathInFile(filepath.Join(repository, "worktrees", entry.Name(), "gitdir"))))
+		roots = append(roots, filepath.Dir(followPointer(filepath.Join(repository, "worktrees", entry.Name()), "gitdir")))
 	}
 	return slices.DeleteFunc(roots, func(other string) bool {
 		return other == root || !filepath.IsAbs(other) || repositoryOfTree(other) != repository
@@ -34,27 +33,33 @@ func repositoryOfTree(root string) string {
 	if info, err := os.Lstat(dotGit); err == nil && info.IsDir() {
 		return dotGit
 	}
-	own := pathInFile(dotGit)
-	if filepath.Base(filepath.Dir(own)) != "worktrees" || pathInFile(filepath.Join(own, "gitdir")) != dotGit {
+	own := followPointer(root, ".git")
+	if filepath.Base(filepath.Dir(own)) != "worktrees" || followPointer(own, "gitdir") != dotGit {
 		return ""
 	}
 	return filepath.Dir(filepath.Dir(own))
 }
 
-// pathInFile returns the real path that one of git's pointer files holds, or "".
-func pathInFile(file string) string {
-	const longest = 8192
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return ""
+// LinkedRepository returns the repository of a worktree or a submodule, whose .git is
+// a file, or "". A command may have written that file, so a repository outside root
+// counts only if it names root in its turn.
+func LinkedRepository(root string) string {
+	dir := followPointer(root, ".git")
+	if dir == "" || Within(root, dir) {
+		return dir
 	}
-	data, err := wholefile.Read(file, longest)
-	if err != nil {
-		return ""
+	if shared := repositoryOfTree(root); shared != "" {
+		if objects, err := os.Stat(filepath.Join(shared, "objects")); err == nil && objects.IsDir() {
+			return shared
+		}
 	}
-	path := strings.TrimSpace(strings.TrimPrefix(string(data), "gitdir:"))
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(file), path)
+	for key, value := range gitconfig.Settings(ReadSmall(filepath.Join(dir, "config"))) {
+		if key == "core.worktree" && Follow(dir, value) == root {
+			return dir
+		}
 	}
-	path, _ = Real(path) // empty on failure
-	return path
+	return ""
 }
+
+// followPointer returns the real path that a pointer file in dir leads to, or "".
+func followPointer(dir, name string) string { return Follow(dir, GitPointer(filepath.Join(dir, name))) }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/workspace"
 	"github.com/bridle/bridle/internal/workspace/gitconfig"
 )
@@ -47,15 +46,15 @@ func (g *gitSurvey) checkout(top string) {
 		g.config(top, path)
 	}
 	own := filepath.Join(top, ".git")
-	if named, linked := strings.CutPrefix(readConfig(own), "gitdir:"); linked {
+	if named := workspace.GitPointer(own); named != "" {
 		g.add(own) // it says where the rest is
-		own = g.w.From(top, strings.TrimSpace(named))
+		own = named
 	}
-	common := g.w.From(own, strings.TrimSpace(readConfig(filepath.Join(own, "commondir"))))
+	common := cmp.Or(workspace.GitPointer(filepath.Join(own, "commondir")), own)
 	g.config(top, filepath.Join(common, "config"))
 	g.config(top, filepath.Join(own, "config.worktree"))
 	g.hooks(filepath.Join(common, "hooks"))
-	for key, value := range gitconfig.Settings(readConfig(filepath.Join(top, ".gitmodules"))) {
+	for key, value := range gitconfig.Settings(workspace.ReadSmall(filepath.Join(top, ".gitmodules"))) {
 		if sub := g.w.From(top, value); key == "submodule.path" && workspace.Within(top, sub) {
 			g.checkout(sub)
 		}
@@ -79,7 +78,7 @@ func (g *gitSurvey) config(top, path string) {
 	}
 	g.configs = append(g.configs, path)
 	g.add(path)
-	for key, value := range gitconfig.Settings(readConfig(path)) {
+	for key, value := range gitconfig.Settings(workspace.ReadSmall(path)) {
 		switch {
 		case value == "" || value == os.DevNull:
 		case key == "include.path", key == "includeif.path":
@@ -116,15 +115,4 @@ func (g *gitSurvey) hooks(dir string) {
 			g.add(filepath.Join(dir, entry.Name()))
 		}
 	}
-}
-
-// readConfig returns the text of a regular file, or "".
-func readConfig(path string) string {
-	const limit = 4 << 20
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	data, _ := wholefile.Read(path, limit)
-	return string(data)
 }
