@@ -29,7 +29,7 @@ const (
 )
 
 func prepareBubblewrap(ctx context.Context, program string, o Options) (*Sandbox, error) {
-	l, err := layOut(ctx, o)
+	l, err := newLayout(ctx, o)
 	if err != nil {
 		return nil, err
 	}
@@ -122,8 +122,8 @@ func reap(report *os.File) {
 	if unix.Stat(fmt.Sprintf("/proc/%d/ns/pid", info.Pid), &namespace) == nil && namespace.Ino == info.Namespace {
 		_ = unix.PidfdSendSignal(fd, unix.SIGKILL, nil, 0) // it may be dying already
 	}
-	const patience = 2000 // milliseconds
+	const timeout = 2000 // milliseconds
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		_, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, patience)
+		_, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, timeout)
 	}
 }

@@ -70,7 +70,7 @@ func New(ctx context.Context, o Options) (*Sandbox, error) {
 }
 
 func prepare(ctx context.Context, o Options) (*Sandbox, error) {
-	program, err := working(ctx, o.Rules.Workspace.Root)
+	program, err := checkedProgram(ctx, o.Rules.Workspace.Root)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func (s *Sandbox) Close() error {
 		errs = append(errs, p.restore())
 	}
 	if s.staging != nil {
-		errs = append(errs, s.staging.takeBack())
+		errs = append(errs, s.staging.undo())
 	}
 	return errors.Join(errs...)
 }

@@ -54,7 +54,7 @@ func (v *view) repositoryOf(path string) (top, repository string) {
 // addToExclude replaces a repository's own list of files to ignore with a longer one.
 func (v *view) addToExclude(gitDir string, added []string) {
 	path := filepath.Join(gitDir, "info", "exclude")
-	if v.above(path, hidden) {
+	if v.covered(path, hidden) {
 		return
 	}
 	var content []byte

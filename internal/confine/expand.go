@@ -15,66 +15,65 @@ import (
 	"github.com/bridle/bridle/internal/workspace"
 )
 
-// want is a rule's glob, and the access to what it matches.
-type want struct {
+// accessGlob is a rule's glob, and the access to what it matches.
+type accessGlob struct {
 	rule.Glob
 	access access
 }
 
-func wanting(a access, globs []rule.Glob) []want {
-	wants := make([]want, len(globs))
-	for i, g := range globs {
-		wants[i] = want{g, a}
+func withAccess(a access, globs []rule.Glob) (all []accessGlob) {
+	for _, g := range globs {
+		all = append(all, accessGlob{g, a})
 	}
-	return wants
+	return all
 }
 
-// among narrows a want for **/NAME, or **/NAME/REST, to those of some paths that have the name.
-func (w want) among(paths []string) (narrowed []want) {
-	name, rest, _ := strings.Cut(strings.TrimPrefix(w.Rest, "**/"), "/")
+// among narrows a glob for **/NAME or **/NAME/REST to those of the given paths that end in NAME.
+func (g accessGlob) among(paths []string) (narrowed []accessGlob) {
+	name, rest, _ := strings.Cut(strings.TrimPrefix(g.Rest, "**/"), "/")
 	if !doublestar.ValidatePattern(name) { // the slash stood in braces
-		return []want{w}
+		return []accessGlob{g}
 	}
 	for _, found := range paths {
 		if doublestar.MatchUnvalidated(name, path.Base(found)) {
-			narrowed = append(narrowed, want{rule.Glob{Base: found, Rest: rest}, w.access})
+			narrowed = append(narrowed, accessGlob{rule.Glob{Base: found, Rest: rest}, g.access})
 		}
 	}
 	return narrowed
 }
 
 // matches takes an entry's path from the base, and its name.
-func (w want) matches(rest, name string) bool {
+func (g accessGlob) matches(rest, name string) bool {
 	// Most patterns are a name at any depth, and need only the name.
-	if pattern, ok := strings.CutPrefix(w.Rest, "**/"); ok && !strings.Contains(pattern, "/") {
+	if pattern, ok := strings.CutPrefix(g.Rest, "**/"); ok && !strings.Contains(pattern, "/") {
 		return doublestar.MatchUnvalidated(pattern, name)
 	}
-	return doublestar.MatchUnvalidated(w.Rest, rest)
+	return doublestar.MatchUnvalidated(g.Rest, rest)
 }
 
 // reaches reports whether the pattern may match something in the folder rest.
-func (w want) reaches(rest string) bool {
-	first, _, _ := strings.Cut(w.Rest, "/")
+func (g accessGlob) reaches(rest string) bool {
+	first, _, _ := strings.Cut(g.Rest, "/")
 	if !strings.Contains(rest, "/") && !strings.Contains(first, "**") && doublestar.ValidatePattern(first) &&
 		!doublestar.MatchUnvalidated(first, rest) {
 		return false
 	}
-	return strings.Contains(w.Rest, "**") || strings.Count(rest, "/") < strings.Count(w.Rest, "/")
+	return strings.Contains(g.Rest, "**") || strings.Count(rest, "/") < strings.Count(g.Rest, "/")
 }
 
 // expand calls found for the paths that the globs match. The globs of one base
 // share one walk.
-func expand(ctx context.Context, wants []want, found func(path string, a access)) error {
-	byBase := map[string][]want{}
-	for _, w := range wants {
-		if w.Rest == "" {
-			found(w.Base, w.access)
+func expand(ctx context.Context, globs []accessGlob, found func(path string, a access)) error {
+	byBase := map[string][]accessGlob{}
+	for _, g := range globs {
+		if g.Rest == "" {
+			found(g.Base, g.access)
 		} else {
-			byBase[w.Base] = append(byBase[w.Base], w)
+			byBase[g.Base] = append(byBase[g.Base], g)
 		}
 	}
-	for base, wants := range byBase {
-		if err := walk(ctx, base, "", wants, found); err != nil {
+	for base, globs := range byBase {
+		if err := walk(ctx, base, "", globs, found); err != nil {
 			return err
 		}
 	}
@@ -82,7 +81,7 @@ func expand(ctx context.Context, wants []want, found func(path string, a access)
 }
 
 // walk searches dir. prefix is its path from the base: empty, or ending in a slash.
-func walk(ctx context.Context, dir, prefix string, wants []want, found func(string, access)) error {
+func walk(ctx context.Context, dir, prefix string, globs []accessGlob, found func(string, access)) error {
 	if err := ctx.Err(); err != nil || dir == "/proc" || dir == "/sys" || dir == "/dev" {
 		return err
 	}
@@ -91,9 +90,9 @@ func walk(ctx context.Context, dir, prefix string, wants []want, found func(stri
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return nil
 	case errors.Is(err, fs.ErrPermission): // anything could be in it
-		for _, w := range wants {
-			if w.access&(readable|writable) == 0 {
-				found(dir, w.access)
+		for _, g := range globs {
+			if g.access&(readable|writable) == 0 {
+				found(dir, g.access)
 			}
 		}
 		return nil
@@ -103,9 +102,9 @@ func walk(ctx context.Context, dir, prefix string, wants []want, found func(stri
 	for _, entry := range entries {
 		rest := prefix + entry.Name()
 		var got access
-		for _, w := range wants {
-			if w.access > got && w.matches(rest, entry.Name()) {
-				got = w.access
+		for _, g := range globs {
+			if g.access > got && g.matches(rest, entry.Name()) {
+				got = g.access
 			}
 		}
 		if got != 0 {
@@ -114,7 +113,7 @@ func walk(ctx context.Context, dir, prefix string, wants []want, found func(stri
 		if !entry.IsDir() {
 			continue
 		}
-		deeper := slices.DeleteFunc(slices.Clone(wants), func(w want) bool { return w.access <= got || !w.reaches(rest) })
+		deeper := slices.DeleteFunc(slices.Clone(globs), func(g accessGlob) bool { return g.access <= got || !g.reaches(rest) })
 		if len(deeper) > 0 {
 			if err := walk(ctx, path.Join(dir, entry.Name()), rest+"/", deeper, found); err != nil {
 				return err

@@ -11,12 +11,12 @@ import (
 	"github.com/bridle/bridle/internal/workspace"
 )
 
-// git lets a command commit, but not change what git runs: the user's next
+// protectGit lets a command commit, but not change what git runs: the user's next
 // git command would run that outside the sandbox.
 //
-// A lasting command cannot commit. It runs while the user works, and so would
-// outlast the mount on a file that the user's git replaces.
-func (l *layout) git(root string, work access, lasting bool) error {
+// A lasting command cannot commit. It runs while the user works, and when the
+// user's git replaces a protected file, the mount that protected it is gone.
+func (l *layout) protectGit(root string, work access, lasting bool) error {
 	dotGit := filepath.Join(root, ".git")
 	info, err := os.Lstat(dotGit)
 	if err != nil {
@@ -33,25 +33,25 @@ func (l *layout) git(root string, work access, lasting bool) error {
 			return nil
 		}
 	case !info.IsDir():
-		l.wish(dotGit, protected)
+		l.request(dotGit, protected)
 		repository = workspace.LinkedRepository(root)
 		if repository == "" {
 			return nil
 		}
 		if !workspace.Within(root, repository) {
 			l.top = repository
-			l.wish(repository, work)
+			l.request(repository, work)
 		}
 	}
 	if work != writable {
 		return nil
 	}
 	if lasting {
-		l.wish(repository, protected)
+		l.request(repository, protected)
 		return nil
 	}
 	l.gitDir = repository
-	return l.settings(repository)
+	return l.protectSettings(repository)
 }
 
 // keepWorktrees puts a file that cannot be opened where each absent worktree has
@@ -62,38 +62,38 @@ func (l *layout) keepWorktrees() {
 	}
 	for _, root := range workspace.OtherWorktrees(l.workspace.Root) {
 		if dotGit := filepath.Join(root, ".git"); !isDir(dotGit) && !l.shows(dotGit) {
-			l.wishes[dotGit] |= readable | hidden
+			l.requests[dotGit] |= readable | hidden
 		}
 	}
 }
 
-// settings protects a repository's settings, and those of its worktrees and submodules.
-func (l *layout) settings(dir string) error {
+// protectSettings protects a repository's settings, and those of its worktrees and submodules.
+func (l *layout) protectSettings(dir string) error {
 	if !isDir(dir) {
 		return nil
 	}
 	// Only what exists can be mounted, and an empty hooks folder means nothing to git.
 	err := inFolder(l.top, dir, func(root *os.Root) error { return root.Mkdir("hooks", 0o777) })
 	if errors.Is(err, fs.ErrPermission) {
-		l.wish(dir, protected) // or a command could chmod it
+		l.request(dir, protected) // or a command could chmod it
 		return nil
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, syscall.EROFS) {
 		return fmt.Errorf("cannot protect git's hooks: %w", err)
 	}
-	l.hold(dir, "hooks", "config", "config.worktree", "commondir")
+	l.protectEntries(dir, "hooks", "config", "config.worktree", "commondir")
 	for _, worktree := range l.subfolders(filepath.Join(dir, "worktrees")) {
-		l.hold(worktree, "config.worktree", "commondir", "gitdir")
+		l.protectEntries(worktree, "config.worktree", "commondir", "gitdir")
 	}
-	return l.modules(filepath.Join(dir, "modules"))
+	return l.protectModules(filepath.Join(dir, "modules"))
 }
 
-// modules finds the submodules' repositories, whose names may hold slashes.
-func (l *layout) modules(dir string) error {
+// protectModules finds the submodules' repositories, whose names may hold slashes.
+func (l *layout) protectModules(dir string) error {
 	for _, sub := range l.subfolders(dir) {
-		protect := l.modules
+		protect := l.protectModules
 		if _, err := os.Lstat(filepath.Join(sub, "config")); err == nil && !isDir(filepath.Join(sub, "config")) {
-			protect = l.settings
+			protect = l.protectSettings
 		}
 		if err := protect(sub); err != nil {
 			return err
@@ -111,7 +111,7 @@ func (l *layout) subfolders(dir string) []string {
 	}
 	entries, err := workspace.List(dir)
 	if err != nil {
-		l.wish(dir, protected)
+		l.request(dir, protected)
 	}
 	var folders []string
 	for _, entry := range entries {
@@ -122,10 +122,10 @@ func (l *layout) subfolders(dir string) []string {
 	return folders
 }
 
-// hold keeps the named entries of dir as they are.
-func (l *layout) hold(dir string, names ...string) {
+// protectEntries keeps the named entries of dir as they are.
+func (l *layout) protectEntries(dir string, names ...string) {
 	for _, name := range names {
-		l.wish(filepath.Join(dir, name), protected)
+		l.request(filepath.Join(dir, name), protected)
 		l.pin(filepath.Join(dir, name))
 	}
 }

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -16,12 +17,12 @@ import (
 	"github.com/bridle/bridle/internal/workspace"
 )
 
-// access is what a command gets of a path and all under it. The wishes for one
-// path add up as bits, and a mount has just one.
+// access is what a command gets of a path and all under it. The requests for one
+// path add up as bits. A mount has just one of them.
 type access int
 
 const (
-	absent    access = 1 << iota // empty and read-only, but for what is wished for under it
+	absent    access = 1 << iota // empty and read-only, but for what is requested under it
 	private                      // an empty folder of the command's own
 	readable                     // the machine's files
 	writable                     // the machine's files
@@ -34,7 +35,7 @@ const (
 // layout is the access that a command is to have. Its paths are free of links.
 type layout struct {
 	workspace workspace.Workspace
-	wishes    map[string]access
+	requests  map[string]access
 	// links are those on the way to what is shown, and their targets.
 	links map[string]string
 	// contents are those of the replaced files, and standIns the secret ones among them.
@@ -45,161 +46,163 @@ type layout struct {
 	gitDir   string // the repository, if the command can commit to it
 }
 
-// layOut starts from nothing. It adds the workspace, what the rules allow, the
+// newLayout starts from nothing. It adds the workspace, what the rules allow, the
 // system and the toolchains, and takes away what the rules guard.
-func layOut(ctx context.Context, o Options) (*layout, error) {
+func newLayout(ctx context.Context, o Options) (*layout, error) {
 	w := o.Rules.Workspace
-	l := &layout{workspace: w, wishes: map[string]access{"/": absent}, links: map[string]string{}, contents: map[string][]byte{}}
+	l := &layout{workspace: w, requests: map[string]access{"/": absent}, links: map[string]string{}, contents: map[string][]byte{}}
 	if o.Cache != "" {
-		l.wish(o.Cache, cache)
+		l.request(o.Cache, cache)
 	}
 	if w.Home != "" {
-		l.wish(w.Home, absent) // even if it lies in a folder of the system's
+		l.request(w.Home, absent) // even if it lies in a folder of the system's
 	}
-	if err := l.followRules(ctx, o); err != nil {
+	if err := l.applyRules(ctx, o); err != nil {
 		return nil, err
 	}
 	for _, dir := range systemFolders {
-		l.wish(l.trace(dir), readable)
+		l.request(l.followLinks(dir), readable)
 	}
 	for _, path := range privateSettings() {
-		l.wish(path, hidden)
+		l.request(path, hidden)
 	}
-	l.toolchains()
-	l.userSettings()
+	l.showToolchains()
+	l.showUserSettings()
 	if home, err := os.UserHomeDir(); err == nil {
-		l.trace(home) // $HOME may lead through a link
+		l.followLinks(home) // $HOME may lead through a link
 	}
 	l.keepWorktrees()
 	l.enclose(o.Rules.Enclosures())
-	if l.above(w.Dir, hidden) {
+	if l.covered(w.Dir, hidden) {
 		return nil, errors.New("a deny or ask rule on reading covers the working folder itself; the user can narrow that rule")
 	}
 	return l, nil
 }
 
-// followRules wishes for the workspace, and for the places that the rules speak of.
-func (l *layout) followRules(ctx context.Context, o Options) error {
+// applyRules requests the workspace, and the places that the rules name.
+func (l *layout) applyRules(ctx context.Context, o Options) error {
 	rules, w := o.Rules, l.workspace
 	allowed := func(kind abi.EffectKind) []rule.Glob {
 		return slices.DeleteFunc(rules.Globs(kind, event.Allow), func(g rule.Glob) bool { return w.Holds(g.Base) })
 	}
-	work := readable
+	work := readable // the access to the workspace
 	if rules.Preset > rule.ReadOnly {
 		work = writable
 	}
-	opened := slices.Concat(wanting(readable, allowed(abi.Read)), wanting(work, allowed(abi.Write)))
-	guarding := slices.Concat(wanting(hidden, guarded(rules, abi.Read)), wanting(protected, guarded(rules, abi.Write)))
+	opened := slices.Concat(withAccess(readable, allowed(abi.Read)), withAccess(work, allowed(abi.Write)))
+	restricted := slices.Concat(withAccess(hidden, restrictedGlobs(rules, abi.Read)), withAccess(protected, restrictedGlobs(rules, abi.Write)))
 	if w.None {
 		// With nothing of this folder in sight, there is nothing to search it for.
 		if len(opened) == 0 {
-			guarding = slices.DeleteFunc(guarding, func(g want) bool { return g.Base == w.Root && strings.Contains(g.Rest, "**") })
+			restricted = slices.DeleteFunc(restricted, func(g accessGlob) bool { return g.Base == w.Root && strings.Contains(g.Rest, "**") })
 		}
 	} else {
-		l.wish(w.Root, work)
-		var err error
-		if guarding, err = l.dotFiles(ctx, rules, guarding); err != nil {
+		l.request(w.Root, work)
+		dotFiles, err := l.replaceSecretFiles(ctx)
+		if err != nil {
 			return err
 		}
-		if err := l.git(w.Root, work, o.Lasting); err != nil {
+		restricted = narrowBuiltIn(rules, restricted, dotFiles)
+		if err := l.protectGit(w.Root, work, o.Lasting); err != nil {
 			return err
 		}
 	}
-	err := expand(ctx, slices.Concat(opened, guarding), l.grant)
+	err := expand(ctx, slices.Concat(opened, restricted), l.grant)
 	for _, o := range opened {
-		l.trace(o.Base) // the rule also has the place to which a link leads
+		l.followLinks(o.Base) // the rule also has the place to which a link leads
 	}
 	return err
 }
 
-// dotFiles replaces the workspace's secret files. The same search serves the
-// built-in rules for a name such as .envrc at any depth, which would otherwise
-// cost each command a walk. It returns the wants with those narrowed to their matches.
-func (l *layout) dotFiles(ctx context.Context, rules *rule.Set, wants []want) ([]want, error) {
+// replaceSecretFiles gives the workspace's secret files their stand-ins. It returns
+// all that it found on the way: the paths whose names start with a dot.
+func (l *layout) replaceSecretFiles(ctx context.Context) ([]string, error) {
 	w := l.workspace
-	finder := w.DotFiles
-	if finder == nil {
-		finder = new(workspace.DotFiles)
-	}
-	found, shut, err := finder.Under(ctx, w.Root)
+	found, unlistable, err := cmp.Or(w.DotFiles, new(workspace.DotFiles)).Under(ctx, w.Root)
 	if err != nil {
 		return nil, err
 	}
-	for _, dir := range shut {
-		l.wish(dir, hidden) // a command could open it with chmod
+	for _, dir := range unlistable {
+		l.request(dir, hidden) // a command could open it with chmod
 	}
 	if w.Secrets != nil {
 		for path, content := range w.Secrets.StandIns(found) {
 			l.replace(path, content)
-			l.wishes[path] |= readable // a link may lead to one in another worktree
+			l.requests[path] |= readable // a link may lead to one in another worktree
 			l.standIns = append(l.standIns, path)
 		}
 		slices.Sort(l.standIns)
 	}
+	return found, nil
+}
+
+// narrowBuiltIn replaces the built-in globs for a dotted name at any depth, such as **/.envrc,
+// by their matches among dotFiles. Each would otherwise cost every command a walk of the workspace.
+func narrowBuiltIn(rules *rule.Set, globs []accessGlob, dotFiles []string) (narrowed []accessGlob) {
 	given := rules.Given()
-	users := slices.Concat(guarded(given, abi.Read), guarded(given, abi.Write))
-	var narrowed []want
-	for _, each := range wants {
-		if each.Base == w.Root && strings.HasPrefix(each.Rest, "**/.") && !slices.Contains(users, each.Glob) {
-			narrowed = append(narrowed, each.among(found)...)
+	users := slices.Concat(restrictedGlobs(given, abi.Read), restrictedGlobs(given, abi.Write))
+	for _, each := range globs {
+		if each.Base == rules.Workspace.Root && strings.HasPrefix(each.Rest, "**/.") && !slices.Contains(users, each.Glob) {
+			narrowed = append(narrowed, each.among(dotFiles)...)
 		} else {
 			narrowed = append(narrowed, each)
 		}
 	}
-	return narrowed, nil
+	return narrowed
 }
 
-// enclose empties some folders that hold the workspace of all else, whatever the rules allow there.
+// enclose hides everything but the workspace in some folders above it, whatever the rules allow there.
 func (l *layout) enclose(folders []string) {
 	for _, folder := range folders {
-		for path := range l.wishes {
+		for path := range l.requests {
 			if workspace.Within(folder, path) && !l.workspace.Holds(path) {
-				l.wishes[path] &^= readable | writable
+				l.requests[path] &^= readable | writable
 			}
 		}
-		l.wish(folder, absent)
+		l.request(folder, absent)
 	}
 }
 
-// guarded returns what the deny and ask rules of one kind cover.
-func guarded(rules *rule.Set, kind abi.EffectKind) []rule.Glob {
+// restrictedGlobs returns what the deny and ask rules of one kind cover.
+func restrictedGlobs(rules *rule.Set, kind abi.EffectKind) []rule.Glob {
 	return rules.Globs(kind, event.Deny, event.Ask)
 }
 
-// grant is wish for what a rule matched. An allow rule opens nothing through a link.
+// grant requests what a rule matched. An allow rule opens nothing through a link.
 func (l *layout) grant(path string, a access) {
-	if target, _ := filepath.EvalSymlinks(path); a&(readable|writable) == 0 || target == path {
-		l.wish(path, a)
+	target, _ := filepath.EvalSymlinks(path)
+	if a&(readable|writable) == 0 || target == path {
+		l.request(path, a)
 	}
 }
 
-// wish asks for an access to where path leads, if that exists.
-func (l *layout) wish(path string, a access) {
+// request asks for an access to where path leads, if that exists.
+func (l *layout) request(path string, a access) {
 	if !filepath.IsAbs(path) {
 		return
 	}
 	target, err := filepath.EvalSymlinks(path)
 	switch {
 	case err == nil:
-		l.wishes[target] |= a
+		l.requests[target] |= a
 	case errors.Is(err, fs.ErrPermission) && (a == hidden || a == protected):
-		// A command could open the folder in the way with chmod, so that is shut instead.
-		if target, err = workspace.Real(path); err == nil {
-			l.wish(filepath.Dir(target), a)
+		// A command could open the folder in the way with chmod, so that folder gets the access instead.
+		if target, err := workspace.Real(path); err == nil {
+			l.request(filepath.Dir(target), a)
 		}
 	}
 }
 
 // replace gives a file other content.
 func (l *layout) replace(path string, content []byte) {
-	l.wishes[path] |= replaced
+	l.requests[path] |= replaced
 	l.contents[path] = content
 }
 
 // show makes a toolchain's file or folder readable, and returns where it leads.
 // It returns "" for a place that is too wide to be one, or that commands can change.
 func (l *layout) show(path string) string {
-	target, w := l.trace(path), l.workspace
+	target, w := l.followLinks(path), l.workspace
 	if target == "" || l.changeable(target) {
 		return ""
 	}
@@ -210,16 +213,16 @@ func (l *layout) show(path string) string {
 		slices.ContainsFunc(tooWide, func(dir string) bool { return target == strings.Replace(dir, "~", w.Home, 1) }) {
 		return ""
 	}
-	l.wishes[target] |= readable
+	l.requests[target] |= readable
 	return target
 }
 
 // tooWide are folders that a variable may name, but that hold far more than a toolchain.
 var tooWide = strings.Fields("/ /home /Users /root /tmp /private/tmp /var /var/tmp /run /mnt /media /srv /opt ~/.local ~/.local/share ~/.config ~/.cache")
 
-// trace returns where a path leads, and notes the links on the way. It returns ""
+// followLinks returns where a path leads, and notes the links on the way. It returns ""
 // if there is nothing, or if a command could have made one of those links.
-func (l *layout) trace(path string) string {
+func (l *layout) followLinks(path string) string {
 	if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
 		return ""
 	}
@@ -233,13 +236,15 @@ func (l *layout) trace(path string) string {
 			at = next
 			continue
 		}
-		if followed++; followed > maxLinks || l.changeable(next) {
+		followed++
+		if followed > maxLinks || l.changeable(next) {
 			return ""
 		}
 		if filepath.IsAbs(target) {
 			at = "/"
 		}
-		met[next], rest = target, append(strings.Split(target, "/"), rest...)
+		met[next] = target
+		rest = append(strings.Split(target, "/"), rest...)
 	}
 	maps.Copy(l.links, met)
 	return at
@@ -247,7 +252,7 @@ func (l *layout) trace(path string) string {
 
 // changeable reports whether this command, or an earlier one, could write to a path.
 func (l *layout) changeable(path string) bool {
-	return l.workspace.Holds(path) || l.above(path, writable|cache)
+	return l.workspace.Holds(path) || l.covered(path, writable|cache)
 }
 
 // homeOpenedByRule reports whether a path is the home folder, and a rule opens a folder above it.
@@ -255,24 +260,24 @@ func (l *layout) homeOpenedByRule(path string) bool {
 	if path != l.workspace.Home {
 		return false
 	}
-	for l.wishes[path]&(readable|writable) == 0 && path != filepath.Dir(path) {
+	for l.requests[path]&(readable|writable) == 0 && path != filepath.Dir(path) {
 		path = filepath.Dir(path)
 	}
-	return l.wishes[path]&(readable|writable) != 0 && !slices.Contains(systemFolders, path)
+	return l.requests[path]&(readable|writable) != 0 && !slices.Contains(systemFolders, path)
 }
 
 // shows reports whether a path lies in something that has been opened to the command.
 func (l *layout) shows(path string) bool {
 	const opened = readable | writable | cache
-	for l.wishes[path]&(opened|absent|private) == 0 && path != filepath.Dir(path) {
+	for l.requests[path]&(opened|absent|private) == 0 && path != filepath.Dir(path) {
 		path = filepath.Dir(path)
 	}
-	return l.wishes[path]&opened != 0 || l.homeOpenedByRule(path)
+	return l.requests[path]&opened != 0 || l.homeOpenedByRule(path)
 }
 
-// above reports whether a was wished for path, or for a folder that holds it.
-func (l *layout) above(path string, a access) bool {
-	for ; l.wishes[path]&a == 0; path = filepath.Dir(path) {
+// covered reports whether a was requested for path, or for a folder that holds it.
+func (l *layout) covered(path string, a access) bool {
+	for ; l.requests[path]&a == 0; path = filepath.Dir(path) {
 		if path == filepath.Dir(path) {
 			return false
 		}

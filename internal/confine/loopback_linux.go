@@ -17,7 +17,7 @@ import (
 
 // NewLoopback makes a network, and sees that a command under the rules can join it.
 func NewLoopback(ctx context.Context, rules *rule.Set) (*Loopback, error) {
-	bwrap, err := working(ctx, rules.Workspace.Root)
+	bwrap, err := checkedProgram(ctx, rules.Workspace.Root)
 	if err != nil {
 		return nil, err
 	}

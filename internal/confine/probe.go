@@ -56,12 +56,12 @@ var trials = struct {
 // says why not and what to do. It runs a trial the first time only. A program in
 // an untrusted folder, where a command may have left it, is passed over.
 func Probe(ctx context.Context, untrusted ...string) error {
-	_, err := working(ctx, untrusted...)
+	_, err := checkedProgram(ctx, untrusted...)
 	return err
 }
 
-// working returns the path of the backend's program, once it has passed its trial.
-func working(ctx context.Context, untrusted ...string) (string, error) {
+// checkedProgram returns the path of the backend's program, once it has passed its trial.
+func checkedProgram(ctx context.Context, untrusted ...string) (string, error) {
 	b := native()
 	if b == nil {
 		return "", fmt.Errorf("the OS sandbox needs Linux or macOS; approve each command, %s", orContainer)
@@ -89,7 +89,7 @@ func working(ctx context.Context, untrusted ...string) (string, error) {
 // trialTime bounds a command that should end at once.
 const trialTime = 20 * time.Second
 
-// try holds the trial in a folder of its own.
+// try runs the trial in a folder of its own.
 func (b *backend) try(ctx context.Context, program string) error {
 	dir, err := os.MkdirTemp("", "bridle-probe-")
 	if err != nil {

@@ -20,21 +20,22 @@ import (
 
 // prepareSeatbelt uses sandbox-exec, the way into macOS's Seatbelt.
 func prepareSeatbelt(ctx context.Context, program string, o Options) (*Sandbox, error) {
-	l, err := layOut(ctx, o)
+	l, err := newLayout(ctx, o)
 	if err != nil {
 		return nil, err
 	}
 	s := &Sandbox{Temp: o.Rules.Workspace.Temp, layout: l, release: func() {}}
 	if s.Temp == "" {
-		if s.Temp, err = os.MkdirTemp("", "bridle-command-"); err != nil {
+		s.Temp, err = os.MkdirTemp("", "bridle-command-")
+		if err != nil {
 			return nil, err
 		}
 		s.release = func() { os.RemoveAll(s.Temp) }
 	}
-	l.wish(s.Temp, cache)
-	text := profile(l, guarded(o.Rules, abi.Read), guarded(o.Rules, abi.Write), o.Network)
+	l.request(s.Temp, cache)
+	text := profile(l, restrictedGlobs(o.Rules, abi.Read), restrictedGlobs(o.Rules, abi.Write), o.Network)
 	s.outer = process.Command{Args: []string{program, "-p", text}, Dir: o.Rules.Workspace.Dir}
-	// Seatbelt can shut a file, but not replace it. Git would give up at a shut one.
+	// Seatbelt can deny a file, but not replace it. Git fails if it is denied its settings, so it gets a copy.
 	if settings := l.contents[workspace.Follow("/", l.gitSettings()[0])]; settings != nil {
 		name := fmt.Sprintf(".gitconfig-%x", sha256.Sum256(settings))
 		s.outer.Env = []string{"GIT_CONFIG_GLOBAL=" + filepath.Join(s.Temp, name)}

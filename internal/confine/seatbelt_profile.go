@@ -37,10 +37,10 @@ const networkProfile = `(allow network-outbound (remote ip "*:*") (literal "/pri
 // profile returns a layout in Seatbelt's language, where the last rule that
 // matches counts. The globs also hold for files that do not exist yet.
 func profile(l *layout, unreadable, unwritable []rule.Glob, network bool) string {
-	wished := func(a access) []string {
-		return slices.DeleteFunc(slices.Sorted(maps.Keys(l.wishes)), func(path string) bool { return l.wishes[path]&a == 0 })
+	requested := func(a access) []string {
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(l.requests)), func(path string) bool { return l.requests[path]&a == 0 })
 	}
-	kept := wished(protected)
+	kept := requested(protected)
 	for _, p := range l.pins {
 		kept = append(kept, p.path)
 	}
@@ -55,23 +55,23 @@ func profile(l *layout, unreadable, unwritable []rule.Glob, network bool) string
 			text += fmt.Sprintf("(%s\n  %s)\n", action, strings.Join(all, "\n  "))
 		}
 	}
-	// A folder sorts before what it holds, so the nearest wish has the last word.
-	for _, path := range wished(absent | readable | writable) {
+	// A folder sorts before what it holds, so the nearest request has the last word.
+	for _, path := range requested(absent | readable | writable) {
 		switch place := filters("subpath", []string{path}); {
-		case l.wishes[path]&writable != 0:
+		case l.requests[path]&writable != 0:
 			add("allow file-read* file-write*", place)
-		case l.wishes[path]&readable != 0:
+		case l.requests[path]&readable != 0:
 			add("allow file-read*", place)
 		case path != "/" && !l.homeOpenedByRule(path):
 			add("deny file-read-data file-write*", place)
 		}
 	}
 	add("deny file-write*", filters("subpath", kept), globFilters(unwritable))
-	add("deny file-read* file-write*", filters("subpath", wished(hidden|replaced)), globFilters(unreadable))
+	add("deny file-read* file-write*", filters("subpath", requested(hidden|replaced)), globFilters(unreadable))
 	// Moving a folder would take a path out from under its rule.
-	add("deny file-write-unlink", filters("literal", foldersAbove(slices.Concat(kept, wished(hidden|replaced)))))
-	add("allow file-read* file-write*", filters("subpath", wished(cache)))
-	add("allow file-read-metadata", filters("literal", foldersAbove(wished(cache))))
+	add("deny file-write-unlink", filters("literal", foldersAbove(slices.Concat(kept, requested(hidden|replaced)))))
+	add("allow file-read* file-write*", filters("subpath", requested(cache)))
+	add("allow file-read-metadata", filters("literal", foldersAbove(requested(cache))))
 	return text
 }
 

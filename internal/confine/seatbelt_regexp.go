@@ -63,7 +63,8 @@ func alternatives(tokens []string) [][]string {
 		if token != "}" || depth == 0 {
 			continue
 		}
-		if depth--; depth > 0 {
+		depth--
+		if depth > 0 {
 			continue
 		}
 		var all [][]string

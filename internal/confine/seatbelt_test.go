@@ -22,8 +22,8 @@ import (
 func TestProfile(t *testing.T) {
 	const work = `/Users/a "b")\`
 	l := &layout{
-		wishes: map[string]access{"/": absent, "/usr": readable, work: writable, work + "/a/.env": hidden, work + "/.git/config": protected, "/c/own": cache},
-		pins:   []pin{{path: work + "/.git/commondir"}},
+		requests: map[string]access{"/": absent, "/usr": readable, work: writable, work + "/a/.env": hidden, work + "/.git/config": protected, "/c/own": cache},
+		pins:     []pin{{path: work + "/.git/commondir"}},
 	}
 	got := profile(l, []rule.Glob{{Base: "/c"}, {Base: "/w", Rest: "**/*.k"}}, []rule.Glob{{Base: "/new\nline"}}, false)
 	want := baseProfile + strings.ReplaceAll(`(allow file-read* file-write*
@@ -59,7 +59,7 @@ func TestProfile(t *testing.T) {
 }
 
 func TestProfileShowsOnlyTheWorkspaceOfAnEnclosure(t *testing.T) {
-	got := profile(&layout{wishes: map[string]access{"/": readable, "/all": absent, "/all/own": writable}}, nil, nil, false)
+	got := profile(&layout{requests: map[string]access{"/": readable, "/all": absent, "/all/own": writable}}, nil, nil, false)
 	const want = `(allow file-read*
   (subpath "/"))
 (deny file-read-data file-write*
@@ -108,7 +108,7 @@ func FuzzRegexps(f *testing.F) {
 			return
 		}
 		rules := rule.NewSet(workspace.Workspace{Root: "/w", Past: true}, rule.ReadOnly, false, []rule.Rule{deny})
-		for _, g := range guarded(rules, abi.Read) {
+		for _, g := range restrictedGlobs(rules, abi.Read) {
 			if path := "/w/" + name; g.Rest != "" && !matches(g, path) && g.Covers(path) {
 				t.Errorf("%q covers %q, and %q does not", g, path, regexps(g))
 			}

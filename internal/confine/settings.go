@@ -12,11 +12,11 @@ import (
 	"github.com/bridle/bridle/internal/workspace/gitconfig"
 )
 
-// userSettings shows the user's settings of git and of the toolchains. People
+// showUserSettings shows the user's settings of git and of the toolchains. People
 // keep tokens in such files too, and those are left out.
-func (l *layout) userSettings() {
+func (l *layout) showUserSettings() {
 	for _, path := range l.gitSettings() {
-		l.gitConfig(path, 0)
+		l.showGitConfig(path, 0)
 	}
 	l.show(l.inConfig("git/ignore"))
 	l.show(l.inConfig("git/attributes"))
@@ -25,13 +25,13 @@ func (l *layout) userSettings() {
 		filepath.Join(cargo, "config.toml"), filepath.Join(cargo, "config"),
 		l.inConfig("pip/pip.conf"), l.inHome(".pip/pip.conf"), l.inConfig("uv/uv.toml"), l.inConfig("mise/config.toml"),
 	} {
-		l.settingsFile(path)
+		l.showSettingsFile(path)
 	}
-	l.wish(filepath.Join(cargo, "credentials.toml"), hidden)
-	l.wish(filepath.Join(cargo, "credentials"), hidden)
+	l.request(filepath.Join(cargo, "credentials.toml"), hidden)
+	l.request(filepath.Join(cargo, "credentials"), hidden)
 }
 
-// gitSettings returns the places of the user's git configuration, the weightiest first.
+// gitSettings returns the places of the user's git configuration, the one that takes precedence first.
 func (l *layout) gitSettings() []string {
 	if named := os.Getenv("GIT_CONFIG_GLOBAL"); named != "" {
 		return []string{named}
@@ -39,10 +39,10 @@ func (l *layout) gitSettings() []string {
 	return []string{l.inHome(".gitconfig"), l.inConfig("git/config")}
 }
 
-// gitConfig shows one of git's files, and those that it names.
-func (l *layout) gitConfig(path string, depth int) {
+// showGitConfig shows one of git's files, and those that it names.
+func (l *layout) showGitConfig(path string, depth int) {
 	const deepest = 10 // as in git
-	for key, named := range gitconfig.Settings(l.settingsFile(path)) {
+	for key, named := range gitconfig.Settings(l.showSettingsFile(path)) {
 		switch key {
 		case "core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template", "init.templatedir":
 			if filepath.IsAbs(named) || strings.HasPrefix(named, "~/") { // any other lies in the repository
@@ -50,15 +50,15 @@ func (l *layout) gitConfig(path string, depth int) {
 			}
 		case "include.path", "includeif.path":
 			if depth < deepest {
-				l.gitConfig(l.workspace.From(filepath.Dir(path), named), depth+1)
+				l.showGitConfig(l.workspace.From(filepath.Dir(path), named), depth+1)
 			}
 		}
 	}
 }
 
-// settingsFile shows a file without its credentials, and returns that text. One
+// showSettingsFile shows a file without its credentials, and returns that text. One
 // that a command can change gives "", since it must not choose what is shown.
-func (l *layout) settingsFile(path string) string {
+func (l *layout) showSettingsFile(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}

@@ -63,10 +63,10 @@ func (l *layout) indexOf(path string) fs.FileInfo {
 	return info
 }
 
-// takeBack undoes the staging of stand-ins, and returns an error if there was any.
+// undo reverses the staging of stand-ins, and returns an error if there was any.
 // Once one is committed, the user's next checkout could destroy the real file. It
 // runs git in a sandbox, since the command may have made the repository.
-func (w *stagingWatch) takeBack() error {
+func (w *stagingWatch) undo() error {
 	var suspects []string
 	for i, path := range w.standIns {
 		if now := w.indexOf(path); now != nil && (w.indexes[i] == nil || !workspace.Unchanged(w.indexes[i], now)) {
@@ -98,7 +98,7 @@ func (w *stagingWatch) takeBack() error {
 	return nil
 }
 
-// names lists the paths that the script has spoken of.
+// names lists those of the paths that the script's output names.
 func (w *stagingWatch) names(paths []string, out string) string {
 	var names []string
 	for _, path := range paths {

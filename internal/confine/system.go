@@ -24,8 +24,8 @@ var systemFolders = map[string][]string{
 		/var/db/xcode_select_link /opt/homebrew /opt/local /nix/store /run/current-system`),
 }[runtime.GOOS]
 
-// shutSettings holds the result of [privateSettings] for a while, since it takes a walk.
-var shutSettings struct {
+// privateSettingsCache holds the result of [privateSettings] for a while, since it takes a walk.
+var privateSettingsCache struct {
 	sync.Mutex
 	paths []string
 	at    time.Time
@@ -34,7 +34,7 @@ var shutSettings struct {
 // privateSettings returns what in /etc is not for every user to read. Those are
 // the machine's secrets, and a command of root's could read them.
 func privateSettings() []string {
-	s := &shutSettings
+	s := &privateSettingsCache
 	s.Lock()
 	defer s.Unlock()
 	if time.Since(s.at) < time.Minute {

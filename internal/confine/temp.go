@@ -54,9 +54,9 @@ func makeTemp(w workspace.Workspace) error {
 	return nil
 }
 
-// inSessionsTemp reports whether a path under /tmp means the session's. It means
-// the machine's if commands get that one, if a rule or the workspace has the place,
-// or if more of the way to it exists there.
+// inSessionsTemp reports whether a path under /tmp means the session's /tmp. It means
+// the machine's if commands run unconfined, if a rule or the workspace covers the path,
+// or if more of the path exists in the machine's /tmp than in the session's.
 func inSessionsTemp(rules *rule.Set, path string) bool {
 	w := rules.Workspace
 	covers := func(g rule.Glob) bool { return workspace.Within("/tmp", g.Base) && g.Covers(path) }
@@ -67,12 +67,12 @@ func inSessionsTemp(rules *rule.Set, path string) bool {
 	}
 	for ; path != "/tmp"; path = filepath.Dir(path) {
 		own := filepath.Join(w.Temp, strings.TrimPrefix(path, "/tmp"))
-		_, notOwn := os.Lstat(own)
-		_, notMachines := os.Lstat(path)
-		if notMachines == nil && (notOwn != nil || isEmpty(own)) { // a mount leaves an empty folder or file behind
+		_, ownErr := os.Lstat(own)
+		_, machineErr := os.Lstat(path)
+		if machineErr == nil && (ownErr != nil || isEmpty(own)) { // a mount leaves an empty folder or file behind
 			return false
 		}
-		if notOwn == nil {
+		if ownErr == nil {
 			break
 		}
 	}

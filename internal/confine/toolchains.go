@@ -52,18 +52,18 @@ const (
 	prefixParts = "lib lib32 lib64 libexec include share pyvenv.cfg"
 	// toolchainMarks are found only at the top of a Go, Java, Conda, Homebrew or Flutter installation.
 	toolchainMarks = "pkg/tool lib/modules conda-meta Cellar packages/flutter_tools"
-	// keptInToolchains are the credentials and data that lie among a toolchain's files.
-	keptInToolchains = ".env .env.* .envrc .netrc .npmrc .condarc credentials credentials.toml pip.conf etc/npmrc conf/settings.xml bin/postactivate " +
+	// toolchainSecrets are the credentials and data that lie among a toolchain's files.
+	toolchainSecrets = ".env .env.* .envrc .netrc .npmrc .condarc credentials credentials.toml pip.conf etc/npmrc conf/settings.xml bin/postactivate " +
 		"conda-meta/state etc/conda/activate.d/env_vars.sh envs/*/conda-meta/state envs/*/etc/conda/activate.d/env_vars.sh " +
 		"versions/node/*/etc/npmrc var/mysql var/postgres* var/mongodb var/db var/log"
 )
 
-// toolchains shows the folders on PATH, what their programs need, and the [toolFolders].
-func (l *layout) toolchains() {
+// showToolchains shows the folders on PATH, what their programs need, and the [toolFolders].
+func (l *layout) showToolchains() {
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		l.programs(dir)
+		l.showPathFolder(dir)
 	}
-	goEnv := l.settingsFile(l.goSettings())
+	goEnv := l.showSettingsFile(l.goSettings())
 	data := os.Getenv("XDG_DATA_HOME")
 	for _, row := range toolFolders {
 		var folders []string
@@ -77,13 +77,13 @@ func (l *layout) toolchains() {
 			}
 		}
 		for _, folder := range folders {
-			l.toolFolder(folder, row.parts)
+			l.showToolFolder(folder, row.parts)
 		}
 	}
 }
 
-// toolFolder shows the named parts of a folder, or with no names all but its credentials.
-func (l *layout) toolFolder(folder, parts string) {
+// showToolFolder shows the named parts of a folder, or with no names all but its credentials.
+func (l *layout) showToolFolder(folder, parts string) {
 	if _, err := os.Lstat(folder); err != nil {
 		return
 	}
@@ -101,16 +101,16 @@ func (l *layout) hideCredentials(folder string) {
 	if dir == "" || l.workspace.Holds(dir) || !l.shows(dir) {
 		return
 	}
-	for pattern := range strings.FieldsSeq(keptInToolchains) {
+	for pattern := range strings.FieldsSeq(toolchainSecrets) {
 		matches, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well formed
 		for _, match := range matches {
-			l.wish(filepath.Join(dir, match), hidden)
+			l.request(filepath.Join(dir, match), hidden)
 		}
 	}
 }
 
-// programs shows a folder on PATH, and what its programs need.
-func (l *layout) programs(dir string) {
+// showPathFolder shows a folder on PATH, and what its programs need.
+func (l *layout) showPathFolder(dir string) {
 	target := l.show(dir)
 	if target == "" {
 		return
@@ -119,7 +119,7 @@ func (l *layout) programs(dir string) {
 		l.hideCredentials(target) // people keep a .env beside their scripts
 	}
 	for _, spelling := range slices.Compact([]string{filepath.Clean(dir), target}) {
-		l.prefix(spelling)
+		l.showPrefix(spelling)
 	}
 	for _, link := range linksOut(target) {
 		// Such a link is how a program gets installed. It may also lead to a script in a checkout, which stays out of sight.
@@ -129,30 +129,31 @@ func (l *layout) programs(dir string) {
 		}
 		program := l.show(link)
 		bin := filepath.Dir(program)
-		switch top, _, installed := strings.Cut(program, "/lib/node_modules/"); {
+		top, _, installed := strings.Cut(program, "/lib/node_modules/")
+		switch {
 		case program == "":
 		case installed:
 			l.show(top + "/lib/node_modules")
 		case strings.HasPrefix(program, "/opt/"):
-			l.prefix(bin)
+			l.showPrefix(bin)
 		case filepath.Base(bin) == "bin" && workspace.GitDir(filepath.Dir(bin)) == "":
 			l.show(bin)
-			l.prefix(bin)
+			l.showPrefix(bin)
 		}
 	}
 }
 
-// prefix shows what the programs in a folder need of the folder above it.
-func (l *layout) prefix(bin string) {
-	above := filepath.Dir(bin)
+// showPrefix shows what the programs in a folder need of the folder above it.
+func (l *layout) showPrefix(bin string) {
+	parent := filepath.Dir(bin)
 	has := func(name string) bool {
-		_, err := os.Lstat(filepath.Join(above, name))
+		_, err := os.Lstat(filepath.Join(parent, name))
 		return err == nil
 	}
 	switch {
-	case isSystem(above):
-	case above == l.workspace.Home, above == l.inHome(".local"): // their share holds every program's data
-		l.toolFolder(above, strings.Replace(prefixParts, "share", "", 1))
+	case isSystem(parent):
+	case parent == l.workspace.Home, parent == l.inHome(".local"): // their share holds every program's data
+		l.showToolFolder(parent, strings.Replace(prefixParts, "share", "", 1))
 	case strings.HasPrefix(bin, "/opt/") && !workspace.Within(l.workspace.Home, bin):
 		name, _, _ := strings.Cut(strings.TrimPrefix(bin, "/opt/"), "/")
 		if top := "/opt/" + name; workspace.GitDir(top) == "" && l.show(top) != "" {
@@ -160,10 +161,10 @@ func (l *layout) prefix(bin string) {
 		}
 		fallthrough
 	default:
-		if filepath.Base(above) == "node_modules" || slices.ContainsFunc(strings.Fields(toolchainMarks), has) {
-			l.toolFolder(above, "")
+		if filepath.Base(parent) == "node_modules" || slices.ContainsFunc(strings.Fields(toolchainMarks), has) {
+			l.showToolFolder(parent, "")
 		} else {
-			l.toolFolder(above, prefixParts)
+			l.showToolFolder(parent, prefixParts)
 		}
 	}
 }
@@ -203,7 +204,8 @@ func linksOut(dir string) []string {
 	return list.links
 }
 
-// leadsOut goes by the text of a link, and of those that it leads to. /usr/bin has hundreds.
+// leadsOut reports whether a link may lead out of its folder and the system's. It only
+// reads the text of links, to be quick: /usr/bin has hundreds.
 func leadsOut(link string) bool {
 	at := link
 	for range 4 {
@@ -214,7 +216,8 @@ func leadsOut(link string) bool {
 		if !filepath.IsAbs(target) {
 			target = filepath.Join(filepath.Dir(at), target)
 		}
-		if at = target; !isSystem(at) && filepath.Dir(at) != filepath.Dir(link) {
+		at = target
+		if !isSystem(at) && filepath.Dir(at) != filepath.Dir(link) {
 			return true
 		}
 	}

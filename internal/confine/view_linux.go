@@ -24,29 +24,29 @@ type view struct {
 
 func newView(l *layout, o Options, sockets []string) *view {
 	for _, dir := range privateDirs {
-		l.wishes[dir] |= private
+		l.requests[dir] |= private
 	}
-	l.trace("/var/run")
-	l.wish("/sys", protected)
+	l.followLinks("/var/run")
+	l.request("/sys", protected)
 	if o.Network {
-		l.wish(l.trace("/etc/resolv.conf"), readable) // often a link into /run
+		l.request(l.followLinks("/etc/resolv.conf"), readable) // often a link into /run
 	}
 	for _, socket := range sockets {
-		l.wish(socket, hidden)
+		l.request(socket, hidden)
 	}
 	v := &view{layout: l, cache: o.Cache, temp: "/tmp"}
-	if l.wishes[v.temp]&(readable|writable) == readable { // a rule has asked for the machine's
+	if l.requests[v.temp]&(readable|writable) == readable { // a rule has asked for the machine's
 		v.temp = "/var/tmp"
 	}
-	v.settle()
+	v.makeMounts()
 	v.shieldTemp()
 	return v
 }
 
-// settle turns the wishes into mounts, leaving out those that change nothing.
-func (v *view) settle() {
+// makeMounts turns the requests into mounts, leaving out those that change nothing.
+func (v *view) makeMounts() {
 	v.mounts = map[string]access{"/": v.decide("/", absent)}
-	for _, path := range slices.Sorted(maps.Keys(v.wishes))[1:] { // a folder sorts before what it holds
+	for _, path := range slices.Sorted(maps.Keys(v.requests))[1:] { // a folder sorts before what it holds
 		at, around := v.enclosing(path)
 		got := v.decide(path, around)
 		if got == around || workspace.Within("/proc", path) || workspace.Within("/dev", path) && at == "/" && got == hidden {
@@ -62,33 +62,33 @@ func (v *view) settle() {
 
 // decide returns the access to a path, given that to the folder around it.
 func (v *view) decide(path string, around access) access {
-	wished := v.wishes[path]
-	opened := wished&(readable|writable) != 0
+	requested := v.requests[path]
+	opened := requested&(readable|writable) != 0
 	inSight := opened || around&(readable|writable) != 0
 	switch {
-	case wished&cache != 0:
+	case requested&cache != 0:
 		return cache
-	case around == hidden, v.above(path, hidden) && inSight:
+	case around == hidden, v.covered(path, hidden) && inSight:
 		return hidden
-	case wished&replaced != 0 && inSight:
+	case requested&replaced != 0 && inSight:
 		return replaced
-	case wished&writable != 0 && !v.above(path, protected):
+	case requested&writable != 0 && !v.covered(path, protected):
 		return writable
-	case wished&writable != 0, wished&readable != 0 && around != writable:
+	case requested&writable != 0, requested&readable != 0 && around != writable:
 		return readable
-	case wished&private != 0:
+	case requested&private != 0:
 		return private
-	case wished&absent != 0 && !opened && !v.homeOpenedByRule(path):
+	case requested&absent != 0 && !opened && !v.homeOpenedByRule(path):
 		return absent
-	case wished&protected != 0 && around == writable:
+	case requested&protected != 0 && around == writable:
 		return readable
 	}
 	return around
 }
 
-// shieldTemp puts an empty folder at the start of each way that leads through the
-// session's /tmp to a mount. Else bubblewrap would make that way in a folder that
-// outlasts the command, where the next could find a link in its place.
+// shieldTemp mounts an empty folder on /tmp/NAME for each mount deeper under it. Without
+// that, bubblewrap would make the folders above the mount in the session's /tmp. That
+// outlasts the command, so the next command could find a link in their place.
 func (v *view) shieldTemp() {
 	if v.mounts[v.temp] != private {
 		return
@@ -160,7 +160,7 @@ func (v *view) args(pass func(content []byte) string) []string {
 		}
 	}
 	for _, link := range slices.Sorted(maps.Keys(v.links)) {
-		if _, around := v.enclosing(link); around&(absent|private) != 0 && v.mounts[link] == 0 && !v.above(link, hidden) &&
+		if _, around := v.enclosing(link); around&(absent|private) != 0 && v.mounts[link] == 0 && !v.covered(link, hidden) &&
 			!workspace.Within("/proc", link) && !workspace.Within("/dev", link) {
 			args = append(args, "--symlink", v.links[link], link)
 		}

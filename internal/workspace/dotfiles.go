@@ -33,7 +33,7 @@ type listing struct {
 
 // Under returns the entries' paths, and those of the folders that may not be listed.
 // It follows no link, and enters no folder of dependencies.
-func (d *DotFiles) Under(ctx context.Context, dir string) (found, shut []string, err error) {
+func (d *DotFiles) Under(ctx context.Context, dir string) (found, unlistable []string, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var visit func(string, *listing)
@@ -42,7 +42,7 @@ func (d *DotFiles) Under(ctx context.Context, dir string) (found, shut []string,
 			return
 		}
 		if errors.Is(l.refresh(dir), fs.ErrPermission) {
-			shut = append(shut, dir)
+			unlistable = append(unlistable, dir)
 		}
 		found = append(found, l.dotted...)
 		for path, sub := range l.folders {
@@ -50,7 +50,7 @@ func (d *DotFiles) Under(ctx context.Context, dir string) (found, shut []string,
 		}
 	}
 	visit(dir, &d.top)
-	return found, shut, context.Cause(ctx)
+	return found, unlistable, context.Cause(ctx)
 }
 
 func (l *listing) refresh(dir string) error {

@@ -95,7 +95,7 @@ func (w Workspace) ReadFile(path string, limit int64) ([]byte, error) {
 
 // Enter opens the folder with the given name in dir, unless it is a link.
 func Enter(dir *os.Root, name string) (*os.Root, error) {
-	seen, err := plain(dir, name)
+	seen, err := lstatNoLink(dir, name)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func Enter(dir *os.Root, name string) (*os.Root, error) {
 
 // OpenIn opens the regular file with the given name in dir, unless it is a link.
 func OpenIn(dir *os.Root, name string) (*os.File, error) {
-	seen, err := plain(dir, name)
+	seen, err := lstatNoLink(dir, name)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func OpenIn(dir *os.Root, name string) (*os.File, error) {
 	return file, nil
 }
 
-func plain(dir *os.Root, name string) (fs.FileInfo, error) {
+func lstatNoLink(dir *os.Root, name string) (fs.FileInfo, error) {
 	info, err := dir.Lstat(name)
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
 		return nil, fmt.Errorf("%s: %w", name, ErrChanged)

@@ -70,10 +70,12 @@ func (w Workspace) Holds(path string) bool { return !w.None && Within(w.Root, pa
 func At(root, dir string) (Workspace, error) {
 	var w Workspace
 	var err error
-	if w.Root, err = folder(root); err != nil {
+	w.Root, err = folder(root)
+	if err != nil {
 		return w, err
 	}
-	if w.Dir, err = folder(dir); err != nil {
+	w.Dir, err = folder(dir)
+	if err != nil {
 		return w, err
 	}
 	if !Within(w.Root, w.Dir) {
@@ -201,7 +203,8 @@ func Real(path string) (string, error) {
 			at = filepath.Clean(target)
 			links++
 		case err == nil:
-			if parent, err = filepath.EvalSymlinks(parent); err != nil {
+			parent, err = filepath.EvalSymlinks(parent)
+			if err != nil {
 				return "", err
 			}
 			at = filepath.Join(parent, target)

@@ -43,8 +43,8 @@ func (k *Keeper) examples(dir string) (entries []entry) {
 	return entries
 }
 
-// near returns a file's folder, or the workspace's root for a file outside it.
-func (k *Keeper) near(path string) string {
+// gitFolder returns a file's folder, or the workspace's root for a file outside it.
+func (k *Keeper) gitFolder(path string) string {
 	if !k.workspace.Holds(path) {
 		return k.workspace.Root
 	}
@@ -53,7 +53,7 @@ func (k *Keeper) near(path string) string {
 
 // head returns the commit that is checked out where a file lies, or "".
 func (k *Keeper) head(path string) string {
-	commit, _ := k.git(k.near(path), "", "rev-parse", "-q", "--verify", "HEAD")
+	commit, _ := k.git(k.gitFolder(path), "", "rev-parse", "-q", "--verify", "HEAD")
 	return strings.TrimSpace(commit)
 }
 
@@ -67,6 +67,6 @@ func (k *Keeper) inCommit(commit, value string, from *file) bool {
 	if from.standIn != nil {
 		args = append(args, ":(exclude,literal)"+filepath.Base(from.path))
 	}
-	_, found := k.git(k.near(from.path), value, args...)
+	_, found := k.git(k.gitFolder(from.path), value, args...)
 	return found && !strings.Contains(value, "\n") // git would look for each line by itself
 }

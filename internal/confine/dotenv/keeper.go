@@ -37,8 +37,8 @@ type Keeper struct {
 	values map[string]*value
 	// known says of each entry that was met whether the model wrote it.
 	known map[[2]string]bool
-	// said holds the model's latest calls that named a .env file, without their quotes.
-	said []string
+	// recentCalls holds the model's latest calls that named a .env file, without their quotes.
+	recentCalls []string
 }
 
 // file is a .env file as it was last read.
@@ -65,7 +65,7 @@ func (k *Keeper) StandIn(path string) ([]byte, bool) {
 	}
 	var content []byte
 	if k.files[path] != nil || isSecretName(filepath.Base(path)) {
-		content = k.look(path)
+		content = k.refresh(path)
 	}
 	k.mu.Unlock()
 	return content, content != nil && !k.opened(path)
@@ -74,7 +74,7 @@ func (k *Keeper) StandIn(path string) ([]byte, bool) {
 // StandIns implements [workspace.Secrets].
 func (k *Keeper) StandIns(dotFiles []string) map[string][]byte {
 	k.mu.Lock()
-	contents := k.lookAmong(dotFiles)
+	contents := k.refreshAmong(dotFiles)
 	k.mounted = time.Now()
 	k.mu.Unlock()
 	for path := range contents {
@@ -92,12 +92,12 @@ func (k *Keeper) scan(ctx context.Context) {
 		return
 	}
 	if found, _, err := k.workspace.DotFiles.Under(ctx, k.workspace.Root); err == nil {
-		k.lookAmong(found)
+		k.refreshAmong(found)
 	}
 }
 
-// lookAmong reads the secret files among some paths, and returns the workspace's stand-ins.
-func (k *Keeper) lookAmong(paths []string) map[string][]byte {
+// refreshAmong reads the secret files among some paths, and returns the workspace's stand-ins.
+func (k *Keeper) refreshAmong(paths []string) map[string][]byte {
 	contents, linked := map[string][]byte{}, map[string]bool{}
 	for _, path := range paths {
 		if !isSecretName(filepath.Base(path)) {
@@ -113,7 +113,7 @@ func (k *Keeper) lookAmong(paths []string) map[string][]byte {
 		}
 	}
 	for path := range k.files {
-		if content := k.look(path); content != nil && (k.workspace.Holds(path) || linked[path]) {
+		if content := k.refresh(path); content != nil && (k.workspace.Holds(path) || linked[path]) {
 			contents[path] = content
 		}
 	}
@@ -128,8 +128,8 @@ func (k *Keeper) mayFollowTo(path string) bool {
 		slices.ContainsFunc(workspace.OtherWorktrees(k.workspace.Root), func(root string) bool { return workspace.Within(root, path) })
 }
 
-// look reads a file again if it may have changed, and returns its stand-in or nil.
-func (k *Keeper) look(path string) []byte {
+// refresh reads a file again if it may have changed, and returns its stand-in or nil.
+func (k *Keeper) refresh(path string) []byte {
 	info, err := os.Lstat(path)
 	if err != nil || !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeNamedPipe { // password managers serve one through a pipe
 		delete(k.files, path)
@@ -151,14 +151,14 @@ func (k *Keeper) look(path string) []byte {
 	case err != nil:
 		f.standIn = []byte(header + "\n")
 	case f.info == nil || text != f.text:
-		k.judge(f, text)
+		k.makeStandIn(f, text)
 	}
 	f.info, f.text = info, text
 	return f.standIn
 }
 
-// judge decides what is shown of a file that has a new text.
-func (k *Keeper) judge(f *file, text string) {
+// makeStandIn decides what is shown of a file that has a new text.
+func (k *Keeper) makeStandIn(f *file, text string) {
 	examples := k.examples(filepath.Dir(f.path))
 	shown, hidden := standIn(parse(text), func(e entry) bool {
 		return k.modelWrote(e) || slices.ContainsFunc(examples, func(x entry) bool { return x.key == e.key && x.value == e.value })

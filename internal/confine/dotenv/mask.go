@@ -16,7 +16,7 @@ type value struct {
 	from []*file
 	// commit is HEAD as the value was first met. What a command adds to git later makes nothing public.
 	commit string
-	// public says that it is no secret after all. That is looked into only when it first appears.
+	// public says that it is no secret after all. That is checked when a result first holds it.
 	checked, public bool
 }
 
@@ -35,7 +35,7 @@ func (k *Keeper) hide(e entry, from *file, commit string) {
 func (k *Keeper) Mask(ctx context.Context, ev abi.Hook) string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.catchUp(ctx, ev)
+	k.refreshFor(ctx, ev)
 	var found []string
 	for text, v := range k.values {
 		if strings.Contains(ev.Text, text) && k.masks(text, v) {
@@ -53,9 +53,9 @@ func (k *Keeper) Mask(ctx context.Context, ev abi.Hook) string {
 	return strings.NewReplacer(pairs...).Replace(ev.Text)
 }
 
-// catchUp reads the secret files whose values could be in an event's text. A search
-// of the workspace is dear, so it is left for calls that may have met any file.
-func (k *Keeper) catchUp(ctx context.Context, ev abi.Hook) {
+// refreshFor reads the secret files whose values could be in an event's text. A search
+// of the workspace is slow, so it is left for calls that may have met any file.
+func (k *Keeper) refreshFor(ctx context.Context, ev abi.Hook) {
 	var written []string
 	for _, e := range ev.Effects {
 		if e.Kind == abi.Write {
@@ -64,14 +64,14 @@ func (k *Keeper) catchUp(ctx context.Context, ev abi.Hook) {
 	}
 	namesItsFiles := len(ev.Effects) > 0 && !slices.ContainsFunc(ev.Effects, func(e abi.Effect) bool { return e.Kind != abi.Read && e.Kind != abi.Write })
 	if len(written) > 0 || !namesItsFiles {
-		k.hear(string(ev.Args))
+		k.recordCall(string(ev.Args))
 	}
-	// The sandbox of a brief command has only just been searched for.
+	// If a command was brief, the search for its sandbox is still fresh.
 	justSearched := ev.Tool == "shell" && time.Since(k.mounted) < 250*time.Millisecond
 	if !k.scanned || ev.Event == abi.PreToolResult && !namesItsFiles && !justSearched {
 		k.scan(ctx)
 	} else {
-		k.lookAmong(written)
+		k.refreshAmong(written)
 	}
 }
 
@@ -86,11 +86,11 @@ func (k *Keeper) masks(text string, v *value) bool {
 
 var unquote = strings.NewReplacer(`\`, "", `"`, "", "'", "", "`", "")
 
-// hear notes a call's arguments, if they may have put settings in a .env file.
-func (k *Keeper) hear(args string) {
+// recordCall notes a call's arguments, if they may have put settings in a .env file.
+func (k *Keeper) recordCall(args string) {
 	const kept, longest = 8, 64 << 10
 	if strings.Contains(args, ".env") && len(args) < longest {
-		k.said = append(k.said[max(0, len(k.said)-kept+1):], unquote.Replace(args))
+		k.recentCalls = append(k.recentCalls[max(0, len(k.recentCalls)-kept+1):], unquote.Replace(args))
 	}
 }
 
@@ -99,7 +99,7 @@ func (k *Keeper) hear(args string) {
 func (k *Keeper) modelWrote(e entry) bool {
 	id := [2]string{e.key, e.value}
 	if _, met := k.known[id]; !met {
-		k.known[id] = slices.ContainsFunc(k.said, func(args string) bool {
+		k.known[id] = slices.ContainsFunc(k.recentCalls, func(args string) bool {
 			return strings.Contains(args, unquote.Replace(strings.TrimSpace(e.head+e.value)))
 		})
 	}

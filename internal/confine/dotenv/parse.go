@@ -58,7 +58,8 @@ func parse(text string) (entries []entry) {
 			e = entry{key: head[1], head: head[0]}
 			e.quote, e.value, rest = readValue(text[len(e.head):])
 		}
-		if begin, end := strings.LastIndex(e.value, "-----BEGIN"), strings.LastIndex(e.value, "-----END"); begin != end {
+		begin, end := strings.LastIndex(e.value, "-----BEGIN"), strings.LastIndex(e.value, "-----END")
+		if begin != end {
 			inPEM = begin > end && !strings.HasPrefix(e.value, "#")
 		}
 		entries = append(entries, e)

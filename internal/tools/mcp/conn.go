@@ -22,10 +22,10 @@ const (
 	// handshakeVersion is the last version of the protocol that opens with
 	// "initialize". It is tried first, as many servers exit on any other opening.
 	handshakeVersion = "2025-11-25"
-	// patience is how long a server has to answer a ping, or to take its leave.
-	patience = 2 * time.Second
-	maxPages = 300
-	maxError = 2000
+	// shortWait is how long a server has to answer a ping, or to exit.
+	shortWait = 2 * time.Second
+	maxPages  = 300
+	maxError  = 2000
 )
 
 var errHung = errors.New("it had stopped answering")
@@ -42,8 +42,8 @@ type conn struct {
 	gone chan struct{}
 	// inFlight is held for reading by each request.
 	inFlight sync.RWMutex
-	// changed says that the list of tools is stale, and doubted that a request has failed.
-	changed, doubted atomic.Bool
+	// changed says that the list of tools is stale, and needsPing that a request has failed.
+	changed, needsPing atomic.Bool
 
 	mu        sync.Mutex
 	tokens    int
@@ -68,9 +68,9 @@ func dial(life context.Context, spec recipe.Server, opts Options, protocol strin
 		c.end(fmt.Errorf("it was not ready after %s (start_timeout)", spec.StartTimeout))
 	}).Stop()
 
-	open := c.spawn
+	open := c.openStdio
 	if spec.URL != "" {
-		open = c.reach
+		open = c.openHTTP
 	}
 	link, err := open(spec, opts)
 	if err != nil {
@@ -79,13 +79,14 @@ func dial(life context.Context, spec recipe.Server, opts Options, protocol strin
 	}
 	var tools []*sdk.Tool
 	context.AfterFunc(c.life, link.stop)
-	if c.session, err = c.client(opts.OnChange).Connect(c.life, link, &sdk.ClientSessionOptions{ProtocolVersion: protocol}); err == nil {
+	c.session, err = c.client(opts.OnChange).Connect(c.life, link, &sdk.ClientSessionOptions{ProtocolVersion: protocol})
+	if err == nil {
 		tools, err = c.list(c.life)
 	}
 	if err != nil {
 		c.end(err)
 	}
-	go c.clearAway(link)
+	go c.cleanUp(link)
 	if err != nil {
 		<-c.gone
 		return nil, nil, c.explain(link.annotate(context.Cause(c.life)))
@@ -93,7 +94,7 @@ func dial(life context.Context, spec recipe.Server, opts Options, protocol strin
 	return c, tools, nil
 }
 
-// link is the way to a server.
+// link is the transport to a server: stdio or HTTP.
 type link interface {
 	sdk.Transport
 	// stop ends all traffic within a few seconds, and returns when it has.
@@ -102,7 +103,7 @@ type link interface {
 	annotate(error) error
 }
 
-func (c *conn) clearAway(link link) {
+func (c *conn) cleanUp(link link) {
 	defer close(c.gone)
 	if c.session != nil {
 		go func() {
@@ -112,7 +113,7 @@ func (c *conn) clearAway(link link) {
 			c.end(errors.Join(errors.New("the connection was lost"), err))
 		}()
 		<-c.life.Done()
-		_ = c.session.Close() // a courtesy to a server that may be gone
+		_ = c.session.Close() // the server may be gone
 	}
 	link.stop()
 }
@@ -139,8 +140,8 @@ func (c *conn) client(onChange func()) *sdk.Client {
 	return client
 }
 
-// ask runs requests under a context that also ends with the connection.
-func (c *conn) ask(ctx context.Context, requests func(context.Context) error) error {
+// request runs requests under a context that also ends with the connection.
+func (c *conn) request(ctx context.Context, requests func(context.Context) error) error {
 	c.inFlight.RLock()
 	defer c.inFlight.RUnlock()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -157,21 +158,21 @@ func (c *conn) ask(ctx context.Context, requests func(context.Context) error) er
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	}
-	c.doubted.Store(true)
+	c.needsPing.Store(true)
 	return c.explain(err)
 }
 
 // fit reports whether the connection can take a call, and ends it if not. After
 // a failed request, that takes a ping: the server may be slow, or stuck for good.
 func (c *conn) fit() bool {
-	if c.doubted.Load() {
-		ctx, cancel := context.WithTimeout(c.life, patience)
+	if c.needsPing.Load() {
+		ctx, cancel := context.WithTimeout(c.life, shortWait)
 		defer cancel()
-		err := c.ask(ctx, func(ctx context.Context) error { return c.session.Ping(ctx, nil) })
+		err := c.request(ctx, func(ctx context.Context) error { return c.session.Ping(ctx, nil) })
 		if _, answered := errors.AsType[*jsonrpc.Error](err); err != nil && !answered {
 			c.end(errHung)
 		}
-		c.doubted.Store(false)
+		c.needsPing.Store(false)
 	}
 	return c.life.Err() == nil
 }
@@ -181,14 +182,16 @@ func (c *conn) list(ctx context.Context) (tools []*sdk.Tool, err error) {
 	if offers := c.session.InitializeResult().Capabilities; offers != nil && offers.Tools == nil {
 		return nil, nil
 	}
-	err = c.ask(ctx, func(ctx context.Context) error {
+	err = c.request(ctx, func(ctx context.Context) error {
 		var cursor string
 		for range maxPages {
 			page, err := c.session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
 			if err != nil {
 				return err
 			}
-			if tools, cursor = append(tools, page.Tools...), page.NextCursor; cursor == "" || len(tools) > maxTools {
+			tools = append(tools, page.Tools...)
+			cursor = page.NextCursor
+			if cursor == "" || len(tools) > maxTools {
 				return nil
 			}
 		}
@@ -215,7 +218,7 @@ func (c *conn) call(ctx context.Context, tool string, args json.RawMessage, repo
 
 	params := &sdk.CallToolParams{Name: tool, Arguments: args}
 	params.SetProgressToken(token)
-	err = c.ask(ctx, func(ctx context.Context) (err error) {
+	err = c.request(ctx, func(ctx context.Context) (err error) {
 		result, err = c.session.CallTool(ctx, params)
 		return err
 	})

@@ -23,15 +23,15 @@ type remote struct {
 	status    atomic.Int64
 }
 
-func (c *conn) reach(spec recipe.Server, _ Options) (link, error) {
+func (c *conn) openHTTP(spec recipe.Server, _ Options) (link, error) {
 	r := &remote{headers: http.Header{}, conn: c, transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
-		ResponseHeaderTimeout: max(spec.Timeout, spec.StartTimeout) + patience,
+		ResponseHeaderTimeout: max(spec.Timeout, spec.StartTimeout) + shortWait,
 	}}
 	for name, value := range spec.Headers {
 		r.headers.Set(name, c.vars.header(name, value))
 	}
-	r.Endpoint, r.MaxEventSize, r.MaxRetries = c.vars.expand(spec.URL), allowance, 2
+	r.Endpoint, r.MaxEventSize, r.MaxRetries = c.vars.expand(spec.URL), maxTraffic, 2
 	r.HTTPClient = &http.Client{Transport: r, CheckRedirect: sameOrigin}
 	return r, c.vars.err
 }
@@ -55,7 +55,7 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	closing := req.Method == http.MethodDelete
 	stop := context.AfterFunc(r.conn.life, func() {
 		if closing {
-			time.AfterFunc(patience, cancel)
+			time.AfterFunc(shortWait, cancel)
 		} else {
 			cancel()
 		}

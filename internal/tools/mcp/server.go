@@ -47,7 +47,7 @@ type Server struct {
 	opts  Options
 	life  context.Context
 	close context.CancelCauseFunc
-	// running counts the starts under way, and the connections not yet cleared away.
+	// running counts the starts under way, and the connections not yet cleaned up.
 	running sync.WaitGroup
 	first   *start
 
@@ -96,7 +96,7 @@ func (s *Server) Started(ctx context.Context) error {
 // not returned before. It waits for the first start, but for no later one.
 func (s *Server) Tools(ctx context.Context) (tools []*gate.Tool, warnings []string) {
 	_, _ = s.first.wait(ctx) // a failure is among the warnings
-	if st := s.current(); st.over() && st.err == nil && st.conn.changed.Swap(false) {
+	if st := s.current(); st.finished() && st.err == nil && st.conn.changed.Swap(false) {
 		s.relist(ctx, st.conn)
 	}
 	s.mu.Lock()
@@ -119,7 +119,7 @@ func (s *Server) Close() error {
 func (s *Server) current() *start {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if last := s.latest; s.life.Err() == nil && (last == nil || last.spent()) {
+	if last := s.latest; s.life.Err() == nil && (last == nil || last.expired()) {
 		next := &start{done: make(chan struct{})}
 		s.latest = next
 		s.running.Go(func() { s.run(last, next) })
@@ -188,7 +188,7 @@ func (s *Server) warn(problems ...string) {
 	s.warned = warned
 }
 
-// connection returns a connection that is fit for a call.
+// connection returns a connection that can take a call.
 func (s *Server) connection(ctx context.Context) (*conn, error) {
 	c, err := s.current().wait(ctx)
 	if err != nil || c.fit() {
@@ -206,7 +206,7 @@ func (st *start) wait(ctx context.Context) (*conn, error) {
 	}
 }
 
-func (st *start) over() bool {
+func (st *start) finished() bool {
 	select {
 	case <-st.done:
 		return true
@@ -215,10 +215,10 @@ func (st *start) over() bool {
 	}
 }
 
-// spent reports whether it is time for another start.
-func (st *start) spent() bool {
+// expired reports whether it is time for another start.
+func (st *start) expired() bool {
 	switch {
-	case !st.over():
+	case !st.finished():
 		return false
 	case st.err != nil:
 		return time.Now().After(st.retryAt)

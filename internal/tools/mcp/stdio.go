@@ -33,7 +33,7 @@ type stdio struct {
 	log *process.Buffer
 }
 
-func (c *conn) spawn(spec recipe.Server, opts Options) (link, error) {
+func (c *conn) openStdio(spec recipe.Server, opts Options) (link, error) {
 	args := []string{spec.Command[0]}
 	for _, arg := range spec.Command[1:] {
 		args = append(args, c.vars.expand(arg))
@@ -49,11 +49,11 @@ func (c *conn) spawn(spec recipe.Server, opts Options) (link, error) {
 		return nil, err
 	}
 	lines := bufio.NewScanner(metered{server.Out, c.meter})
-	lines.Buffer(make([]byte, 64<<10), allowance)
+	lines.Buffer(make([]byte, 64<<10), maxTraffic)
 	lines.Split(longLines())
 	go func() {
-		_ = server.Wait()                     // Read tells how it ended
-		time.AfterFunc(patience, server.Stop) // a child that left the group may hold the pipe open
+		_ = server.Wait()                      // Read tells how it ended
+		time.AfterFunc(shortWait, server.Stop) // a child that left the group may hold the pipe open
 	}()
 	return &stdio{conn: c, timeout: spec.Timeout, server: server, lines: lines, log: log}, nil
 }
@@ -71,7 +71,7 @@ func longLines() bufio.SplitFunc {
 	}
 }
 
-// Connect returns the process, which is running already.
+// Connect has nothing to do, as the server is running already.
 func (p *stdio) Connect(context.Context) (sdk.Connection, error) { return p, nil }
 
 // SessionID is empty: only HTTP has sessions.
@@ -103,7 +103,7 @@ func (p *stdio) Write(ctx context.Context, msg jsonrpc.Message) error {
 	}
 	written := make(chan error, 1)
 	go func() {
-		defer time.AfterFunc(p.timeout+patience, func() { p.conn.end(errHung) }).Stop()
+		defer time.AfterFunc(p.timeout+shortWait, func() { p.conn.end(errHung) }).Stop()
 		p.writing.Lock()
 		defer p.writing.Unlock()
 		_, err := p.server.In.Write(append(data, '\n'))
@@ -131,7 +131,7 @@ type exitError struct{ error }
 
 // ending explains why a pipe has closed.
 func (p *stdio) ending() error {
-	if !p.server.EndsWithin(patience) {
+	if !p.server.EndsWithin(shortWait) {
 		return exitError{p.annotate(errors.New("it closed its input or output"))}
 	}
 	return exitError{p.annotate(fmt.Errorf("it ended with %w", cmp.Or(p.server.Wait(), errors.New("exit status 0"))))}

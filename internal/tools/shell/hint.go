@@ -11,6 +11,7 @@ import (
 	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/clip"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -20,16 +21,20 @@ var (
 	fileFailure = lazy.Regexp(`(?i)read-only file system|EROFS|resource busy|permission denied|EACCES|not permitted|EPERM|(?m)^bwrap: `)
 	// gitFailure is what git says of a tracked file that is hidden.
 	gitFailure = lazy.Regexp(`can only add regular files|unsupported file type`)
+	// gitLeftBehind is what git says of a file that the OS sandbox kept it from changing.
+	gitLeftBehind = lazy.Regexp(`(?m)^(error|warning): unable to (unlink|create file|rmdir) .*: (Read-only file system|Device or resource busy|Operation not permitted)$`)
 	// absence matches a line that says that something is not there.
 	absence = lazy.Regexp(`(?im)^.*(no such file|ENOENT|not found|(cannot|can't|could not|couldn't|failed to|unable to) (find|open|read|load|access|cd)|not exist|not permitted).*$`)
 	// pathInText matches a path that starts at the top, or that has a slash and a name after it.
 	pathInText = lazy.Regexp("(?:^|[\\s'\"`‘(=])((?:~|[\\w.-]*)/[^\\s'\"`’():,]+)")
 )
 
+// hintWindow is how much of the end of an output is searched for signs of the sandbox.
+const hintWindow = 30_000
+
 // hint tells the model what it can do about a failure that may be the sandbox's.
 func (c *command) hint(output string, failure error) string {
-	const lastWords = 30_000
-	output = output[max(0, len(output)-lastWords):]
+	output = clip.Tail(output, hintWindow)
 	if _, ok := errors.AsType[process.Stopped](failure); ok || failure == nil {
 		return ""
 	}
@@ -78,7 +83,7 @@ func (c *command) absenceHint(output string) string {
 	var rules []string
 	for _, line := range absence().FindAllString(output, 100) {
 		for _, match := range pathInText().FindAllStringSubmatch(line, 10) {
-			path, ok := c.missed(match[1])
+			path, ok := c.hiddenPath(match[1])
 			if w.Home != "" && workspace.Within(w.Home, path) {
 				path = "~" + strings.TrimPrefix(rule.Literal(path), rule.Literal(w.Home))
 			} else {
@@ -99,11 +104,11 @@ func (c *command) absenceHint(output string) string {
 	return ""
 }
 
-// missed returns the path that a command's message names, if it lies out of the command's sight.
-func (c *command) missed(named string) (string, bool) {
+// hiddenPath returns the path that a command's message names, if it lies out of the command's sight.
+func (c *command) hiddenPath(named string) (string, bool) {
 	w := c.rules.Workspace
 	path := w.From(w.Dir, strings.TrimSuffix(named, "."))
-	// A link in the workspace is the command's to read, so to follow it tells nothing.
+	// The command can read links in the workspace, so following them reveals nothing.
 	const maxLinks = 8
 	for range maxLinks {
 		dir := filepath.Dir(path)
@@ -118,7 +123,7 @@ func (c *command) missed(named string) (string, bool) {
 			path = filepath.Dir(bin)
 		}
 	}
-	// /tmp is the session's own, but for the way to a workspace that lies in it.
+	// /tmp is the session's own, except for the folders above a workspace or home that lies in it.
 	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/tmp/"), "/")
 	ownTemp := workspace.Within("/tmp", path) && !workspace.Within("/tmp/"+first, w.Root) && !workspace.Within("/tmp/"+first, w.Home)
 	return path, !ownTemp && !strings.HasPrefix(named, "//") && c.sandbox.Lacks(path)
@@ -135,4 +140,16 @@ func (c *command) standInHint() string {
 	}
 	return fmt.Sprintf("[The command got a stand-in for %s, without its secret values. If it needs them, the user can "+
 		`open the file under [permissions] with allow = ["read(%s)"].]`, strings.Join(names[:min(most, len(names))], ", "), names[0])
+}
+
+// leftBehindHint explains a git command that ends well, though it has done only a
+// part of its work. A later "git commit -a" would undo the branch's changes.
+func (c *command) leftBehindHint(output string) string {
+	output = clip.Tail(output, hintWindow)
+	if c.sandbox == nil || !strings.Contains(output, ": unable to ") || !gitLeftBehind().MatchString(output) {
+		return ""
+	}
+	return "[Git did only a part of this. The OS sandbox protects the files that it names, so they keep their old content " +
+		"and now look like changes of yours. Do not commit them. To finish, restore or remove just those files " +
+		"with `unconfined: true`, which asks the user; or tell the user.]"
 }

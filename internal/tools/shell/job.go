@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// patience is the longest that a read waits for a job.
-	patience = 2 * time.Second
-	// lull is the silence after which a job has said its piece.
-	lull = 300 * time.Millisecond
+	// maxReadWait is the longest that a read waits for a job.
+	maxReadWait = 2 * time.Second
+	// quietTime is the pause in a job's output that ends that wait.
+	quietTime = 300 * time.Millisecond
 )
 
 // job is a command in the background.
@@ -26,7 +26,7 @@ type job struct {
 	// id is random, so that one from before a resume names no new job.
 	id     string
 	cancel context.CancelCauseFunc
-	wrote  chan struct{} // holds a token while there is news
+	wrote  chan struct{} // holds a token after a write
 	done   chan struct{}
 	err    error // set before done is closed
 
@@ -75,13 +75,13 @@ func (j *job) stop(reason process.Stopped) {
 // await waits until the job ends or has written and paused, but not for long.
 // It reports whether the job is still writing.
 func (j *job) await(ctx context.Context) (writing bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxReadWait)
 	defer cancel()
 	var paused <-chan time.Time
 	for {
 		select {
 		case <-j.wrote:
-			paused = time.After(lull)
+			paused = time.After(quietTime)
 		case <-ctx.Done():
 			return paused != nil
 		case <-paused:
@@ -111,7 +111,7 @@ func (j *job) read(ctx context.Context) abi.ToolResult {
 	}
 	return abi.ToolResult{
 		Content: lines(text, fmt.Sprintf("[%s has ended: %s]", j.id, j.status()), j.hint(text, j.err)),
-		IsError: j.err != nil && !errors.Is(j.err, errAsked),
+		IsError: j.err != nil && !errors.Is(j.err, errStopRequested),
 	}
 }
 

@@ -3,7 +3,6 @@ package shell
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,25 +23,17 @@ const (
 )
 
 const (
-	errAsked   = process.Stopped("stopped")
-	errRevoked = process.Stopped("stopped, because the session's permissions changed")
-	errClosed  = process.Stopped("the session is closed")
+	errStopRequested = process.Stopped("stopped")
+	errRevoked       = process.Stopped("stopped, because the session's permissions changed")
+	errClosed        = process.Stopped("the session is closed")
 )
 
-var jobSpec = abi.ToolSpec{
-	Name: "job",
-	Description: "Get a background job's status and its output since the last read, or stop it. With no id, list the jobs. " +
-		"To start one, use shell with background.",
-	InputSchema: json.RawMessage(`{
-		"type": "object",
-		"properties": {"id": {"type": "string"}, "stop": {"type": "boolean"}},
-		"additionalProperties": false
-	}`),
-}
+const jobDescription = "Get a background job's status and its output since the last read, or stop it. With no id, list the jobs. " +
+	"To start one, use shell with background."
 
 type jobArguments struct {
-	ID   string `json:"id"`
-	Stop bool   `json:"stop"`
+	ID   string `json:"id,omitempty"`
+	Stop bool   `json:"stop,omitempty"`
 }
 
 // planJob gives no effects: the rules judged the job when it started.
@@ -59,7 +50,7 @@ func (s *Shell) planJob(_ *rule.Set, args jobArguments) (gate.Plan, error) {
 			return abi.ToolResult{IsError: true, Content: lines(fmt.Sprintf("There is no job %.40q. Jobs end when Bridle exits or "+
 				"closes the session, and a resume does not bring them back; start it again if you need it.", args.ID), list(jobs))}
 		case args.Stop:
-			jobs[i].stop(errAsked)
+			jobs[i].stop(errStopRequested)
 		}
 		return jobs[i].read(ctx)
 	}}, nil
@@ -75,12 +66,12 @@ func list(jobs []*job) string {
 
 // runJob starts a job, and returns its first output.
 func (s *Shell) runJob(ctx context.Context, c command) abi.ToolResult {
-	j, warning, err := s.admit(ctx, c)
+	j, warning, err := s.addJob(ctx, c)
 	if err != nil {
 		return abi.ToolResult{Content: lines(err.Error(), list(s.snapshot())), IsError: true}
 	}
 	result := j.read(ctx)
-	if ctx.Err() != nil { // nobody may learn of the job
+	if ctx.Err() != nil { // the model may never get the job's id, so nothing else would stop it
 		j.stop(process.ErrCancelled)
 		return abi.ToolResult{Content: process.ErrCancelled.Error(), IsError: true}
 	}
@@ -90,8 +81,8 @@ func (s *Shell) runJob(ctx context.Context, c command) abi.ToolResult {
 	return result
 }
 
-// admit starts a job if there is room. The warning says that later commands cannot reach it.
-func (s *Shell) admit(ctx context.Context, c command) (j *job, warning string, err error) {
+// addJob starts a job if there is room. The warning says that later commands cannot reach it.
+func (s *Shell) addJob(ctx context.Context, c command) (j *job, warning string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ended := slices.DeleteFunc(slices.Clone(s.jobs), (*job).running)
@@ -106,7 +97,8 @@ func (s *Shell) admit(ctx context.Context, c command) (j *job, warning string, e
 		s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j == ended[0] })
 	}
 	if c.confinement == cmdline.Sandboxed && !c.Network && s.loopback == nil {
-		if s.loopback, err = confine.NewLoopback(ctx, c.rules); err != nil {
+		s.loopback, err = confine.NewLoopback(ctx, c.rules)
+		if err != nil {
 			warning = fmt.Sprintf("[No other command can connect to this job: %v. For a server, the user can "+
 				"set network = true under [shell].]", err)
 		}
@@ -117,8 +109,8 @@ func (s *Shell) admit(ctx context.Context, c command) (j *job, warning string, e
 	return j, warning, nil
 }
 
-// outdated reports whether the preset has fallen since the gate's last look. The
-// StopJobs that went with that may be over, and would have missed this job.
+// outdated reports whether the preset was lowered after the gate judged the call.
+// StopJobs may have run for that change already, and would have missed this job.
 func (c command) outdated(ctx context.Context) bool {
 	call := gate.Current(ctx)
 	return call != nil && call.Gate.Rules().Preset < c.rules.Preset

@@ -8,8 +8,6 @@ package shell
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -35,36 +33,26 @@ type Options struct {
 	CacheDir string
 }
 
+// The tags of [arguments] repeat these.
 const (
 	defaultSeconds = 120
 	maxSeconds     = 3600
 )
 
-var spec = abi.ToolSpec{
-	Name: "shell",
-	Description: "Run a bash command, and get its output and errors together. Each call starts afresh in the working folder, " +
-		"with no terminal and no input, and whatever it leaves running is stopped. " +
-		"A command normally runs in a sandbox, where it sees only the system, the toolchains, the workspace and this session's own $TMPDIR, " +
-		"can write only to the last two, and may have no network. To read, search and edit files, prefer the tools for that.",
-	InputSchema: json.RawMessage(fmt.Sprintf(`{
-		"type": "object",
-		"properties": {
-			"command": {"type": "string"},
-			"timeout_seconds": {"type": "integer", "minimum": 1, "maximum": %d, "description": "Default %d, or no limit in the background."},
-			"background": {"type": "boolean", "description": "Keep it running as a job, as for a server that later commands reach on localhost. Do not add &."},
-			"unconfined": {"type": "boolean", "description": "Run outside the sandbox, if the user agrees. Only for a command that the sandbox stops."}
-		},
-		"required": ["command"],
-		"additionalProperties": false
-	}`, maxSeconds, defaultSeconds)),
-}
+const description = "Run a bash command, and get its output and errors together. Each call starts afresh in the working folder, " +
+	"with no terminal and no input, and whatever it leaves running is stopped. " +
+	"A command normally runs in a sandbox, where it sees only the system, the toolchains, the workspace and this session's own $TMPDIR, " +
+	"can write only to the last two, and may have no network. To read, search and edit files, prefer the tools for that."
 
 type arguments struct {
 	Command    string `json:"command"`
-	Seconds    int    `json:"timeout_seconds"`
-	Background bool   `json:"background"`
-	Unconfined bool   `json:"unconfined"`
+	Seconds    int    `json:"timeout_seconds,omitempty" minimum:"1" maximum:"3600" description:"Default 120, or no limit in the background."`
+	Background bool   `json:"background,omitempty" description:"Keep it running as a job, as for a server that later commands reach on localhost. Do not add &."`
+	Unconfined bool   `json:"unconfined,omitempty" description:"Run outside the sandbox, if the user agrees. Only for a command that the sandbox stops."`
 }
+
+// script returns the command as it is judged and run.
+func (a arguments) script() string { return strings.ReplaceAll(a.Command, "\r\n", "\n") }
 
 // Shell is one session's commands and background jobs. It is safe for concurrent use.
 type Shell struct {
@@ -85,7 +73,16 @@ func Open(o Options) *Shell { return &Shell{options: o} }
 
 // Tools makes the tools shell and job.
 func (s *Shell) Tools() []*gate.Tool {
-	return []*gate.Tool{gate.MustTool(spec, gate.Traits{}, s.plan), gate.MustTool(jobSpec, gate.Traits{}, s.planJob)}
+	return []*gate.Tool{gate.BuiltIn("shell", description, gate.Traits{}, s.plan), gate.BuiltIn("job", jobDescription, gate.Traits{}, s.planJob)}
+}
+
+// Dry makes a shell tool that can be judged and never run. It does not probe
+// this machine: a command that is to be confined counts as confined.
+func Dry() *gate.Tool {
+	return gate.BuiltIn("shell", description, gate.Traits{}, func(rules *rule.Set, args arguments) (gate.Plan, error) {
+		effects, err := cmdline.Effects(args.script(), rules, cmdline.Intended(rules, args.Unconfined))
+		return gate.Plan{Effects: effects}, err
+	})
 }
 
 // Adopt makes [Shell.StopJobs] stop a sub-agent's jobs too. The child must not be in use yet.
@@ -120,7 +117,7 @@ func (s *Shell) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
 	c := command{
 		Options:     s.options,
 		rules:       rules,
-		text:        strings.ReplaceAll(args.Command, "\r\n", "\n"),
+		text:        args.script(),
 		confinement: confinement(rules, args.Unconfined),
 		timeout:     time.Duration(args.Seconds) * time.Second,
 		background:  args.Background,

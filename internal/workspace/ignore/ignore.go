@@ -68,16 +68,14 @@ func parse(line string) (p pattern, ok bool) {
 	line, p.negated = strings.CutPrefix(trimmed, "!")
 	line, p.dirOnly = strings.CutSuffix(line, "/")
 	p.anchored = strings.Contains(line, "/")
-	if line = strings.TrimPrefix(line, "/"); line == "" || trimmed[0] == '#' {
+	line = strings.TrimPrefix(line, "/")
+	if line == "" || trimmed[0] == '#' {
 		return p, false
 	}
-	var expr string
-	if expr, p.literal, ok = translate(line); !ok {
-		return p, false
-	}
-	var err error
-	p.glob, err = regexp.Compile(`(?s)^` + expr + `$`)
-	return p, err == nil
+	expr, literal, ok := translate(line)
+	glob, err := regexp.Compile(`(?s)^` + expr + `$`)
+	p.glob, p.literal = glob, literal
+	return p, ok && err == nil
 }
 
 // token is an escape, a run of stars, a class, or any other character.
@@ -106,7 +104,8 @@ func translate(glob string) (expr, longest string, ok bool) {
 		default:
 			t = strings.TrimPrefix(t, `\`)
 			out.WriteString(regexp.QuoteMeta(t))
-			if run = append(run, t...); len(run) > len(longest) {
+			run = append(run, t...)
+			if len(run) > len(longest) {
 				longest = string(run)
 			}
 			continue
