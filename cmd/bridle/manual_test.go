@@ -4,20 +4,65 @@ package main
 
 import (
 	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/bridle/bridle/internal/testkit/bundletest"
-	"github.com/bridle/bridle/internal/text/textfile"
+	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/modeltest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 func TestThePolicyPage(t *testing.T) { newUser(t).follow("policy.md") }
 
 func TestTheKnowledgePage(t *testing.T) { newUser(t).follow("knowledge.md") }
 
-func TestTheRolloutGuide(t *testing.T) {
-	newUser(t).follow("rollout.md", "registry.example.com", bundletest.Start(t, false).Host)
+// newConfinedUser is a user on the machine that the guides assume.
+func newConfinedUser(t *testing.T) user {
+	if runtime.GOOS != "linux" {
+		t.Skip("the guide shows the output on Linux")
+	}
+	testenv.Need(t, "bwrap")
+	return newUser(t)
+}
+
+func TestTheStartGuide(t *testing.T) {
+	u := newConfinedUser(t)
+	model := modeltest.Start(t, ht.Say("It prints a greeting."), ht.Say("What is your name?"))
+	u.follow("../start.md", "http://127.0.0.1:8080/v1", model.URL)
+	u.sh(0, "bridle log last", "It prints a greeting.", "What is your name?")
+}
+
+func TestThePermissionsGuide(t *testing.T) { newConfinedUser(t).follow("../permissions.md") }
+
+func TestTheFirstGuestGuide(t *testing.T) { newUser(t).follow("../first-guest.md") }
+
+func TestTheCompanyPolicyGuide(t *testing.T) {
+	newUser(t).follow("../company-policy.md", "registry.example.com", bundletest.Start(t, false).Host)
+}
+
+func TestTheEmbeddingAndServingGuide(t *testing.T) {
+	u := newAuthor(t, "go")
+	testenv.Need(t, "curl")
+	testenv.Need(t, "openssl")
+	clone, err := filepath.Abs("../..")
+	u.check(err)
+	modules, err := exec.Command("go", "env", "GOMODCACHE").Output()
+	u.check(err)
+	u.env = append(u.env, "GOMODCACHE="+strings.TrimSpace(string(modules)))
+
+	embedding, rest, _ := strings.Cut(u.page("../embedding-and-serving.md"), "```sh\n")
+	setUp, serving, _ := strings.Cut(rest, "bridle serve\n```")
+	u.followText(strings.ReplaceAll(embedding, "PATH/TO/CLONE", clone))
+
+	token := u.sh(0, "set -e\n{ "+setUp+"} >/dev/null 2>&1\nprintf %s $BRIDLE_TOKEN")
+	u.env = append(u.env, "BRIDLE_TOKEN="+token)
+	_, server := startServer(t, u.dir, u.env)
+	u.followText(strings.ReplaceAll(serving, "http://127.0.0.1:7420", server.URL))
 }
 
 // The example's two sessions are made first: one of Bridle's, and one of Claude Code's.
@@ -34,27 +79,47 @@ func TestTheBacktestPage(t *testing.T) {
 		"/etc/bridle/policy.toml", "old.toml", "3 texts", "… texts")
 }
 
-// follow writes each file of a page of the manual, which its first line names,
-// and runs each command. In what a command prints, … stands for anything.
-// Pairs of texts are replaced in the page first.
-func (u user) follow(page string, replace ...string) {
-	guide, err := os.ReadFile("../../docs/reference/" + page)
+// page returns a page of the manual, by its path from docs/reference.
+func (u user) page(path string) string {
+	data, err := os.ReadFile("../../docs/reference/" + path)
 	u.check(err)
-	blocks := regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(strings.NewReplacer(replace...).Replace(textfile.Decode(guide)), -1)
+	return strings.ReplaceAll(string(data), "\r\n", "\n")
+}
+
+// follow runs the examples of a page, after replacing pairs of texts in it.
+func (u user) follow(path string, replace ...string) {
+	u.followText(strings.NewReplacer(replace...).Replace(u.page(path)))
+}
+
+// wildcards turns what a page shows of a command's output into a pattern.
+var wildcards = strings.NewReplacer("…", ".*", "SESSION", `(?P<SESSION>\w+)`, "TURN", `(?P<TURN>\w+)`)
+
+// followText writes each file in the text, which its first line names, and runs
+// each command. In what a command prints, … stands for anything. SESSION and
+// TURN stand for the IDs that were first printed in their place.
+func (u user) followText(text string) {
+	blocks := regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(text, -1)
 	if len(blocks) == 0 {
-		u.Fatal("the guide has no examples")
+		u.Fatal("the page has no examples")
 	}
+	var ids []string
 	for _, block := range blocks {
-		language, text := block[1], block[2]
+		language, code := block[1], block[2]
 		if language != "console" {
-			u.write(strings.Fields(text)[1], text)
+			u.write(strings.Fields(code)[1], code)
 			continue
 		}
-		for _, example := range strings.Split("\n"+text, "\n$ ")[1:] {
-			line, want, _ := strings.Cut(example, "\n")
-			pattern := "(?s)" + strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(want)), "…", ".*")
-			if out := u.sh(0, line); !regexp.MustCompile(pattern).MatchString(out) {
-				u.Errorf("%s prints:\n%s\nand the guide says:\n%s", line, out, want)
+		for _, example := range strings.Split("\n"+strings.ReplaceAll(code, "\\\n", ""), "\n$ ")[1:] {
+			line, want, _ := strings.Cut(strings.NewReplacer(ids...).Replace(example), "\n")
+			pattern := regexp.MustCompile("(?s)" + wildcards.Replace(regexp.QuoteMeta(strings.TrimSpace(want))))
+			out := u.sh(0, line)
+			match := pattern.FindStringSubmatch(out)
+			if match == nil {
+				u.Errorf("%s prints:\n%s\nand the page says:\n%s", line, out, want)
+				continue
+			}
+			for i, name := range pattern.SubexpNames()[1:] {
+				ids = append(ids, name, match[i+1])
 			}
 		}
 	}

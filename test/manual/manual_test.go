@@ -69,8 +69,17 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 				t.Errorf("%s links to %s, which has no such heading", page, link)
 			}
 		}
-		if page != "README.md" && !strings.Contains(read(t, "README.md"), "("+page+")") {
-			t.Errorf("the README does not list %s", page)
+	}
+}
+
+func TestEveryPageIsListed(t *testing.T) {
+	for _, page := range pages(t)[1:] {
+		index, link := "README.md", page
+		if name, ok := strings.CutPrefix(page, "docs/reference/"); ok && name != "README.md" {
+			index, link = "docs/reference/README.md", name
+		}
+		if !strings.Contains(read(t, index), "("+link+")") {
+			t.Errorf("%s does not list %s", index, page)
 		}
 	}
 }
@@ -78,7 +87,7 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 func TestEveryRecipeLoads(t *testing.T) {
 	for _, page := range pages(t) {
 		for _, snippet := range snippets("toml", read(t, page)) {
-			if strings.Contains(snippet, "[[reply]]") || strings.Contains(snippet, "[[case]]") || strings.Contains(snippet, "oci://") || strings.Contains(snippet, "[tenant.") {
+			if strings.Contains(snippet, "[[reply]]") || strings.Contains(snippet, "\nreply = ") || strings.Contains(snippet, "[[case]]") || strings.Contains(snippet, "oci://") || strings.Contains(snippet, "[tenant.") {
 				continue // a script, a policy's cases, a bundle's use or a server's file, which other tests run
 			}
 			files := map[string]string{"recipe.toml": regexp.MustCompile(`(?m)^sha256 = .*`).ReplaceAllString(snippet, "")}
