@@ -46,12 +46,12 @@ func connect(cfg config) Model {
 	}, cfg.Origins, cfg.Client)
 }
 
-// request folds a conversation in which the user and the model take turns.
-func request(t *testing.T, messages ...string) surface.Request {
+func request(t *testing.T) surface.Request {
 	t.Helper()
-	return requestFor(t, "", messages...)
+	return requestFor(t, "")
 }
 
+// requestFor folds a conversation in which the user and the model take turns.
 func requestFor(t *testing.T, api string, messages ...string) surface.Request {
 	t.Helper()
 	s := surface.Surface{NewEncoder: NewEncoder}

@@ -56,7 +56,8 @@ func (f *failure) Error() string {
 
 func (f *failure) Unwrap() error { return f.cause }
 
-// locate names the endpoint, and makes the server's words fit to show.
+// locate names the endpoint, takes secrets out of the server's words, and
+// completes the advice for an address that may be wrong.
 func (f *failure) locate(base *url.URL, api *dialect.Dialect, secrets []string) {
 	// A shorter key is a placeholder like "none", which other words may contain.
 	const shortestKey = 6

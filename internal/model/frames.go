@@ -89,7 +89,7 @@ func (f *frames) next() ([]byte, error) {
 	return nil, io.EOF
 }
 
-// plain returns JSON that came outside any event, unless it is from some other API.
+// plain returns JSON that came outside any event, unless it is plainly no model's answer.
 func plain(data []byte) ([]byte, error) {
 	if !mentions(string(data), `"choices"`, `"usage"`, `"error"`) {
 		return nil, notAReply(data)

@@ -37,9 +37,11 @@ type Watcher struct {
 	Lost func(partial event.AssistantMessage) error
 }
 
-// The finish reasons of a reply that reached the token limit, and of one that a
-// content filter stopped.
-const CutOff, Filtered = dialect.CutOff, dialect.Filtered
+// The finish reasons of a reply that is not whole.
+const (
+	CutOff   = dialect.CutOff
+	Filtered = dialect.Filtered
+)
 
 // Incomplete reports whether a finish reason is one of those.
 func Incomplete(finish string) bool { return finish == CutOff || finish == Filtered }

@@ -163,11 +163,11 @@ func TestStreamsOfGoOpenAIsTypesAreRead(t *testing.T) {
 			}}},
 		},
 	} {
-		var stream string
+		var stream strings.Builder
 		for _, chunk := range chunks {
-			stream += events(marshal(t, chunk))
+			stream.WriteString(events(marshal(t, chunk)))
 		}
-		got, err := answering(strings.NewReader(stream)).Generate(t.Context(), requestFor(t, api), Watcher{})
+		got, err := answering(strings.NewReader(stream.String())).Generate(t.Context(), requestFor(t, api), Watcher{})
 		want := event.AssistantMessage{
 			Text: "hi", Reasoning: "hm", FinishReason: "tool_calls",
 			Calls: []event.Call{{ID: "a", Tool: "ls", Arguments: `{"x":1}`}}, Usage: event.Usage{Input: 9, Cached: 4, Output: 2},

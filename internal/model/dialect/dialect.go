@@ -19,8 +19,8 @@ type Dialect struct {
 	Path string
 	// Authorize adds a key, which may be empty, to a request's headers.
 	Authorize func(h http.Header, key string)
-	// Params spells the settings as fields of a request. Refused is nil, or the
-	// fields of a request whose output limit the server knew by another name.
+	// Params turns the settings into fields of a request. If the server has refused the
+	// name of the output limit, refused holds the fields that were sent.
 	Params func(settings recipe.Model, refused Params) Params
 	// TakesStop says that the field stop can name text at which a reply ends.
 	TakesStop bool

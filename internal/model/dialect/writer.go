@@ -81,8 +81,8 @@ func (w *Writer) Text(prefix, value string) *Writer {
 			b = append(b, c)
 		}
 	}
-	w.body = append(b, '"')
-	return w
+	w.body = b
+	return w.Raw(`"`)
 }
 
 // SystemText joins the sections of a header.

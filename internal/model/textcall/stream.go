@@ -5,7 +5,20 @@ import (
 	"strings"
 )
 
-// Stream passes a reply's text on as it arrives, but for what may turn out to be
+const openThink, closeThink = "<think>", "</think>"
+
+// CutReasoning takes a <think> element off the start of a text. One that is never
+// closed holds all of it.
+func CutReasoning(text string) (reasoning, rest string) {
+	inside, found := strings.CutPrefix(trimStart(text), openThink)
+	if !found {
+		return "", text
+	}
+	reasoning, rest, _ = strings.Cut(inside, closeThink)
+	return strings.TrimSpace(reasoning), trimStart(rest)
+}
+
+// Stream passes a reply's text on as it arrives, except what may turn out to be
 // reasoning or a call. The zero value is ready for one reply.
 type Stream struct {
 	phase phase
