@@ -2,10 +2,7 @@ package confine
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -57,41 +54,20 @@ func (v *view) addToExclude(gitDir string, added []string) {
 	if v.covered(path, hidden) {
 		return
 	}
-	var content []byte
-	err := inFolder(cmp.Or(v.top, v.workspace.Root), gitDir, func(repository *os.Root) error {
-		// Only what exists can be mounted, and an empty list means nothing to git.
-		if err := repository.Mkdir("info", 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		info, err := workspace.Enter(repository, "info")
-		if err != nil {
-			return err
-		}
-		defer info.Close()
-		if empty, err := info.OpenFile("exclude", os.O_CREATE|os.O_EXCL, 0o666); err == nil {
-			return empty.Close()
-		}
-		content, err = readPlain(info, "exclude")
-		return err
-	})
+	// This follows no link, which could lead to a hidden file.
+	top := workspace.Workspace{Root: cmp.Or(v.top, v.workspace.Root)}
+	info, err := top.OpenDir(filepath.Dir(path), true)
 	if err != nil {
 		return
 	}
-	v.mounts[path] = replaced
-	v.contents[path] = fmt.Appendf(content, "\n%s\n", strings.Join(added, "\n"))
-}
-
-// readPlain reads a small regular file. It follows no link, which could lead to
-// a hidden file.
-func readPlain(dir *os.Root, name string) ([]byte, error) {
+	defer info.Close()
+	// Only what exists can be mounted, and an empty list means nothing to git.
+	if empty, err := info.OpenFile("exclude", os.O_CREATE|os.O_EXCL, 0o666); err == nil {
+		empty.Close()
+	}
 	const largest = 1 << 20
-	file, err := workspace.OpenIn(dir, name)
-	if err != nil {
-		return nil, err
+	if content, err := top.ReadFile(path, largest); err == nil {
+		v.mounts[path] = replaced
+		v.contents[path] = fmt.Appendf(content, "\n%s\n", strings.Join(added, "\n"))
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || info.Size() > largest {
-		return nil, errors.New("not a small file")
-	}
-	return io.ReadAll(io.LimitReader(file, largest))
 }

@@ -260,29 +260,29 @@ func (l *layout) homeOpenedByRule(path string) bool {
 	if path != l.workspace.Home {
 		return false
 	}
-	for l.requests[path]&(readable|writable) == 0 && path != filepath.Dir(path) {
-		path = filepath.Dir(path)
-	}
-	return l.requests[path]&(readable|writable) != 0 && !slices.Contains(systemFolders, path)
+	opened, found := nearest(l.requests, path, readable|writable)
+	return found != 0 && !slices.Contains(systemFolders, opened)
 }
 
 // shows reports whether a path lies in something that has been opened to the command.
 func (l *layout) shows(path string) bool {
 	const opened = readable | writable | cache
-	for l.requests[path]&(opened|absent|private) == 0 && path != filepath.Dir(path) {
-		path = filepath.Dir(path)
-	}
-	return l.requests[path]&opened != 0 || l.homeOpenedByRule(path)
+	at, found := nearest(l.requests, path, opened|absent|private)
+	return found&opened != 0 || l.homeOpenedByRule(at)
 }
 
 // covered reports whether a was requested for path, or for a folder that holds it.
 func (l *layout) covered(path string, a access) bool {
-	for ; l.requests[path]&a == 0; path = filepath.Dir(path) {
-		if path == filepath.Dir(path) {
-			return false
-		}
+	_, found := nearest(l.requests, path, a)
+	return found != 0
+}
+
+// nearest returns the nearest place at or above path that has some of the bits of a, and those bits.
+func nearest(places map[string]access, path string, a access) (string, access) {
+	for places[path]&a == 0 && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
 	}
-	return true
+	return path, places[path] & a
 }
 
 func isDir(path string) bool {

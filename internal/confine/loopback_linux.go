@@ -45,9 +45,10 @@ func NewLoopback(ctx context.Context, rules *rule.Set) (*Loopback, error) {
 // create starts a process in new namespaces, opens those, and stops the process.
 func (l *Loopback) create(ctx context.Context, bwrap string) error {
 	stderr := &process.Buffer{Head: 4096}
-	holder, err := process.StartServer(ctx, process.Command{
+	holder, err := process.Start(ctx, process.Command{
 		Args:   []string{bwrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", "echo $$; read end"},
 		Stderr: stderr,
+		Server: true,
 	})
 	if err != nil {
 		return err

@@ -110,12 +110,7 @@ func (v *view) shieldTemp() {
 }
 
 // enclosing returns the nearest mount at or above path.
-func (v *view) enclosing(path string) (string, access) {
-	for v.mounts[path] == 0 && path != "/" {
-		path = filepath.Dir(path)
-	}
-	return path, v.mounts[path]
-}
+func (v *view) enclosing(path string) (string, access) { return nearest(v.mounts, path, ^access(0)) }
 
 // args returns the mounts as bubblewrap's arguments. pass hands it a file's
 // content, and returns the number of the descriptor.

@@ -8,15 +8,27 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 const maxChanges = 200
+
+// commandTime bounds an op that runs git or tmux.
+const commandTime = 10 * time.Second
+
+func findProgram(name string, w workspace.Workspace) (string, error) {
+	if program := process.Find(name, w.Root); program != "" {
+		return program, nil
+	}
+	return "", fmt.Errorf("%s is not on PATH; install it, or remove the guest", name)
+}
 
 // gitStatus runs git status in a repository whose settings may be hostile. Every
 // setting by which it would run a program is overridden, and where there is an

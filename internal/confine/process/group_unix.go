@@ -78,7 +78,7 @@ func (g *group) startWatchdog(c Command) error {
 	}
 	defer input.Close()
 	g.lifeline = lifeline
-	watchdog := exec.Command("/bin/sh", "-c", watch, "bridle-watchdog", strconv.FormatBool(c.isServer()))
+	watchdog := exec.Command("/bin/sh", "-c", watch, "bridle-watchdog", strconv.FormatBool(c.Server))
 	watchdog.Dir, watchdog.Env, watchdog.Stdin = "/", []string{"PATH=/usr/bin:/bin"}, input
 	// A program can join the watchdog's group only if both are in Bridle's session.
 	watchdog.SysProcAttr = &syscall.SysProcAttr{Setsid: c.Launcher != "", Setpgid: c.Launcher == ""}

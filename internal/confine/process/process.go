@@ -5,11 +5,12 @@
 // ends, when its context ends, and when Bridle dies, even by SIGKILL. Only a child
 // that leaves the group escapes that, and none can leave a sandbox on Linux.
 //
-// [Start] runs a [Command], [Output] a short one whose output is wanted, and [StartServer]
-// one that Bridle talks to. A [Buffer] caps output. Package confine makes a [Sandbox].
+// [Start] runs a [Command], and [Output] a short one whose output is wanted.
+// A [Buffer] caps output. Package confine makes a [Sandbox].
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -20,6 +21,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/bridle/bridle/internal/base/safecall"
 )
 
 // AgentVariable is set in the environment of an agent's commands and MCP servers,
@@ -37,6 +40,9 @@ type Command struct {
 	Input string
 	// Stdout and Stderr may be nil. If they are one writer, it gets both streams in order.
 	Stdout, Stderr io.Writer
+	// Server marks a program that Bridle talks to over [Process.In] and [Process.Out], in place of Input
+	// and Stdout. End it with [Process.Stop]. If Bridle dies, it gets SIGTERM a second before it is killed.
+	Server bool
 	// Sandbox, if set, confines the program. It is closed when the program has ended, or has failed to start.
 	Sandbox Sandbox
 	// Launcher, if set, is a Unix shell that starts the program in a session of its own. Such a
@@ -45,9 +51,6 @@ type Command struct {
 	Launcher string
 	// Files are passed on from descriptor [FirstFile]. They need a Launcher.
 	Files []*os.File
-
-	// stdin and stdout are a server's ends of its pipes.
-	stdin, stdout *os.File
 }
 
 // FirstFile is the descriptor that a program gets for the first of [Command.Files].
@@ -83,6 +86,10 @@ const grace = 500 * time.Millisecond
 
 // Process is a running program and its children.
 type Process struct {
+	// In and Out are a server's input and output. Out can be read after its end, until [Process.Stop].
+	In  io.WriteCloser
+	Out *os.File
+
 	cmd   *exec.Cmd
 	group *group
 	// readers are Bridle's ends of the output pipes, and copying counts those that are still open.
@@ -101,18 +108,19 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 		// A sandbox dies with the thread that started it, so that thread must stay.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		err := p.start(ctx, c)
+		err := safecall.Catch(func() error { return p.start(ctx, c) })
 		started <- err
 		if err == nil {
-			p.exitErr = p.supervise(ctx, c.isServer())
+			p.exitErr = p.supervise(ctx, c.Server)
 		}
 		p.finishOutput()
 		if c.Sandbox != nil {
-			p.sandboxErr = c.Sandbox.Close()
+			p.sandboxErr = safecall.Catch(c.Sandbox.Close)
 		}
 		close(p.done)
 	}()
 	if err := <-started; err != nil {
+		p.Out.Close()
 		return nil, errors.Join(err, p.Wait())
 	}
 	return p, nil
@@ -127,6 +135,20 @@ func (p *Process) Wait() error {
 
 // EndsWithin reports whether [Process.Wait] would return within a time.
 func (p *Process) EndsWithin(limit time.Duration) bool { return closesWithin(p.done, limit) }
+
+// Stop closes a server's input, then sends SIGTERM, and then kills it, with a pause between
+// the steps. It returns when the server is gone. It may be called more than once.
+func (p *Process) Stop() {
+	p.In.Close()
+	if !p.EndsWithin(grace) {
+		p.group.terminate()
+	}
+	if !p.EndsWithin(grace) {
+		_ = p.cmd.Process.Kill() // it may just have ended
+	}
+	<-p.done
+	p.Out.Close()
+}
 
 func (p *Process) start(ctx context.Context, c Command) (err error) {
 	if ctx.Err() != nil {
@@ -147,42 +169,37 @@ func (p *Process) start(ctx context.Context, c Command) (err error) {
 	p.cmd.Env = append([]string{}, c.Env...) // nil would mean Bridle's own
 	p.cmd.WaitDelay = grace                  // for a child that holds the input open
 
-	stdout, err := p.pipeTo(c.Stdout)
-	if err != nil {
-		return err
-	}
+	// Given the writers themselves, os/exec would wait for the program's children too.
+	// And its StdoutPipe would throw away a server's last answer.
+	outReader, stdout, outErr := os.Pipe()
+	errReader, stderr, errErr := os.Pipe()
 	defer stdout.Close()
-	p.cmd.Stdout, p.cmd.Stderr = stdout, stdout
-	if c.Stderr != c.Stdout {
-		stderr, err := p.pipeTo(c.Stderr)
-		if err != nil {
-			return err
+	defer stderr.Close()
+	p.copyOutput(c.Stderr, errReader)
+	p.cmd.Stdout, p.cmd.Stderr = stdout, stderr
+	var inErr error
+	if c.Server {
+		p.Out = outReader
+		p.In, inErr = p.cmd.StdinPipe()
+	} else {
+		p.copyOutput(c.Stdout, outReader)
+		if c.Stderr == c.Stdout {
+			p.cmd.Stderr = stdout
 		}
-		defer stderr.Close()
-		p.cmd.Stderr = stderr
+		if c.Input != "" {
+			p.cmd.Stdin = strings.NewReader(c.Input)
+		}
 	}
-	if c.isServer() {
-		p.cmd.Stdin, p.cmd.Stdout = c.stdin, c.stdout
-	} else if c.Input != "" {
-		p.cmd.Stdin = strings.NewReader(c.Input)
+	if err := errors.Join(inErr, outErr, errErr); err != nil {
+		return err
 	}
 	p.group, err = startGroup(p.cmd, c)
 	return err
 }
 
-// pipeTo returns a file whose content is copied to w. Given w itself, os/exec
-// would wait for the program's children as well as for the program.
-func (p *Process) pipeTo(w io.Writer) (*os.File, error) {
-	if w == nil {
-		return os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	}
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
+func (p *Process) copyOutput(w io.Writer, reader *os.File) {
 	p.readers = append(p.readers, reader)
-	p.copying.Go(func() { _, _ = io.Copy(w, reader) }) // it fails when finishOutput closes the reader
-	return writer, nil
+	p.copying.Go(func() { _, _ = io.Copy(cmp.Or(w, io.Discard), reader) }) // it fails when finishOutput closes the reader
 }
 
 // supervise waits for the program's end, and then kills what it left running.

@@ -28,6 +28,11 @@ func script(dir, launcher, text string) Command {
 	return Command{Args: []string{"sh", "-c", text}, Dir: dir, Env: Inherit("PATH"), Launcher: launcher}
 }
 
+func startServer(t *testing.T, c Command) (*Process, error) {
+	c.Server = true
+	return Start(t.Context(), c)
+}
+
 // bothWays runs a test with a launcher and without one.
 func bothWays(t *testing.T, test func(t *testing.T, launcher string)) {
 	t.Parallel()
@@ -142,7 +147,7 @@ func TestNothingOutlivesBridle(t *testing.T) {
 	if dir := os.Getenv("KILLED_IN"); dir != "" {
 		c := script(dir, os.Getenv("LAUNCHER"), notesTerm)
 		if os.Getenv("AS_SERVER") == "true" {
-			s, err := StartServer(t.Context(), c)
+			s, err := startServer(t, c)
 			must(t, err)
 			must(t, s.Wait())
 		}
@@ -177,7 +182,7 @@ func TestAServerIsAskedBeforeItIsKilled(t *testing.T) {
 			w := newWitness(t)
 			c := script(w.dir, launcher, text)
 			c.Stderr = io.Discard
-			s, err := StartServer(t.Context(), c)
+			s, err := startServer(t, c)
 			must(t, err)
 			w.opened()
 			s.Stop()
@@ -191,10 +196,10 @@ func TestAServerIsAskedBeforeItIsKilled(t *testing.T) {
 
 func TestAServersLastAnswerOutlastsIt(t *testing.T) {
 	bothWays(t, func(t *testing.T, launcher string) {
-		s, err := StartServer(t.Context(), script("", launcher, `read -r line; echo "$line?"`))
+		s, err := startServer(t, script("", launcher, `read -r line; echo "$line?"`))
 		must(t, err)
 		defer s.Stop()
-		_, err = s.In.WriteString("hello\n")
+		_, err = io.WriteString(s.In, "hello\n")
 		must(t, errors.Join(err, s.Wait()))
 		if got, err := bufio.NewReader(s.Out).ReadString('\n'); got != "hello?\n" {
 			t.Errorf("got %q and %v", got, err)

@@ -26,7 +26,7 @@ const tailSize = 1500
 type stdio struct {
 	conn    *conn
 	timeout time.Duration
-	server  *process.Server
+	server  *process.Process
 	writing sync.Mutex
 	lines   *bufio.Scanner
 	// log holds the end of standard error, and of the output that was no message.
@@ -44,7 +44,7 @@ func (c *conn) openStdio(spec recipe.Server, opts Options) (link, error) {
 	}
 	log := &process.Buffer{Tail: tailSize}
 	// The connection's end must not kill the server: stop gives it time.
-	server, err := process.StartServer(context.Background(), process.Command{Args: args, Dir: opts.Dir, Env: env, Stderr: log})
+	server, err := process.Start(context.Background(), process.Command{Args: args, Dir: opts.Dir, Env: env, Stderr: log, Server: true})
 	if err != nil {
 		return nil, err
 	}
