@@ -66,7 +66,8 @@ func (t *thread) call(session string, d event.ToolCall) *call {
 }
 
 func (t *thread) decided(c *call, d event.GateDecision, verdicts []string) {
-	if c.verdicts = append(c.verdicts, verdicts...); d.Args != nil {
+	c.verdicts = append(c.verdicts, verdicts...)
+	if d.Args != nil {
 		c.Args = d.Args
 	}
 	if d.Runs() {
@@ -147,7 +148,8 @@ func (t *thread) present(session string, d event.ToolCall, subject []sdk.ToolCal
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c := t.call(session, d)
-	if c.subject = subject; d.Args != nil {
+	c.subject = subject
+	if d.Args != nil {
 		c.Args = d.Args
 	}
 	t.update(c)

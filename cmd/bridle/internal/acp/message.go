@@ -82,7 +82,8 @@ func (t *thread) speak(markdown string) {
 		return
 	}
 	if t.message == nil {
-		if t.message = newMessageID(); t.adjoins {
+		t.message = newMessageID()
+		if t.adjoins {
 			markdown = "\n\n" + markdown
 		}
 	}

@@ -42,7 +42,8 @@ func (a *agent) Prompt(ctx context.Context, r sdk.PromptRequest) (none sdk.Promp
 func (s *session) answer(ctx context.Context, typed, attached string) (_ sdk.StopReason, err error) {
 	s.thread.prompted()
 	if host.IsCommand(typed) {
-		if typed, err = s.command(ctx, typed); typed == "" {
+		typed, err = s.command(ctx, typed)
+		if typed == "" {
 			return sdk.StopReasonEndTurn, err
 		}
 	}

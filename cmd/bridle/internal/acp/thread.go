@@ -162,7 +162,8 @@ func (t *thread) converse(data event.Data) {
 			}})
 		}
 	case event.AssistantMessage:
-		if t.finish = d.FinishReason; !t.streamed {
+		t.finish = d.FinishReason
+		if !t.streamed {
 			t.speak(render.Text(d.Text))
 		}
 		t.endMessage()
@@ -177,7 +178,8 @@ func (t *thread) converse(data event.Data) {
 		t.streamed = false
 		// In a live turn, a failure is the prompt's error, and a block has had its remark.
 		told := t.live != nil && (d.Reason == event.Failed || d.Reason == event.Blocked)
-		if t.endMessage(); d.Detail != "" && d.Reason != event.Cancelled && !told {
+		t.endMessage()
+		if d.Detail != "" && d.Reason != event.Cancelled && !told {
 			t.aside(fmt.Sprintf("the turn ended (%s): %s", d.Reason, d.Detail))
 		}
 	}

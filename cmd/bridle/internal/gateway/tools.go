@@ -56,7 +56,8 @@ func (g *gateway) refresh(ctx context.Context) error {
 		if tool.Source == ownSource {
 			continue
 		}
-		if g.tools[tool.Name] = tool; reflect.DeepEqual(tool, before[tool.Name]) {
+		g.tools[tool.Name] = tool
+		if reflect.DeepEqual(tool, before[tool.Name]) {
 			continue
 		}
 		if tool.Finding.Verdict == event.Deny {

@@ -40,13 +40,15 @@ func Args(tool string, raw json.RawMessage) string {
 	var text string
 	switch tool {
 	case "shell":
-		if text = args.Command; args.Unconfined {
+		text = args.Command
+		if args.Unconfined {
 			text = "(unconfined) " + text
 		}
 	case "read", "write", "edit", "list":
 		text = args.Path
 	case "grep", "glob":
-		if text = args.Pattern; args.Path != "" {
+		text = args.Pattern
+		if args.Path != "" {
 			text += " in " + args.Path
 		}
 	case "skill":

@@ -48,7 +48,8 @@ func (p *Printer) Line(tone Tone, format string, args ...any) {
 
 // Text writes a text as whole lines.
 func (p *Printer) Text(text string) {
-	if text = strings.Trim(Text(text), "\n"); text != "" {
+	text = strings.Trim(Text(text), "\n")
+	if text != "" {
 		fmt.Fprintln(p, text)
 	}
 }

@@ -36,7 +36,8 @@ func StyleOf(f *os.File) Style {
 
 // Paint returns text as one safe line, in a tone.
 func (s Style) Paint(tone Tone, text string) string {
-	if text = Line(text); !s.Color || tone == Plain || text == "" {
+	text = Line(text)
+	if !s.Color || tone == Plain || text == "" {
 		return text
 	}
 	return "\x1b[" + codes[tone] + "m" + text + "\x1b[0m"

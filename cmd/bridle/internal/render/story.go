@@ -223,11 +223,13 @@ func controlled(data event.Data) []Row {
 	case event.PermissionPreset:
 		text = "preset " + d.Preset
 	case event.PermissionRule:
-		if text = "allow " + d.Rule; d.Saved != "" {
+		text = "allow " + d.Rule
+		if d.Saved != "" {
 			text += ", saved in " + d.Saved
 		}
 	case event.PlanMode:
-		if text = "plan mode is off"; d.On {
+		text = "plan mode is off"
+		if d.On {
 			text = "plan mode is on"
 		} else if d.Accepted {
 			text = "the plan is accepted"

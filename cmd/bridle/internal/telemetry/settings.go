@@ -26,7 +26,8 @@ func (env environment) word(name string) string { return strings.ToLower(strings
 
 // otlp returns the variable that decides one of a signal's settings, and its value.
 func (env environment) otlp(signal, setting string) (name, value string) {
-	if name = "OTEL_EXPORTER_OTLP_" + signal + "_" + setting; strings.TrimSpace(env(name)) == "" {
+	name = "OTEL_EXPORTER_OTLP_" + signal + "_" + setting
+	if strings.TrimSpace(env(name)) == "" {
 		name = "OTEL_EXPORTER_OTLP_" + setting
 	}
 	return name, strings.TrimSpace(env(name))
@@ -48,7 +49,8 @@ func (env environment) collector(signal string) (_ *collector, err error) {
 		return nil, fmt.Errorf("OTEL_%s_EXPORTER is %q; set it to otlp or none", signal, exporter)
 	}
 	c := &collector{timeout: defaultTimeout}
-	if c.url, err = url.Parse(cmp.Or(endpoint, defaultEndpoint)); err != nil || c.url.Host == "" || c.url.Scheme != "http" && c.url.Scheme != "https" {
+	c.url, err = url.Parse(cmp.Or(endpoint, defaultEndpoint))
+	if err != nil || c.url.Host == "" || c.url.Scheme != "http" && c.url.Scheme != "https" {
 		return nil, fmt.Errorf("%s must be a URL such as %s", name, defaultEndpoint)
 	}
 	if !strings.Contains(name, signal) {
@@ -83,7 +85,8 @@ func parseHeaders(name, list string) (http.Header, error) {
 		}
 		key, value, found := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(value))
-		if key = strings.TrimSpace(key); !found || err != nil || !httpguts.ValidHeaderFieldName(key) || !httpguts.ValidHeaderFieldValue(value) {
+		key = strings.TrimSpace(key)
+		if !found || err != nil || !httpguts.ValidHeaderFieldName(key) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, fmt.Errorf("entry %d of %s is not NAME=VALUE, with the value URL-encoded", i+1, name)
 		}
 		header.Set(key, value)

@@ -79,7 +79,8 @@ func (d *dialog) press(key tea.KeyPressMsg) bool {
 	case d.onField():
 		d.field.press(key)
 	case len(name) == 1 && digit >= 0 && digit < rows && d.at >= 0:
-		if d.at = digit; !p.multi && !d.onField() {
+		d.at = digit
+		if !p.multi && !d.onField() {
 			d.digits = digits + name
 		}
 		d.toggle()
@@ -172,7 +173,8 @@ func (d *dialog) rows(c canvas, height int) (lines []string, cursor tea.Position
 				hint.look = quiet
 			}
 			field, at := d.field.draw(c, m, hint, min(height, 4))
-			if at.Y += len(lines); d.onField() {
+			at.Y += len(lines)
+			if d.onField() {
 				cursor = at
 			}
 			lines = append(lines, field...)

@@ -142,7 +142,8 @@ func (e *editor) layout(width int) (rows []editorRow, cursor tea.Position) {
 			}
 			rows = append(rows, editorRow{row, offset})
 			for _, c := range row {
-				if offset += c.size; offset <= e.at {
+				offset += c.size
+				if offset <= e.at {
 					cursor.X += c.width
 				}
 			}
@@ -162,7 +163,8 @@ func (e *editor) climb(width, by int) bool {
 	e.at = rows[y].start
 	for _, c := range rows[y].cells {
 		wraps := y+1 < len(rows) && e.at+c.size == rows[y+1].start
-		if cursor.X -= c.width; cursor.X < 0 || wraps {
+		cursor.X -= c.width
+		if cursor.X < 0 || wraps {
 			break
 		}
 		e.at += c.size

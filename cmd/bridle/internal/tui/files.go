@@ -43,7 +43,8 @@ func matchFiles(files []string, typed string) []string {
 
 func inOrder(text, letters string) (found bool) {
 	for _, r := range letters {
-		if _, text, found = strings.Cut(text, string(r)); !found {
+		_, text, found = strings.Cut(text, string(r))
+		if !found {
 			return false
 		}
 	}

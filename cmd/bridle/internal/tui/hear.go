@@ -42,7 +42,8 @@ func (m *model) hear(msg tea.Msg) tea.Cmd {
 		m.finished(msg)
 	case steeredMsg:
 		cancelled := m.errand.cancelled
-		switch m.errand = nil; {
+		m.errand = nil
+		switch {
 		case msg.err == nil:
 		case cancelled:
 			m.giveBack(msg.text)
@@ -58,7 +59,8 @@ func (m *model) hear(msg tea.Msg) tea.Cmd {
 }
 
 func (m *model) opened(msg openedMsg) tea.Cmd {
-	if m.progress = ""; msg.host != nil {
+	m.progress = ""
+	if msg.host != nil {
 		for _, warning := range msg.host.Warnings() {
 			m.remark(render.MarkWarning, warn, warning)
 		}
@@ -132,7 +134,8 @@ func (m *model) follow(e event.Event, past bool) {
 		}
 	case event.UserMessage:
 		waiting := len(m.steers)
-		if m.steers = slices.DeleteFunc(m.steers, func(s steer) bool { return s.seq == d.Queued }); past || len(m.steers) < waiting {
+		m.steers = slices.DeleteFunc(m.steers, func(s steer) bool { return s.seq == d.Queued })
+		if past || len(m.steers) < waiting {
 			m.prompt(d.Text)
 		}
 	}

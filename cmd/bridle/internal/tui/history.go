@@ -34,7 +34,8 @@ func (h *history) recall(e *editor, older int) {
 	if h.back == 0 {
 		h.draft = e.text
 	}
-	switch h.back = min(max(h.back+older, 0), len(h.entries)); h.back {
+	h.back = min(max(h.back+older, 0), len(h.entries))
+	switch h.back {
 	case 0:
 		e.set(h.draft)
 	default:

@@ -148,7 +148,8 @@ func (m *model) offer() tea.Cmd {
 		m.menu = complete(&m.editor, m.commands(), m.files)
 	}
 	fresh := m.listed
-	if m.listed = strings.HasPrefix(m.editor.word(), "@"); fresh || !m.listed {
+	m.listed = strings.HasPrefix(m.editor.word(), "@")
+	if fresh || !m.listed {
 		return nil
 	}
 	return func() tea.Msg { return filesMsg(listFiles(m.opts.Workspace)) }

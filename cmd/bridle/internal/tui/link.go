@@ -119,7 +119,8 @@ type past struct {
 
 func (p *past) add(e event.Event) error {
 	if _, starts := e.Data.(event.TurnStart); starts || p.turns == nil {
-		if p.turns = append(p.turns, nil); len(p.turns) > shownTurns {
+		p.turns = append(p.turns, nil)
+		if len(p.turns) > shownTurns {
 			if p.turns[0][0].Seq > 1 {
 				p.skipped++
 			}
@@ -153,7 +154,8 @@ func (o *opener) open(ctx context.Context, opts host.Options) (_ *host.Host, err
 func (o *opener) close() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.closed = true; o.host == nil {
+	o.closed = true
+	if o.host == nil {
 		return nil
 	}
 	return o.host.Close()

@@ -150,7 +150,8 @@ func block(c canvas, indent int, text string) []string {
 
 func (m *markdown) endTable(c canvas) []string {
 	rows := m.table
-	if m.table = nil; len(rows) == 0 {
+	m.table = nil
+	if len(rows) == 0 {
 		return nil
 	}
 	return m.spaced(table(c, rows))

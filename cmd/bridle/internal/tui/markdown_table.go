@@ -22,7 +22,8 @@ func table(c canvas, source []string) (lines []string) {
 		row = strings.ReplaceAll(strings.TrimSpace(row), `\|`, "\x00")
 		for j, field := range strings.Split(strings.TrimSuffix(row[1:], "|"), "|") {
 			content := cells(inline(c, l, strings.ReplaceAll(strings.TrimSpace(field), "\x00", "|"))...)
-			if rows[i] = append(rows[i], content); j == len(widths) {
+			rows[i] = append(rows[i], content)
+			if j == len(widths) {
 				widths = append(widths, 1)
 			}
 			widths[j] = min(max(widths[j], widthOf(content)), c.width)

@@ -76,7 +76,8 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 		m.rewind(msg.Width)
 		// The live tail leaves the top row alone: tmux takes an erase from there
 		// for a clear, and copies the screen to its scrollback.
-		if m.width, m.height = max(msg.Width, 1), max(msg.Height-1, 1); first {
+		m.width, m.height = max(msg.Width, 1), max(msg.Height-1, 1)
+		if first {
 			m.greet()
 			return func() tea.Msg { return m.link.openHost(m.ctx, m.opts.Host) }
 		}
@@ -88,7 +89,8 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 	case settledMsg:
 		if d := m.dialog(); d != nil && !d.armed && int(msg) == m.strokes {
 			// Enter may yet be meant for a draft, so it then picks nothing by itself.
-			if d.armed = true; m.editor.text != "" {
+			d.armed = true
+			if m.editor.text != "" {
 				d.at = -1
 			}
 		}
@@ -129,7 +131,8 @@ func (m *model) quit() {
 	}
 	m.quitting, m.dialogs = true, nil
 	m.hush()
-	if m.cancel(); strings.TrimSpace(m.editor.text) != "" {
+	m.cancel()
+	if strings.TrimSpace(m.editor.text) != "" {
 		m.remark(render.MarkInfo, quiet, "not sent: "+m.editor.value())
 	}
 }
@@ -183,7 +186,8 @@ func (m *model) print() tea.Cmd {
 	if d := m.dialog(); d == nil || !d.spilled {
 		lines, m.out = append(lines, m.out...), nil
 	}
-	if m.spill = nil; len(lines) == 0 {
+	m.spill = nil
+	if len(lines) == 0 {
 		if m.quitting {
 			return tea.Quit
 		}

@@ -145,7 +145,8 @@ func (a commands) showUpdate(u pinning.Update) (loosens int) {
 	var before []string
 	digest, signer := render.Plain.Of(pin.Digest), render.Plain.Of(string(pin.Signer))
 	if old != nil {
-		if before = old.Terms; old.Digest == pin.Digest {
+		before = old.Terms
+		if old.Digest == pin.Digest {
 			digest = render.Quiet.Of(pin.Digest + " (as before)")
 		}
 		if old.Signer != pin.Signer {

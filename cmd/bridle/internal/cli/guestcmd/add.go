@@ -100,7 +100,8 @@ func (a commands) addGuest(ctx context.Context, ref string, f addFlags) (err err
 	}
 	a.Stdout.Done("added to %s", file.Path)
 	a.Stdout.Rows(render.Rows(render.MarkSpeech, render.Plain, entry.String())...)
-	if g.Grants = entry.Grants; len(g.Missing()) > 0 {
+	g.Grants = entry.Grants
+	if len(g.Missing()) > 0 {
 		a.Stderr.Warn(fmt.Sprintf("it was not granted %s, and may fail without; to grant that, edit the recipe", render.List(g.Missing())))
 	}
 	if !applies {

@@ -187,7 +187,8 @@ func (m *memoryApp) audit(ctx context.Context, own memory.Memory, args []string)
 		return err
 	}
 	if len(args) > 0 {
-		if entries = slices.DeleteFunc(entries, func(e memory.Entry) bool { return e.ID != args[0] }); len(entries) == 0 {
+		entries = slices.DeleteFunc(entries, func(e memory.Entry) bool { return e.ID != args[0] })
+		if len(entries) == 0 {
 			return fmt.Errorf("%w %.40q", memory.ErrNotFound, args[0])
 		}
 	}

@@ -88,7 +88,8 @@ func (a commands) explain(ctx context.Context, call gate.Call) error {
 			},
 		})
 		d, err := session.Judge(ctx, call)
-		switch e.Verdict, e.Findings = d.Verdict, d.Findings; {
+		e.Verdict, e.Findings = d.Verdict, d.Findings
+		switch {
 		case err != nil:
 			return err
 		case len(e.Steps) == 0:

@@ -41,7 +41,8 @@ func (a commands) chooseSubject(paths []string) (string, error) {
 	}
 	dir := "."
 	if len(paths) > 0 {
-		if dir = paths[0]; filepath.Ext(dir) == ".toml" {
+		dir = paths[0]
+		if filepath.Ext(dir) == ".toml" {
 			dir = filepath.Dir(dir)
 		}
 	}

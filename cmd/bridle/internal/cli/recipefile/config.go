@@ -26,7 +26,8 @@ func ParseConfig(flags []string) (Config, error) {
 	var c Config
 	for _, flag := range flags {
 		key, value, ok := strings.Cut(flag, "=")
-		if key = strings.TrimSpace(key); !ok || key == "" {
+		key = strings.TrimSpace(key)
+		if !ok || key == "" {
 			return Config{}, exit.Usagef(usage)
 		}
 		if !bareKey().MatchString(key) {

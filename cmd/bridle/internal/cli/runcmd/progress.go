@@ -46,7 +46,8 @@ func (p *progress) text(delta string) {
 func (p *progress) speak(text string) {
 	text = p.space + text
 	words := strings.TrimRightFunc(text, unicode.IsSpace)
-	if p.space = text[len(words):]; words == "" {
+	p.space = text[len(words):]
+	if words == "" {
 		return
 	}
 	const indent = render.MarkSpeech + " "
@@ -58,7 +59,8 @@ func (p *progress) speak(text string) {
 
 // hush ends the streamed line.
 func (p *progress) hush() {
-	if p.speak(p.safe.End()); p.speaking {
+	p.speak(p.safe.End())
+	if p.speaking {
 		fmt.Fprintln(p.stdout)
 	}
 	p.speaking, p.space = false, ""
@@ -94,7 +96,8 @@ func (p *progress) event(e event.Event) {
 	}
 	p.show(p.story.Tell(e)...)
 	if reply, ok := e.Data.(event.AssistantMessage); ok {
-		if p.hush(); !p.live() {
+		p.hush()
+		if !p.live() {
 			p.held = reply.Text
 		}
 		if len(reply.Calls) > 0 {

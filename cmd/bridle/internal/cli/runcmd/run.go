@@ -84,7 +84,8 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 	defer cancel(nil)
 	p := &progress{stdout: a.Stdout, stderr: a.Stderr, json: a.JSON}
 	opts := host.SessionOptions{Dir: ".", OnText: p.text, OnLog: p.log, OnEvent: func(e event.Event) {
-		if p.event(e); a.Stdout.Err() != nil {
+		p.event(e)
+		if a.Stdout.Err() != nil {
 			cancel(a.Stdout.Err())
 		}
 	}}
@@ -101,7 +102,8 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 		return err
 	}
 	if host.IsCommand(prompt) {
-		if prompt, err = a.command(ctx, session, prompt); prompt == "" {
+		prompt, err = a.command(ctx, session, prompt)
+		if prompt == "" {
 			return err
 		}
 	}

@@ -116,7 +116,8 @@ func (a commands) showSteps(ledger fold.Ledger) {
 		if s.Summary {
 			name = "  summary"
 		}
-		if totalsThrough(s.Turn - 1); s.AfterTurn {
+		totalsThrough(s.Turn - 1)
+		if s.AfterTurn {
 			totalsThrough(s.Turn)
 			name = "summary"
 		}

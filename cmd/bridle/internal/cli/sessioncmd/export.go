@@ -55,7 +55,8 @@ func (a commands) export(ctx context.Context, ids []string, o exportOptions) err
 	if err != nil {
 		return err
 	}
-	if sessions = slices.DeleteFunc(sessions, func(s journal.Session) bool { return s.Updated.Before(o.since.Time) }); len(sessions) == 0 {
+	sessions = slices.DeleteFunc(sessions, func(s journal.Session) bool { return s.Updated.Before(o.since.Time) })
+	if len(sessions) == 0 {
 		return errors.New(`there are no such sessions to export; "bridle sessions --all" lists them, and --all exports every workspace's`)
 	}
 	if err := os.MkdirAll(o.to, 0o700); err != nil {

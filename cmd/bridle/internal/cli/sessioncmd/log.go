@@ -83,7 +83,8 @@ func (a commands) logStory(ctx context.Context, store *journal.Store, s journal.
 func findRequest(ctx context.Context, store *journal.Store, id string, n int) (found surface.Request, err error) {
 	enough := errors.New("enough")
 	state, err := fold.Replay(ctx, store, id, model.NewEncoder, func(_ event.Event, state *fold.State, r surface.Request) error {
-		if found = r; state.Meter().Requests == n {
+		found = r
+		if state.Meter().Requests == n {
 			return enough
 		}
 		return nil

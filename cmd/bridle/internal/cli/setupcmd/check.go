@@ -163,7 +163,8 @@ func (c checkReport) print(out *render.Printer, r *recipe.Recipe) {
 		out.Table("  ", p.table()...)
 	}
 	out.Heading("Files")
-	if out.Table("  ", fileTable(c.Files)...); len(c.Files) == 0 {
+	out.Table("  ", fileTable(c.Files)...)
+	if len(c.Files) == 0 {
 		out.Line(render.Quiet, `  none, so the defaults apply; "bridle init" writes a recipe`)
 	}
 	out.Heading("Rules")
@@ -188,7 +189,8 @@ func summarize(rules []event.Rule) (summary []event.Rule) {
 		patterns := map[string]bool{}
 		for _, r := range rules[:n] {
 			effect, pattern, _ := strings.Cut(r.Rule, "(")
-			if patterns[pattern] = true; !slices.Contains(effects, effect) {
+			patterns[pattern] = true
+			if !slices.Contains(effects, effect) {
 				effects = append(effects, effect)
 			}
 		}
@@ -357,7 +359,8 @@ func reportSources(r *recipe.Recipe, workspace string) (s sourcesReport) {
 	for _, k := range r.Knowledge {
 		s.Knowledge = append(s.Knowledge, k.String())
 	}
-	if s.Retrieval.Enabled = r.Retrieval.Enabled; s.Retrieval.Enabled {
+	s.Retrieval.Enabled = r.Retrieval.Enabled
+	if s.Retrieval.Enabled {
 		s.Retrieval.Provider, s.Retrieval.Embeddings = r.Retrieval.Provider && !r.Context.Isolated, describeEmbeddings(r.Retrieval.Embeddings)
 	}
 	return s

@@ -34,7 +34,8 @@ func input(data event.Data) (ev abi.Hook, ok bool) {
 		kind, _, _ := strings.Cut(data.Source, ":")
 		ev, ok = abi.Hook{Source: data.Source, Text: data.Text}, data.Queued == 0 && !slices.Contains([]string{"bridle", "goal", "hook", "skill"}, kind)
 	}
-	if ev.Event = abi.PrePrompt; ev.Source != "" {
+	ev.Event = abi.PrePrompt
+	if ev.Source != "" {
 		ev.Event = abi.PreContext
 	}
 	return ev, ok

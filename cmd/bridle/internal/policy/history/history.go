@@ -86,7 +86,8 @@ func (h History) Each(ctx context.Context, begin func() Reader) (Coverage, error
 		reader, counts := begin(), false
 		var b batch
 		for !b.last {
-			if b = <-batches; ctx.Err() != nil {
+			b = <-batches
+			if ctx.Err() != nil {
 				return coverage, context.Cause(ctx)
 			}
 			for _, e := range b.events {
@@ -115,13 +116,15 @@ func (h History) send(ctx context.Context, batches chan<- batch) {
 			if start, ok := e.Data.(event.SessionStart); ok && !h.admits(start.Workspace) {
 				return errFiltered
 			}
-			if events = append(events, e); len(events) == size {
+			events = append(events, e)
+			if len(events) == size {
 				batches <- batch{events: events}
 				events = make([]event.Event, 0, size)
 			}
 			return ctx.Err()
 		})
-		if batches <- (batch{events, true, err}); ctx.Err() != nil {
+		batches <- (batch{events, true, err})
+		if ctx.Err() != nil {
 			return
 		}
 	}

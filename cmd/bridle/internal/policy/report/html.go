@@ -60,7 +60,8 @@ type ranking struct {
 }
 
 func top(all []Row) (r ranking) {
-	if r.Rows = all; len(all) > maxRows {
+	r.Rows = all
+	if len(all) > maxRows {
 		rest := Row{Name: fmt.Sprintf("%d others", len(all)-maxRows+1)}
 		for _, row := range all[maxRows-1:] {
 			rest.Counts = rest.plus(row.Counts)

@@ -169,7 +169,8 @@ func (r *reader) found(e event.Event, at abi.Event, subject string, findings []e
 		if cause.Outcome == history.Allow && !f.Failed || slices.Contains(seen, cause) {
 			continue
 		}
-		if seen = append(seen, cause); f.Audit {
+		seen = append(seen, cause)
+		if f.Audit {
 			groups = r.audit
 		}
 		if call, ok := r.calls[callKey{e.Session, subject}]; ok {

@@ -27,7 +27,8 @@ func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(calle
 // admit checks a request's token, and its rate.
 func (a *API) admit(r *http.Request) (caller, error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if secret = strings.TrimSpace(secret); secret == "" || !strings.EqualFold(scheme, "Bearer") {
+	secret = strings.TrimSpace(secret)
+	if secret == "" || !strings.EqualFold(scheme, "Bearer") {
 		return caller{}, unauthorized(`send a token in the header "Authorization: Bearer TOKEN"`)
 	}
 	who, err := a.identify(r.Context(), secret)

@@ -149,7 +149,8 @@ func (s *stream) send(e event.Event) error {
 // tell sends the requests that are new to a stream, and returns the IDs of all.
 func tell[R store.Request](s *stream, requests []R) (ids []string) {
 	for _, r := range requests {
-		if ids = append(ids, r.Wait().ID); !slices.Contains(s.told, r.Wait().ID) {
+		ids = append(ids, r.Wait().ID)
+		if !slices.Contains(s.told, r.Wait().ID) {
 			line, _ := json.Marshal(r) // it was stored as JSON
 			fmt.Fprintf(s.out, "event: %s\ndata: %s\n\n", r.Kind(), line)
 		}

@@ -155,7 +155,8 @@ func pick(what, name string, among map[string]string) (string, error) {
 	if name == "" && len(names) == 1 {
 		return names[0], nil
 	}
-	if name = cmp.Or(name, defaultName); !slices.Contains(names, name) {
+	name = cmp.Or(name, defaultName)
+	if !slices.Contains(names, name) {
 		return "", fmt.Errorf("%w %s %.80q; name one of: %s", ErrNotOffered, what, name, strings.Join(names, ", "))
 	}
 	return name, nil

@@ -125,7 +125,8 @@ func (r *relay) take() (channels, payloads []string) {
 		if topic.Kind == store.Work {
 			channel = toWorkers
 		}
-		if filling[channel] = append(filling[channel], string(topic.Kind)+":"+topic.Session+" "...); len(filling[channel]) > longestPayload {
+		filling[channel] = append(filling[channel], string(topic.Kind)+":"+topic.Session+" "...)
+		if len(filling[channel]) > longestPayload {
 			flush(channel)
 		}
 	}

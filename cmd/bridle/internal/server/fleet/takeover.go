@@ -41,7 +41,8 @@ func (w *Worker) sweepUntil(ctx context.Context) {
 		if err != nil && !failing && ctx.Err() == nil {
 			w.Runner.Log.Warn("sessions without a worker cannot be looked for", "error", err)
 		}
-		if failing = err != nil; !pause(ctx, w.Lease/5) {
+		failing = err != nil
+		if !pause(ctx, w.Lease/5) {
 			return
 		}
 	}

@@ -57,7 +57,8 @@ func (l *Local) run(session string) {
 	const longestPause = 30 * time.Second
 	for wait, failed := pause, false; l.goOn(session, failed); {
 		err := l.runner.Run(l.life, session)
-		if failed = err != nil && l.life.Err() == nil; failed {
+		failed = err != nil && l.life.Err() == nil
+		if failed {
 			l.runner.Log.Warn("a session will be tried again", "session", session, "in", wait, "error", err)
 			select {
 			case <-time.After(wait):

@@ -148,7 +148,8 @@ func (s *Stream) Until(kind string) string {
 		case "event":
 			name = value
 		case "id":
-			if s.Last++; value != strconv.FormatInt(s.Last, 10) {
+			s.Last++
+			if value != strconv.FormatInt(s.Last, 10) {
 				s.t.Fatalf("got event %s, want %d", value, s.Last)
 			}
 		case "data":

@@ -23,7 +23,8 @@ type member struct {
 func (g *group) join(ctx context.Context, db *sql.DB, c change) error {
 	m := &member{change: c, done: make(chan struct{})}
 	g.mu.Lock()
-	if g.waiting = append(g.waiting, m); !g.busy {
+	g.waiting = append(g.waiting, m)
+	if !g.busy {
 		g.busy = true
 		go g.run(ctx, db)
 	}
@@ -65,7 +66,8 @@ func (m *member) apply(ctx context.Context, tx *sql.Tx) error {
 		return err
 	}
 	end := `RELEASE member`
-	if m.err = m.change(ctx, tx); m.err != nil {
+	m.err = m.change(ctx, tx)
+	if m.err != nil {
 		end = `ROLLBACK TO member; RELEASE member`
 	}
 	_, err := tx.ExecContext(ctx, end)

@@ -61,7 +61,8 @@ func (s *Store) insist(ctx context.Context, try func() error) (err error) {
 		return try()
 	}
 	_ = postgres.Retry(ctx, 10*time.Second, func() error { // err has the last word
-		if err = try(); errors.Is(err, ErrNotFound) {
+		err = try()
+		if errors.Is(err, ErrNotFound) {
 			return nil
 		}
 		return err

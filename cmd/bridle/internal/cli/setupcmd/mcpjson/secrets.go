@@ -84,7 +84,8 @@ func (s *Server) address(url string) string {
 	if len(parts) > pathPart && secretValue().MatchString(parts[pathPart]) {
 		parts[pathPart] = s.withhold(parts[pathPart], "PATH", "the url's path, after its first /")
 	}
-	if url = strings.Join(parts, "/"); hasQuery {
+	url = strings.Join(parts, "/")
+	if hasQuery {
 		url += "?" + s.withhold(query, "QUERY", "the url's query, after the ?")
 	}
 	return url
