@@ -35,7 +35,7 @@ func (s *session) approve(ctx context.Context, r host.ApprovalRequest) (event.Ap
 	options = append(options, sdk.PermissionOption{OptionId: reject, Kind: sdk.PermissionOptionKindRejectOnce, Name: "Reject"})
 
 	call := event.ToolCall{ID: r.CallID, Tool: r.Tool, Args: r.Args, Caller: r.Caller}
-	chosen, err := s.choose(ctx, s.thread.present(r.Session, call, diff(r.Change), grounds(r)...), options)
+	chosen, err := s.choose(ctx, s.thread.present(r.Session, call, diff(r.Change), approvalDetails(r)...), options)
 	if err != nil {
 		return event.Approval{}, err
 	}
@@ -55,8 +55,8 @@ func (s *session) approve(ctx context.Context, r host.ApprovalRequest) (event.Ap
 	return event.Approval{Outcome: event.ApprovalCancelled}, nil
 }
 
-// grounds says who asks and what a hook changed, and gives in full what a title may cut short.
-func grounds(r host.ApprovalRequest) (content []sdk.ToolCallContent) {
+// approvalDetails says who asks and what a hook changed, and gives in full what a title may cut short.
+func approvalDetails(r host.ApprovalRequest) (content []sdk.ToolCallContent) {
 	for _, f := range r.Findings {
 		content = append(content, paragraph(literal(f.String())))
 	}

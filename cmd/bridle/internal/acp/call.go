@@ -51,12 +51,12 @@ func (t *thread) callID(session, id string) sdk.ToolCallId {
 	return sdk.ToolCallId(id)
 }
 
-// call returns an open call. The first news of it may be a question to the
-// user, which can overtake its event, or a result, if it never reached the gate.
+// call returns an open call, and creates it if need be. A question to the user can
+// arrive before the call's event, and a call that never reached the gate has only a result.
 func (t *thread) call(session string, d event.ToolCall) *call {
-	id, teller := t.callID(session, d.ID), t.teller(session)
+	id, sessionStory := t.callID(session, d.ID), t.sessionStory(session)
 	if t.calls[id] == nil {
-		c := &call{ToolCall: d, id: id, agent: teller.agent, depth: teller.depth, status: sdk.ToolCallStatusPending}
+		c := &call{ToolCall: d, id: id, agent: sessionStory.agent, depth: sessionStory.depth, status: sdk.ToolCallStatusPending}
 		if parent := t.calls[t.callID(session, d.Parent)]; parent != nil {
 			c.depth = parent.depth + 1
 		}
@@ -167,7 +167,7 @@ func (t *thread) update(c *call) {
 		}})
 		return
 	}
-	c.shown, t.adjoins = true, false
+	c.shown, t.needsBreak = true, false
 	t.send(sdk.SessionUpdate{ToolCall: &sdk.SessionUpdateToolCall{
 		ToolCallId: c.id, Title: c.title(), Kind: c.kind(), Status: c.status, Locations: t.locations(c), RawInput: c.Args, Content: c.content(),
 	}})

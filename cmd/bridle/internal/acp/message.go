@@ -13,7 +13,7 @@ import (
 func (t *thread) prompted() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.adjoins, t.finish = false, ""
+	t.needsBreak, t.finish = false, ""
 }
 
 // stopReason says why a turn is unfinished, as far as the protocol can.
@@ -64,13 +64,13 @@ func (t *thread) remark(rows ...render.Row) {
 			}
 			t.send(sdk.SessionUpdate{Notice: notice})
 		default:
-			t.aside(row.Text)
+			t.sendAside(row.Text)
 		}
 	}
 }
 
-// aside puts a line of Bridle's own in the conversation.
-func (t *thread) aside(text string) {
+// sendAside puts a line of Bridle's own in the conversation.
+func (t *thread) sendAside(text string) {
 	t.endMessage()
 	t.speak("> **Bridle:** " + literal(text))
 	t.endMessage()
@@ -83,11 +83,11 @@ func (t *thread) speak(markdown string) {
 	}
 	if t.message == nil {
 		t.message = newMessageID()
-		if t.adjoins {
+		if t.needsBreak {
 			markdown = "\n\n" + markdown
 		}
 	}
-	t.adjoins = true
+	t.needsBreak = true
 	t.send(sdk.SessionUpdate{AgentMessageChunk: &sdk.SessionUpdateAgentMessageChunk{MessageId: t.message, Content: sdk.TextBlock(markdown)}})
 }
 

@@ -92,8 +92,8 @@ func (s *session) askInForm(ctx context.Context, r host.QuestionRequest) ([]host
 	answers := make([]host.Answer, len(r.Questions))
 	for i, q := range r.Questions {
 		choice, text := fields(i)
-		answers[i] = host.Answer{ID: q.ID, Text: strings.Join(filled(response.Accept.Content[text]), " ")}
-		for _, label := range filled(response.Accept.Content[choice]) {
+		answers[i] = host.Answer{ID: q.ID, Text: strings.Join(fieldValues(response.Accept.Content[text]), " ")}
+		for _, label := range fieldValues(response.Accept.Content[choice]) {
 			at := slices.Index(labels(q), label)
 			if at < 0 {
 				return nil, fmt.Errorf("the editor chose %.80q, which was not offered", label)
@@ -125,8 +125,8 @@ func form(questions []host.Question) sdk.ElicitationSchema {
 	return sdk.ElicitationSchema{Type: sdk.ElicitationSchemaTypeObject, Properties: properties}
 }
 
-// filled returns what the user put in a field.
-func filled(value sdk.ElicitationContentValue) []string {
+// fieldValues returns what the user put in a field.
+func fieldValues(value sdk.ElicitationContentValue) []string {
 	switch {
 	case value.StringArray != nil:
 		return *value.StringArray

@@ -23,8 +23,8 @@ type session struct {
 	thread *thread
 	// forms says that the editor can show a form.
 	forms bool
-	// greet sends what has to wait until the editor knows of the session.
-	greet func()
+	// announce sends what has to wait until the editor knows of the session.
+	announce func()
 	// turn is held by the prompt that is being answered, and while the editor's servers start.
 	turn chan struct{}
 }
@@ -129,8 +129,8 @@ func (a *agent) open(ctx context.Context, cwd, resume string, servers []sdk.McpS
 	}
 	s.addServers(context.WithoutCancel(ctx), servers)
 
-	s.greet = sync.OnceFunc(func() { t.start(s.Session, offered(h.Commands())) })
-	context.AfterFunc(ctx, s.greet) // The SDK ends a request's context once it has sent the response.
+	s.announce = sync.OnceFunc(func() { t.start(s.Session, offered(h.Commands())) })
+	context.AfterFunc(ctx, s.announce) // The SDK ends a request's context once it has sent the response.
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.sessions[sdk.SessionId(s.ID())] = s
@@ -163,7 +163,7 @@ func (a *agent) session(id sdk.SessionId) (*session, error) {
 	if s == nil {
 		return nil, failure(fmt.Errorf("%w is open here: %.80q; load it first", host.ErrNotFound, id))
 	}
-	s.greet()
+	s.announce()
 	return s, nil
 }
 

@@ -30,24 +30,24 @@ type thread struct {
 	held []render.Row
 	mode sdk.SessionModeId
 
-	// tellers has an entry for the session, and for each sub-agent that is at work.
-	tellers map[string]*teller
+	// stories has an entry for the session, and for each sub-agent that is at work.
+	stories map[string]*sessionStory
 	calls   map[sdk.ToolCallId]*call
 	changes map[sdk.ToolCallId]host.FileChange
 
 	// message is the ID of the message that is being sent, if any.
 	message *sdk.MessageId
-	// adjoins says that an editor may add the next message to the text of the last.
-	adjoins bool
-	safe    render.Stream
+	// needsBreak says that an editor may add the next message to the text of the last.
+	needsBreak bool
+	safe       render.Stream
 	// streamed says that some of the model's reply has been sent.
 	streamed bool
 	// finish is the finish reason of the latest reply.
 	finish string
 }
 
-// teller is what is known of one session.
-type teller struct {
+// sessionStory is what is known of one session.
+type sessionStory struct {
 	render.Story
 	// agent and depth are set for a sub-agent.
 	agent string
@@ -57,7 +57,7 @@ type teller struct {
 func newThread(conn *sdk.AgentSideConnection, w workspace.Workspace, notices bool) *thread {
 	return &thread{
 		conn: conn, workspace: w, notices: notices,
-		tellers: map[string]*teller{}, calls: map[sdk.ToolCallId]*call{}, changes: map[sdk.ToolCallId]host.FileChange{},
+		stories: map[string]*sessionStory{}, calls: map[sdk.ToolCallId]*call{}, changes: map[sdk.ToolCallId]host.FileChange{},
 	}
 }
 
@@ -87,14 +87,14 @@ func (t *thread) start(s *host.Session, commands []sdk.AvailableCommand) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.id, t.live, t.mode = s.ID(), s, modeOf(s.Status())
-	clear(t.tellers) // The replay has used up what is said only once.
+	clear(t.stories) // so that one-time notes, which the replay has consumed, appear again
 	t.send(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{AvailableCommands: commands}})
 	t.showUsage()
 	t.remark(t.held...)
 }
 
-// event takes a new event. Of those that open a session, only the remarks
-// count, since a replay shows the rest.
+// event takes a new event. While the session opens, it keeps only the remarks,
+// since a replay shows the rest.
 func (t *thread) event(e event.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -118,7 +118,7 @@ func (t *thread) event(e event.Event) {
 
 // show sends what an event adds to the conversation, and returns the remarks on it.
 func (t *thread) show(e event.Event) []render.Row {
-	rows := t.teller(e.Session).Tell(e)
+	rows := t.sessionStory(e.Session).Tell(e)
 	switch d := e.Data.(type) {
 	case event.ToolCall:
 		if c := t.call(e.Session, d); !d.Unmetered && !c.shown {
@@ -135,20 +135,20 @@ func (t *thread) show(e event.Event) []render.Row {
 		}
 		return rows
 	case event.AgentStart:
-		t.tellers[d.Session] = &teller{agent: d.Agent, depth: t.teller(e.Session).depth + 1}
+		t.stories[d.Session] = &sessionStory{agent: d.Agent, depth: t.sessionStory(e.Session).depth + 1}
 	default:
 		if e.Session == t.id {
-			t.converse(d)
+			t.showMessage(d)
 		} else if _, ended := d.(event.TurnEnd); ended {
-			delete(t.tellers, e.Session)
+			delete(t.stories, e.Session)
 		}
 		return remarks(rows)
 	}
 	return nil
 }
 
-// converse shows what the user and the model say, and why a turn stopped short.
-func (t *thread) converse(data event.Data) {
+// showMessage shows what the user and the model say, and why a turn stopped short.
+func (t *thread) showMessage(data event.Data) {
 	switch d := data.(type) {
 	case event.SessionStart:
 		if w, err := workspace.At(d.Workspace, d.Dir); err == nil {
@@ -156,7 +156,7 @@ func (t *thread) converse(data event.Data) {
 		}
 	case event.UserMessage:
 		if t.live == nil {
-			t.adjoins = false
+			t.needsBreak = false
 			t.send(sdk.SessionUpdate{UserMessageChunk: &sdk.SessionUpdateUserMessageChunk{
 				MessageId: newMessageID(), Content: sdk.TextBlock(render.Text(d.Text)),
 			}})
@@ -171,7 +171,7 @@ func (t *thread) converse(data event.Data) {
 	case event.RequestRetry, event.SurfaceWindow:
 		// The protocol cannot take text back.
 		if t.streamed {
-			t.aside("the reply broke off here, and starts again")
+			t.sendAside("the reply broke off here, and starts again")
 		}
 		t.streamed = false
 	case event.TurnEnd:
@@ -180,16 +180,16 @@ func (t *thread) converse(data event.Data) {
 		told := t.live != nil && (d.Reason == event.Failed || d.Reason == event.Blocked)
 		t.endMessage()
 		if d.Detail != "" && d.Reason != event.Cancelled && !told {
-			t.aside(fmt.Sprintf("the turn ended (%s): %s", d.Reason, d.Detail))
+			t.sendAside(fmt.Sprintf("the turn ended (%s): %s", d.Reason, d.Detail))
 		}
 	}
 }
 
-func (t *thread) teller(session string) *teller {
-	if t.tellers[session] == nil {
-		t.tellers[session] = new(teller)
+func (t *thread) sessionStory(session string) *sessionStory {
+	if t.stories[session] == nil {
+		t.stories[session] = new(sessionStory)
 	}
-	return t.tellers[session]
+	return t.stories[session]
 }
 
 func (t *thread) showUsage() {

@@ -54,7 +54,7 @@ func Args(tool string, raw json.RawMessage) string {
 	case "skill":
 		text = args.Name
 	case "task":
-		text = args.Agent + ": " + brief(args.Prompt)
+		text = args.Agent + ": " + firstWords(args.Prompt)
 	case "program":
 		text = strings.TrimSuffix(cmp.Or(args.Path, "a script")+" with "+strings.Join(args.Allowed, ", "), " with ")
 	case "ask_user_question":
@@ -232,7 +232,7 @@ func excerpt(d event.ToolResult, n int) []Row {
 	return rows
 }
 
-func (s *Story) hooked(d event.HookDecision) (rows []Row) {
+func (s *Story) hookRows(d event.HookDecision) (rows []Row) {
 	what := map[abi.Event]string{
 		abi.PrePrompt: "prompt", abi.PreToolResult: "result", abi.PreTurnEnd: "end of turn", abi.PreContext: "context from " + d.Subject,
 	}[d.Event]

@@ -12,17 +12,17 @@ import (
 	"github.com/bridle/bridle/internal/base/lazy"
 )
 
-// acts reports whether a terminal does something with r other than show it.
-func acts(r rune) bool {
+// isControl reports whether a terminal does something with r other than show it.
+func isControl(r rune) bool {
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029'
 }
 
-// spell writes out the control characters in text, but for those in keep.
-func spell(text, keep string) string {
+// escapeControls writes out the control characters in text, but for those in keep.
+func escapeControls(text, keep string) string {
 	var out strings.Builder
 	for _, r := range text {
 		switch {
-		case !acts(r) || strings.ContainsRune(keep, r):
+		case !isControl(r) || strings.ContainsRune(keep, r):
 			out.WriteRune(r)
 		case r == '\n':
 			out.WriteString(`\n`)
@@ -38,7 +38,7 @@ func spell(text, keep string) string {
 }
 
 // Line makes text safe to show on one line. It leaves nothing out.
-func Line(text string) string { return spell(text, "") }
+func Line(text string) string { return escapeControls(text, "") }
 
 var (
 	// noise is what ordinary programs print, and nobody needs to see.
@@ -48,7 +48,7 @@ var (
 )
 
 // Text makes text safe to show. It keeps lines and tabs, and drops colour codes.
-func Text(text string) string { return spell(noise().ReplaceAllString(text, "$1"), "\n\t") }
+func Text(text string) string { return escapeControls(noise().ReplaceAllString(text, "$1"), "\n\t") }
 
 // Stream is [Text] for text that arrives in pieces, wherever they were cut.
 type Stream struct{ held string }
@@ -86,7 +86,7 @@ func JSON[T any](w io.Writer, value T) error {
 	if err := enc.Encode(value); err != nil {
 		return err
 	}
-	_, err := io.WriteString(w, Escape(encoded.String(), func(r rune) bool { return acts(r) && r != '\n' }))
+	_, err := io.WriteString(w, Escape(encoded.String(), func(r rune) bool { return isControl(r) && r != '\n' }))
 	return err
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/bridle/bridle/internal/text/clip"
 )
 
-// View says how much of a session to tell.
+// View says how much of a session to show.
 type View int
 
 // The views.
@@ -30,8 +30,8 @@ type Story struct {
 
 	calls map[string]call
 	// latest is the call that the last row was about, if any.
-	latest   string
-	labelled bool
+	latest      string
+	scriptNoted bool
 	// foreign says that the session is another agent's, which does its own asking.
 	foreign bool
 	// agents tell the sessions of sub-agents, each at its depth.
@@ -46,7 +46,7 @@ func (s *Story) Tell(e event.Event) []Row {
 		if s.agents == nil {
 			s.agents = map[string]*Story{}
 		}
-		s.agents[start.Session] = &Story{View: s.View, labelled: s.labelled, depth: teller.depth + teller.calls[start.Call].depth + 1}
+		s.agents[start.Session] = &Story{View: s.View, scriptNoted: s.scriptNoted, depth: teller.depth + teller.calls[start.Call].depth + 1}
 	}
 	rows := teller.tell(e)
 	for i := range rows {
@@ -71,7 +71,7 @@ func (s *Story) tell(e event.Event) []Row {
 	case event.ToolResult:
 		return s.returned(d)
 	case event.HookDecision:
-		return s.hooked(d)
+		return s.hookRows(d)
 	case event.AgentStart:
 		return s.under(d.Call, one(MarkInfo, Quiet, "agent %s is session %s", d.Agent, d.Session))
 	default:
@@ -79,7 +79,7 @@ func (s *Story) tell(e event.Event) []Row {
 			s.foreign = start.ForeignID != ""
 		}
 		if s.View != Decisions {
-			rows = s.remark(d)
+			rows = s.progressRows(d)
 		}
 		if s.View == Full {
 			rows = append(rows, record(d)...)
@@ -95,8 +95,8 @@ func one(mark string, tone Tone, format string, args ...any) []Row {
 	return []Row{{Mark: mark, Tone: tone, Text: fmt.Sprintf(format, args...)}}
 }
 
-// remark tells what the user should know while a turn runs.
-func (s *Story) remark(data event.Data) []Row {
+// progressRows tells what the user should know while a turn runs.
+func (s *Story) progressRows(data event.Data) []Row {
 	switch d := data.(type) {
 	case event.RequestHeader:
 		if d.Scripted {
@@ -136,10 +136,10 @@ func (s *Story) remark(data event.Data) []Row {
 
 // label returns the label of a scripted model, the first time only.
 func (s *Story) label() []Row {
-	if s.labelled {
+	if s.scriptNoted {
 		return nil
 	}
-	s.labelled = true
+	s.scriptNoted = true
 	return one(MarkWarning, Warn, "scripted model: its replies come from a file; the gate, guests and tools are real")
 }
 
@@ -160,7 +160,7 @@ func record(data event.Data) []Row {
 	case event.KnowledgeBind:
 		return one(MarkInfo, Quiet, "bound to the knowledge package %s@%s in %s", d.ID, d.Version, d.Source)
 	case event.ContextMessage:
-		return one(MarkInfo, Quiet, "context from %s: %s", strings.TrimSpace(d.Source+" "+d.ID), brief(d.Text))
+		return one(MarkInfo, Quiet, "context from %s: %s", strings.TrimSpace(d.Source+" "+d.ID), firstWords(d.Text))
 	case event.RequestHeader:
 		if !d.Scripted {
 			return one(MarkInfo, Quiet, "model %s at %s · %s", d.Model, d.Endpoint, Count(len(d.Tools), "tool"))
@@ -185,7 +185,7 @@ func record(data event.Data) []Row {
 	case event.Unknown:
 		return one(MarkInfo, Quiet, "%s, an event of a later version", d.Name)
 	}
-	return controlled(data)
+	return settingRows(data)
 }
 
 func setup(s event.Setup) string {
@@ -200,8 +200,8 @@ func setup(s event.Setup) string {
 	return text
 }
 
-// brief gives the start of a text on one line.
-func brief(text string) string {
+// firstWords gives the start of a text on one line.
+func firstWords(text string) string {
 	return clip.Chars(strings.Join(strings.Fields(clip.Chars(text, 4*longestLine)), " "), longestLine)
 }
 
@@ -209,15 +209,15 @@ func brief(text string) string {
 func replaced(r event.SurfaceReplace) []Row {
 	switch r.Cause {
 	case event.Compacted:
-		return one(MarkInfo, Quiet, "compacted %s into a summary: %s", Count(len(r.Hides), "message"), brief(r.Summary))
+		return one(MarkInfo, Quiet, "compacted %s into a summary: %s", Count(len(r.Hides), "message"), firstWords(r.Summary))
 	case event.Pruned:
 		return one(MarkInfo, Quiet, "pruned %s to make room", Count(len(r.Hides), "result"))
 	}
 	return one(MarkInfo, Quiet, "spilled %s: the model can read the rest with read_spill", Count(len(r.Hides), "long result"))
 }
 
-// controlled tells what a person set, or the model reported, of how the session runs.
-func controlled(data event.Data) []Row {
+// settingRows tells what a person set, or the model reported, of how the session runs.
+func settingRows(data event.Data) []Row {
 	var text string
 	switch d := data.(type) {
 	case event.PermissionPreset:
@@ -235,13 +235,13 @@ func controlled(data event.Data) []Row {
 			text = "the plan is accepted"
 		}
 	case event.GoalSet:
-		text = "goal: " + brief(d.Text)
+		text = "goal: " + firstWords(d.Text)
 	case event.GoalEnd:
-		text = strings.TrimSuffix("goal "+d.Status+": "+brief(d.Note), ": ")
+		text = strings.TrimSuffix("goal "+d.Status+": "+firstWords(d.Note), ": ")
 	case event.ModelSwitch:
 		text = "model " + d.Model
 	case event.FeedbackRecord:
-		text = "feedback: " + brief(d.Text)
+		text = "feedback: " + firstWords(d.Text)
 	default:
 		return nil
 	}

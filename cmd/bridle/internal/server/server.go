@@ -47,12 +47,12 @@ func Web(handler http.Handler, log *slog.Logger) *http.Server {
 // Serve carries on with the pending turns, and serves until ctx ends. Then it
 // drains, and closes the listener.
 func (s Server) Serve(ctx context.Context, listener net.Listener) error {
-	const farewell = 2 * time.Second
+	const shutdownTimeout = 2 * time.Second
 	eraser := s.Catalog.Eraser
 	eraser.Server = s.Store
 	scrubber, stop := runner.StartScrubber(eraser, s.Log, s.Catalog.Limits.Drain)
 	defer stop()
-	r := &runner.Runner{Store: s.Store, Catalog: s.Catalog, Log: s.Log, Lingering: runner.MostLingering, Scrubber: scrubber}
+	r := &runner.Runner{Store: s.Store, Catalog: s.Catalog, Log: s.Log, MaxIdle: runner.MaxIdleSessions, Scrubber: scrubber}
 	local := runner.NewLocal(r)
 	if s.Store.Dispatcher == nil {
 		s.Store.Dispatcher = local
@@ -75,7 +75,7 @@ func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 	s.Log.Info("draining", "turns", r.Counts.Running.Load(), "within", s.Catalog.Limits.Drain)
 	local.Drain()
 	handler.Close()
-	late, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	late, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
 	if web.Shutdown(late) != nil {
 		return errors.Join(err, web.Close())

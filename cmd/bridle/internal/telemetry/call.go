@@ -60,7 +60,7 @@ func (s *session) decided(d event.GateDecision) {
 		labels = append(labels, attribute.String("bridle.approval", string(d.Approval.Outcome)))
 	}
 	if i := slices.IndexFunc(d.Findings, func(f event.Finding) bool { return f.Verdict == d.Verdict && !f.Audit }); i >= 0 && d.Verdict != event.Allow {
-		labels = append(labels, attribute.String("bridle.verdict.by", judge(d.Findings[i])))
+		labels = append(labels, attribute.String("bridle.verdict.by", decidedBy(d.Findings[i])))
 	}
 	for _, f := range d.Findings {
 		if f.By == event.ByHost && strings.HasPrefix(f.Reason, gate.NoSuchTool) {
@@ -84,8 +84,8 @@ func (s *session) decided(d event.GateDecision) {
 	c.args = nil
 }
 
-// judge says who gave a finding. A rule goes unnamed, since it holds paths and commands.
-func judge(f event.Finding) string {
+// decidedBy says who gave a finding. A rule goes unnamed, since it holds paths and commands.
+func decidedBy(f event.Finding) string {
 	if f.By == event.ByHook || f.By == event.ByPreset {
 		return string(f.By) + " " + f.Name
 	}

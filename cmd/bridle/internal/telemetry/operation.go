@@ -59,7 +59,7 @@ type part struct {
 	Content string `json:"content"`
 }
 
-func said(role, text, finishReason string) message {
+func textMessage(role, text, finishReason string) message {
 	return message{role, []part{{"text", clip.Bytes(text, maxContent)}}, finishReason}
 }
 

@@ -65,7 +65,7 @@ func (s *session) replied(at time.Time, reply event.AssistantMessage) {
 	s.request.SetAttributes(attribute.StringSlice("gen_ai.response.finish_reasons", []string{reply.FinishReason}))
 	// Its calls are left out: no hook has seen them yet.
 	if s.content && reply.Text != "" {
-		s.request.SetAttributes(messages("gen_ai.output.messages", said("assistant", reply.Text, reply.FinishReason)))
+		s.request.SetAttributes(messages("gen_ai.output.messages", textMessage("assistant", reply.Text, reply.FinishReason)))
 	}
 	s.endRequest(at, reply.Usage)
 }

@@ -30,9 +30,9 @@ type session struct {
 	header event.RequestHeader
 	// turn and request are nil unless one is under way.
 	turn, request *operation
-	// heard is what the user has said in the turn, if content is captured.
-	heard []message
-	calls map[string]*call
+	// userMessages is what the user has said in the turn, if content is captured.
+	userMessages []message
+	calls        map[string]*call
 	// closed holds the latest calls that have a result, for the hooks that follow it.
 	closed []*call
 }
@@ -58,8 +58,8 @@ func (s *session) apply(e event.Event) {
 		s.beginTurn(e.Time, data)
 	case event.UserMessage:
 		if s.content && s.turn != nil {
-			s.heard = append(s.heard, said("user", data.Text, ""))
-			s.turn.SetAttributes(messages("gen_ai.input.messages", s.heard...))
+			s.userMessages = append(s.userMessages, textMessage("user", data.Text, ""))
+			s.turn.SetAttributes(messages("gen_ai.input.messages", s.userMessages...))
 		}
 	case event.TurnEnd:
 		s.endTurn(e.Time, data)
@@ -137,7 +137,7 @@ func (s *session) endTurn(at time.Time, end event.TurnEnd) {
 	s.turn.SetAttributes(s.provider())
 	s.turn.label(attribute.String("bridle.turn.reason", string(end.Reason)))
 	s.turn.finish(at, failure)
-	s.turn, s.heard = nil, nil
+	s.turn, s.userMessages = nil, nil
 }
 
 func (s *session) guestRan(run host.GuestRun) {

@@ -30,8 +30,8 @@ import (
 	"github.com/bridle/bridle/internal/base/version"
 )
 
-// patience is how long Close waits for a collector.
-const patience = time.Second
+// closeTimeout is how long Close waits for a collector.
+const closeTimeout = time.Second
 
 // Telemetry records for a whole process. It is safe for concurrent use.
 type Telemetry struct {
@@ -91,7 +91,7 @@ func Start(getenv func(name string) string) (*Telemetry, error) {
 // Close sends what is left, and returns the first failure since Start. It gives
 // up after a second.
 func (t *Telemetry) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	done := make(chan error, 2)
 	go func() { done <- t.traces.Shutdown(ctx) }()
@@ -108,7 +108,7 @@ func (t *Telemetry) Close() error {
 		return *first
 	}
 	if ctx.Err() != nil {
-		return fmt.Errorf("the collector gave no answer within %s", patience)
+		return fmt.Errorf("the collector gave no answer within %s", closeTimeout)
 	}
 	return err
 }

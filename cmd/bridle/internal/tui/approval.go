@@ -24,7 +24,7 @@ const (
 func (l *link) approve(ctx context.Context, r host.ApprovalRequest) (event.Approval, error) {
 	const by = "the user"
 	for {
-		choices, err := l.pose(ctx, &dialog{look: warn, pages: []page{approvalPage(r)}})
+		choices, err := l.showDialog(ctx, &dialog{look: warn, pages: []page{approvalPage(r)}})
 		if err != nil {
 			return event.Approval{Outcome: event.ApprovalCancelled}, nil
 		}
@@ -130,7 +130,7 @@ func decodeArguments(raw json.RawMessage) map[string]string {
 
 func drawArguments(c canvas, mark span, l look, args map[string]string) (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(args)) {
-		label := quiet.of(exact(name) + ": ")
+		label := quiet.of(showInvisible(name) + ": ")
 		indent := widthOf(cells(label))
 		first := cells(mark, label)
 		if indent > c.width/3 {
@@ -139,7 +139,7 @@ func drawArguments(c canvas, mark span, l look, args map[string]string) (lines [
 		}
 		pad := plain.of(strings.Repeat(" ", indent-2))
 		for line := range strings.SplitSeq(args[name], "\n") {
-			lines = append(lines, c.verbatim(margin{first, cells(mark, pad, quiet.of("↪ "))}, l.of(exact(line)))...)
+			lines = append(lines, c.verbatim(margin{first, cells(mark, pad, quiet.of("↪ "))}, l.of(showInvisible(line)))...)
 			first = cells(mark, pad, plain.of("  "))
 		}
 	}

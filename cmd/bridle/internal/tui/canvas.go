@@ -15,17 +15,17 @@ import (
 type look string
 
 const (
-	plain  look = ""
-	strong look = ";1"
-	quiet  look = ";2"
-	slant  look = ";3"
-	linked look = ";4"
-	struck look = ";9"
-	bad    look = ";31"
-	good   look = ";32"
-	warn   look = ";33"
-	accent look = ";35"
-	active look = ";36"
+	plain         look = ""
+	strong        look = ";1"
+	quiet         look = ";2"
+	italic        look = ";3"
+	underlined    look = ";4"
+	strikethrough look = ";9"
+	bad           look = ";31"
+	good          look = ";32"
+	warn          look = ";33"
+	accent        look = ";35"
+	active        look = ";36"
 )
 
 var looks = map[render.Tone]look{
@@ -80,9 +80,9 @@ func widthOf(row []cell) (width int) {
 	return width
 }
 
-// exact also spells out the characters that take no room, for text that a
+// showInvisible also spells out the characters that take no room, for text that a
 // person is to judge.
-func exact(text string) string {
+func showInvisible(text string) string {
 	return render.Escape(text, func(r rune) bool {
 		return unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) || r != ' ' && unicode.Is(unicode.Zs, r)
 	})
@@ -200,8 +200,8 @@ func (c canvas) columns(m margin, text string) (lines []string) {
 	return lines
 }
 
-// abridge keeps the first n lines, and says how many more there are.
-func (c canvas) abridge(lines []string, n int, mark span) []string {
+// truncate keeps the first n lines, and says how many more there are.
+func (c canvas) truncate(lines []string, n int, mark span) []string {
 	if len(lines) <= n+1 {
 		return lines
 	}

@@ -4,5 +4,5 @@ package tui
 
 import "io"
 
-// guard has no way to outlast a crash here.
-func guard(io.Reader, io.Writer) (release func()) { return func() {} }
+// restoreOnCrash has no way to outlast a crash here.
+func restoreOnCrash(io.Reader, io.Writer) (release func()) { return func() {} }

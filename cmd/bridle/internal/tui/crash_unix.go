@@ -12,19 +12,19 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// mender waits for the first byte of a crash report, mends the terminal, and
+// restoreScript waits for the first byte of a crash report, restores the terminal, and
 // only then reads on. With no crash, its input just ends.
-const mender = `trap '' INT QUIT TERM
+const restoreScript = `trap '' INT QUIT TERM
 [ -n "$(dd bs=1 count=1)" ] || exit
 stty icanon echo isig iexten icrnl ixon opost <&3
 printf %s "$0" >&4
 cat`
 
-// guard has the terminal restored after a crash that no deferred call sees, such
+// restoreOnCrash has the terminal restored after a crash that no deferred call sees, such
 // as a panic in another goroutine. The runtime copies its report to a socket too
 // small to hold it, so the process cannot end, and hand a raw terminal back to
-// the shell, before the mender at the other end has done its work.
-func guard(keyboard io.Reader, screen io.Writer) (release func()) {
+// the shell, before the script at the other end has done its work.
+func restoreOnCrash(keyboard io.Reader, screen io.Writer) (release func()) {
 	in, _ := keyboard.(*os.File)
 	out, _ := screen.(*os.File)
 	syscall.ForkLock.RLock()
@@ -44,7 +44,7 @@ func guard(keyboard io.Reader, screen io.Writer) (release func()) {
 	defer report.Close()
 	defer reader.Close()
 
-	cmd := exec.Command("/bin/sh", "-c", mender,
+	cmd := exec.Command("/bin/sh", "-c", restoreScript,
 		ansi.ResetStyle+ansi.ResetModeBracketedPaste+ansi.ResetModifyOtherKeys+ansi.PopKittyKeyboard(1)+ansi.SetModeTextCursorEnable+ansi.EraseScreenBelow)
 	cmd.Env, cmd.Stdin, cmd.ExtraFiles = []string{"PATH=/usr/bin:/bin"}, reader, []*os.File{in, out}
 	if cmd.Start() != nil {

@@ -9,9 +9,9 @@ import (
 	tea "charm.land/bubbletea/v2"
 )
 
-// settle is how long the keyboard must rest before a dialog takes keys, so that
+// quietPeriod is how long the keyboard must rest before a dialog takes keys, so that
 // none that was meant for the prompt answers it.
-const settle = 500 * time.Millisecond
+const quietPeriod = 500 * time.Millisecond
 
 // bar runs down the side of a dialog. Nothing that it quotes can leave it.
 const bar = "┃ "

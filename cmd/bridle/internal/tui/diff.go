@@ -9,7 +9,7 @@ import (
 // diff draws a change, with the mark before each row.
 func diff(c canvas, mark span, before, after string) (lines []string) {
 	const context = 3
-	// A passage need not end a line, and that is no news if neither does.
+	// If neither text ends in a newline, the diff should not remark on that.
 	if !strings.HasSuffix(before, "\n") && !strings.HasSuffix(after, "\n") {
 		before, after = ended(before), ended(after)
 	}
@@ -30,7 +30,7 @@ func diff(c canvas, mark span, before, after string) (lines []string) {
 				sign = good.of("+ ")
 			}
 			m := margin{cells(mark, sign), cells(mark, sign.look.of("↪ "))}
-			lines = append(lines, c.verbatim(m, sign.look.of(exact(strings.TrimSuffix(line.Content, "\n"))))...)
+			lines = append(lines, c.verbatim(m, sign.look.of(showInvisible(strings.TrimSuffix(line.Content, "\n"))))...)
 		}
 	}
 	if lines == nil {

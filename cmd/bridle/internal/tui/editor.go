@@ -153,8 +153,8 @@ func (e *editor) layout(width int) (rows []editorRow, cursor tea.Position) {
 	return rows, cursor
 }
 
-// climb moves the cursor by some rows, and reports whether there was such a row.
-func (e *editor) climb(width, by int) bool {
+// moveRows moves the cursor by some rows, and reports whether there was such a row.
+func (e *editor) moveRows(width, by int) bool {
 	rows, cursor := e.layout(width)
 	y := cursor.Y + by
 	if y < 0 || y >= len(rows) {

@@ -50,7 +50,7 @@ func TestTheCursorStaysOnACharacterAndInTheField(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"paste": func(t *rapid.T) { e.paste(rapid.SampledFrom(pieces).Draw(t, "text")) },
 			"press": func(t *rapid.T) { e.press(rapid.SampledFrom(keys).Draw(t, "key")) },
-			"climb": func(t *rapid.T) { e.climb(c.room(2), rapid.SampledFrom([]int{-1, 1}).Draw(t, "by")) },
+			"climb": func(t *rapid.T) { e.moveRows(c.room(2), rapid.SampledFrom([]int{-1, 1}).Draw(t, "by")) },
 			"": func(t *rapid.T) {
 				lines, at := e.draw(c, hanging(plain.of("> ")), span{}, 3)
 				if !utf8.ValidString(e.text[:e.at]) || len(lines) > 3 || at.Y >= len(lines) || at.X >= c.width || strings.Contains(lines[at.Y], "\x1b") {
@@ -64,7 +64,7 @@ func TestTheCursorStaysOnACharacterAndInTheField(t *testing.T) {
 func TestHistoryKeepsTheDraft(t *testing.T) {
 	var h history
 	h.add("b")
-	h.precede([]string{"b", "a", "a"})
+	h.prepend([]string{"b", "a", "a"})
 	e := editor{text: "draft"}
 	var seen []string
 	for _, older := range []int{1, 1, 1, -1, -1, -1} {

@@ -15,9 +15,9 @@ func (h *history) add(text string) {
 	h.back = 0
 }
 
-// precede puts older entries before those that are there. Of two that are the
+// prepend puts older entries before those that are there. Of two that are the
 // same, the newer stays.
-func (h *history) precede(older []string) {
+func (h *history) prepend(older []string) {
 	var entries []string
 	seen := map[string]bool{}
 	for _, text := range slices.Backward(slices.Concat(older, h.entries)) {

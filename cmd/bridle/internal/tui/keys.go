@@ -37,7 +37,7 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	return nil
 }
 
-// interrupt does the least that Ctrl+C can mean.
+// interrupt handles Ctrl+C: it clears the draft, or else cancels. A second one quits.
 func (m *model) interrupt(again bool) {
 	switch {
 	case again:
@@ -70,14 +70,14 @@ func (m *model) answer(d *dialog) {
 // choose obeys a key of the menu, and reports whether that was all it meant.
 func (m *model) choose(name string) bool {
 	n := len(m.menu.offers)
-	switch chosen := m.menu.offers[m.menu.at].text; name {
+	switch name {
 	case "up", "ctrl+p":
 		m.menu.at = (m.menu.at + n - 1) % n
 	case "down", "ctrl+n":
 		m.menu.at = (m.menu.at + 1) % n
 	case "tab", "enter":
 		// Enter sends what is typed out in full, and only completes the rest.
-		if name == "enter" && chosen == m.editor.word() {
+		if name == "enter" && m.menu.offers[m.menu.at].text == m.editor.word() {
 			return false
 		}
 		m.menu.accept(&m.editor)
@@ -98,11 +98,11 @@ func (m *model) compose(key tea.KeyPressMsg) tea.Cmd {
 	case name == "enter":
 		m.submit()
 	case name == "up" || name == "ctrl+p":
-		if !e.climb(m.room(2), -1) {
+		if !e.moveRows(m.room(2), -1) {
 			m.history.recall(e, 1)
 		}
 	case name == "down" || name == "ctrl+n":
-		if !e.climb(m.room(2), 1) {
+		if !e.moveRows(m.room(2), 1) {
 			m.history.recall(e, -1)
 		}
 	case name == "shift+tab" && m.status.Planning:
@@ -110,7 +110,7 @@ func (m *model) compose(key tea.KeyPressMsg) tea.Cmd {
 	case name == "shift+tab":
 		m.queue = append(m.queue, "/plan")
 	case name == "ctrl+o":
-		m.unfold()
+		m.showLastResult()
 	case name == "ctrl+d" && e.text == "":
 		m.quit()
 	default:

@@ -92,8 +92,8 @@ func (l *link) switchTo(ctx context.Context, next *host.Session) sessionMsg {
 	return msg
 }
 
-// pose waits for the person to answer a dialog.
-func (l *link) pose(ctx context.Context, d *dialog) ([]choice, error) {
+// showDialog waits for the person to answer a dialog.
+func (l *link) showDialog(ctx context.Context, d *dialog) ([]choice, error) {
 	d.answered = make(chan []choice, 1)
 	l.send(d)
 	select {

@@ -133,7 +133,7 @@ func block(c canvas, indent int, text string) []string {
 	case len(solid) >= 3 && leading(solid, "-*_") == solid:
 		return []string{c.clip(pad, quiet.of(strings.Repeat("─", min(c.room(len(pad.text)), 40))))}
 	case text[0] == '>':
-		return c.prose(gutter(pad, quiet.of("▎ ")), inline(c, slant, strings.TrimLeft(text, "> "))...)
+		return c.prose(gutter(pad, quiet.of("▎ ")), inline(c, italic, strings.TrimLeft(text, "> "))...)
 	case word == "-" || word == "*" || word == "+":
 		mark := "• "
 		if task, ok := strings.CutPrefix(rest, "[ ] "); ok {

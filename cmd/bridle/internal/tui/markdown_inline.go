@@ -35,7 +35,7 @@ func markup(c canvas, l look, before, text string) ([]span, int) {
 		// The address is always shown, since the label could say anything.
 		label, after, _ := strings.Cut(text[1:], "]")
 		if address, _, closed := strings.Cut(after, ")"); closed && after[0] == '(' && !strings.Contains(address, " ") && !endsInWord(before) {
-			return append(inline(c, l+linked, label), quiet.of(" "+address+")")), len(label) + len(address) + 3
+			return append(inline(c, l+underlined, label), quiet.of(" "+address+")")), len(label) + len(address) + 3
 		}
 	case mark == "":
 	case mark[0] == '`':
@@ -54,7 +54,7 @@ func markup(c canvas, l look, before, text string) ([]span, int) {
 	return nil, max(len(mark), 1)
 }
 
-var emphasis = map[string]look{"*": slant, "_": slant, "**": strong, "***": strong + slant, "~~": struck}
+var emphasis = map[string]look{"*": italic, "_": italic, "**": strong, "***": strong + italic, "~~": strikethrough}
 
 // closing returns where in rest an emphasis ends, or 0. Names such as
 // snake_case and __init__, and products such as 2*x*y, are none.

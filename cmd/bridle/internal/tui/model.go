@@ -20,8 +20,8 @@ type (
 	quitMsg    struct{}
 	printedMsg struct{}
 	tickMsg    struct{}
-	// settledMsg says that the keyboard has rested, if it is still at that count.
-	settledMsg int
+	// quietMsg says that the keyboard has rested, if it is still at that count.
+	quietMsg   int
 	filesMsg   []string
 	historyMsg []string
 )
@@ -43,8 +43,8 @@ type model struct {
 	listed bool
 	// dialogs wait their turn. The first is on the screen.
 	dialogs []*dialog
-	// strokes counts the keys and the dialogs, each of which restarts the settling.
-	strokes int
+	// inputCount counts the keys and the dialogs, each of which restarts the quiet period.
+	inputCount int
 
 	// printing says that lines are on their way to the screen. The next wait, to keep the order.
 	printing bool
@@ -73,22 +73,22 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		first := m.width == 0
-		m.rewind(msg.Width)
+		m.eraseWrapped(msg.Width)
 		// The live tail leaves the top row alone: tmux takes an erase from there
 		// for a clear, and copies the screen to its scrollback.
 		m.width, m.height = max(msg.Width, 1), max(msg.Height-1, 1)
 		if first {
-			m.greet()
+			m.printBanner()
 			return func() tea.Msg { return m.link.openHost(m.ctx, m.opts.Host) }
 		}
 	case tea.KeyPressMsg:
-		return tea.Batch(m.press(msg), m.unsettle())
+		return tea.Batch(m.press(msg), m.delayDialog())
 	case tea.PasteMsg:
 		m.paste(msg.Content)
-		return m.unsettle()
-	case settledMsg:
-		if d := m.dialog(); d != nil && !d.armed && int(msg) == m.strokes {
-			// Enter may yet be meant for a draft, so it then picks nothing by itself.
+		return m.delayDialog()
+	case quietMsg:
+		if d := m.dialog(); d != nil && !d.armed && int(msg) == m.inputCount {
+			// With a draft in the editor, Enter may be meant for that, so no option is preselected.
 			d.armed = true
 			if m.editor.text != "" {
 				d.at = -1
@@ -102,7 +102,7 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 		m.files = msg
 		return m.offer()
 	case historyMsg:
-		m.history.precede(msg)
+		m.history.prepend(msg)
 	case printedMsg:
 		m.printing = false
 	case tickMsg:
@@ -110,12 +110,12 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 	case quitMsg:
 		m.quit()
 	default:
-		return m.hear(msg)
+		return m.onHostMsg(msg)
 	}
 	return nil
 }
 
-func (m *model) greet() {
+func (m *model) printBanner() {
 	dir := m.opts.Workspace.Dir
 	if home, err := os.UserHomeDir(); err == nil && len(home) > 1 && workspace.Within(home, dir) {
 		dir = "~" + strings.TrimPrefix(dir, home)
@@ -130,7 +130,7 @@ func (m *model) quit() {
 		return
 	}
 	m.quitting, m.dialogs = true, nil
-	m.hush()
+	m.endReply()
 	m.cancel()
 	if strings.TrimSpace(m.editor.text) != "" {
 		m.remark(render.MarkInfo, quiet, "not sent: "+m.editor.value())
@@ -154,7 +154,7 @@ func (m *model) present() (cmd tea.Cmd) {
 	if !d.shown {
 		d.shown, m.menu = true, menu{}
 		m.write(assistant, drawMarkdown(m.canvas, d.preface)...)
-		cmd = m.unsettle()
+		cmd = m.delayDialog()
 	}
 	if d.spilled {
 		return cmd
@@ -166,14 +166,14 @@ func (m *model) present() (cmd tea.Cmd) {
 	return cmd
 }
 
-// unsettle starts the wait of a dialog that takes no keys yet, or starts it again.
-func (m *model) unsettle() tea.Cmd {
+// delayDialog starts the wait of a dialog that takes no keys yet, or starts it again.
+func (m *model) delayDialog() tea.Cmd {
 	if d := m.dialog(); d == nil || d.armed {
 		return nil
 	}
-	m.strokes++
-	strokes := settledMsg(m.strokes)
-	return tea.Tick(settle, func(time.Time) tea.Msg { return strokes })
+	m.inputCount++
+	inputCount := quietMsg(m.inputCount)
+	return tea.Tick(quietPeriod, func(time.Time) tea.Msg { return inputCount })
 }
 
 // print hands finished lines to the scrollback, but none that would come

@@ -23,7 +23,7 @@ func (l *link) ask(ctx context.Context, r host.QuestionRequest) ([]host.Answer, 
 		p.body = func(c canvas, mark span) []string { return c.text(gutter(mark), strong, q.Question) }
 		d.pages = append(d.pages, p)
 	}
-	choices, err := l.pose(ctx, d)
+	choices, err := l.showDialog(ctx, d)
 	var answers []host.Answer
 	for i, c := range choices {
 		answers = append(answers, host.Answer{ID: r.Questions[i].ID, Selected: d.pages[i].selected(c), Text: c.text})

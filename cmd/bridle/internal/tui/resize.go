@@ -8,12 +8,11 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// rewind comes before the live tail is drawn for a narrower screen. The terminal
-// has wrapped the old one, so the renderer, which goes up by the rows that it
-// drew, would stop short and leave the first of them behind. This erases them
-// all, and leaves the cursor as far from their start as the renderer takes it to
-// be. The renderer writes nothing between a resize and the next view.
-func (m *model) rewind(width int) {
+// eraseWrapped runs before the live tail is drawn on a narrower screen. The terminal
+// has wrapped the old tail onto more rows than the renderer drew, so the renderer
+// would leave the top ones behind. This erases them all, and puts the cursor where
+// the renderer expects it. The renderer writes nothing between a resize and the next view.
+func (m *model) eraseWrapped(width int) {
 	if width < 1 || width >= m.width || m.quitting || !reflows() {
 		return
 	}

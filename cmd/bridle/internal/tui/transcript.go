@@ -14,15 +14,15 @@ import (
 // How many rows the scrollback gets of a prompt, and of a change that was made.
 const promptRows, changeRows = 12, 20
 
-// voice is whose lines are being written. A blank line parts two voices.
-type voice int
+// speaker is whose lines are being written. A blank line separates two speakers.
+type speaker int
 
 const (
-	nobody voice = iota
+	nobody speaker = iota
 	user
 	assistant
 	harness
-	// paused follows a reply, so that the next is parted from it too.
+	// paused follows a reply, so that a blank line also separates the next one.
 	paused
 )
 
@@ -31,8 +31,8 @@ const (
 type transcript struct {
 	canvas
 	// out holds the lines that have yet to be printed.
-	out   []string
-	voice voice
+	out     []string
+	speaker speaker
 
 	story  render.Story
 	speech markdown
@@ -57,14 +57,14 @@ type openCall struct {
 	depth int
 }
 
-func (t *transcript) write(v voice, lines ...string) {
+func (t *transcript) write(v speaker, lines ...string) {
 	if len(lines) == 0 {
 		return
 	}
-	if v != t.voice && t.voice != nobody {
+	if v != t.speaker && t.speaker != nobody {
 		t.out = append(t.out, "")
 	}
-	t.out, t.voice = append(t.out, lines...), v
+	t.out, t.speaker = append(t.out, lines...), v
 }
 
 // nesting is what indents a row within calls.
@@ -100,11 +100,11 @@ func (t *transcript) remark(mark string, l look, text string) {
 func (t *transcript) fail(err error) { t.remark(render.MarkFailed, bad, err.Error()) }
 
 func (t *transcript) prompt(text string) {
-	if t.voice == user {
-		t.voice = harness
+	if t.speaker == user {
+		t.speaker = harness
 	}
 	lines := t.text(hanging(active.of(render.MarkPrompt+" ")), strong, text)
-	t.write(user, t.abridge(lines, promptRows, plain.of("  "))...)
+	t.write(user, t.truncate(lines, promptRows, plain.of("  "))...)
 }
 
 func (t *transcript) say(delta string) {
@@ -112,19 +112,19 @@ func (t *transcript) say(delta string) {
 	t.write(assistant, t.speech.write(t.canvas, delta)...)
 }
 
-// hush ends the reply that is streaming.
-func (t *transcript) hush() {
+// endReply ends the reply that is streaming.
+func (t *transcript) endReply() {
 	t.streamed = false
 	t.write(assistant, t.speech.end(t.canvas)...)
-	if t.voice == assistant {
-		t.voice = paused
+	if t.speaker == assistant {
+		t.speaker = paused
 	}
 }
 
 // tail returns the part of the reply that may still change.
 func (t *transcript) tail() []string {
 	lines := t.speech.tail(t.canvas)
-	if len(lines) > 0 && t.voice != assistant {
+	if len(lines) > 0 && t.speaker != assistant {
 		lines = slices.Insert(lines, 0, "")
 	}
 	return lines
@@ -138,9 +138,9 @@ func (t *transcript) tell(e event.Event, own bool) {
 			if !t.streamed {
 				t.say(d.Text)
 			}
-			t.hush()
+			t.endReply()
 		case event.RequestRetry, event.RequestLoss, event.TurnEnd:
-			t.hush()
+			t.endReply()
 		}
 	}
 	rows := t.story.Tell(e)
@@ -193,7 +193,7 @@ func (t *transcript) changed(call openCall) {
 		change = host.FileChange{Before: args.Old, After: args.New + args.Content}
 	}
 	mark := quiet.of(nesting(call.depth) + render.MarkOutput + " ")
-	t.write(harness, t.abridge(diff(t.canvas, mark, change.Before, change.After), changeRows, mark)...)
+	t.write(harness, t.truncate(diff(t.canvas, mark, change.Before, change.After), changeRows, mark)...)
 }
 
 // ended says why a turn stopped short. An answer speaks for itself.
@@ -216,8 +216,8 @@ func (t *transcript) control(e event.Event) {
 	}
 }
 
-// unfold writes the latest result in full.
-func (t *transcript) unfold() {
+// showLastResult writes the latest result in full.
+func (t *transcript) showLastResult() {
 	if t.result.Content != "" {
 		t.remark(render.MarkInfo, quiet, "the result of "+t.result.Tool)
 		t.write(harness, t.text(gutter(quiet.of(render.MarkOutput+" ")), plain, t.result.Content)...)

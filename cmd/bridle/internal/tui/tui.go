@@ -7,7 +7,7 @@
 //
 // Start at model.go, which holds the state: "model" there is Bubble Tea's word,
 // and not the LLM. keys.go obeys the keyboard, work.go starts turns and commands,
-// link.go waits for the host, and hear.go takes what the host sends back.
+// link.go waits for the host, and events.go takes what the host sends back.
 // transcript.go writes the scrollback and view.go the live tail, both on the
 // canvas of canvas.go, which makes every text safe to show.
 package tui
@@ -53,7 +53,7 @@ func Run(ctx context.Context, opts Options) (session string, err error) {
 	program := m.program()
 	defer context.AfterFunc(ctx, func() { program.Send(quitMsg{}) })()
 	release := make(chan func(), 1)
-	go func() { release <- guard(opts.In, opts.Out) }() // the prompt does not wait for it
+	go func() { release <- restoreOnCrash(opts.In, opts.Out) }() // the prompt does not wait for it
 	_, err = program.Run()
 	(<-release)()
 	cancel()

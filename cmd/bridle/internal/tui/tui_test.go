@@ -105,9 +105,9 @@ func TestAPanicRestoresTheTerminal(t *testing.T) {
 func TestCompilingLaterIsNewsOfItsTurnAlone(t *testing.T) {
 	m := newModel(t.Context(), Options{})
 	m.width, m.host, m.turn = 80, new(host.Host), &task{label: "Working"}
-	m.hear(compilingMsg{})
+	m.onHostMsg(compilingMsg{})
 	hosttest.Contains(t, m.activity(), "Compiling")
-	if m.hear(turnMsg{result: host.Result{Reason: event.Completed}}); m.activity() != "" {
+	if m.onHostMsg(turnMsg{result: host.Result{Reason: event.Completed}}); m.activity() != "" {
 		t.Errorf("after the turn, the activity is %q", m.activity())
 	}
 }

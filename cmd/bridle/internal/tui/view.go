@@ -25,7 +25,7 @@ const (
 
 var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
-// View draws the live tail. It always places the cursor, which [model.rewind] counts from.
+// View draws the live tail. It always places the cursor, which [model.eraseWrapped] counts from.
 func (m *model) View() tea.View {
 	if m.quitting || m.width == 0 {
 		return tea.NewView("")
@@ -84,7 +84,7 @@ func (m *model) drawDialog() ([]string, tea.Position) {
 
 // activity says what the person is waiting for, if anything.
 func (m *model) activity() string {
-	switch t := cmp.Or(m.turn, m.errand); {
+	switch t := cmp.Or(m.turn, m.sideTask); {
 	case m.host == nil:
 		return m.progress
 	case t == nil:
@@ -105,7 +105,7 @@ func (m *model) activity() string {
 func (m *model) drawWork() (lines []string) {
 	if doing := m.activity(); doing != "" {
 		var since string
-		if t := cmp.Or(m.turn, m.errand); t != nil {
+		if t := cmp.Or(m.turn, m.sideTask); t != nil {
 			since = fmt.Sprintf(" · %s · esc cancels", time.Since(t.began).Truncate(time.Second))
 		}
 		frame := spinner[time.Now().UnixMilli()/spinnerStep.Milliseconds()%int64(len(spinner))]

@@ -37,18 +37,18 @@ type work struct {
 	session  *host.Session
 	status   host.Status
 	prompted bool
-	// told is the number of the session's last event that has been shown, and
+	// lastShown is the number of the session's last event that has been shown, and
 	// early holds the events of one that is still opening.
-	told  int64
-	early []event.Event
+	lastShown int64
+	early     []event.Event
 
 	// queue holds what was typed, and followUps what must wait for the turn's end.
 	queue, followUps []string
 	// steers are in the journal, and wait for the next step.
 	steers []steer
-	// One turn runs at a time, and beside it one errand: a command, a steer or
+	// One turn runs at a time, and beside it one side task: a command, a steer or
 	// the opening of a session.
-	turn, errand *task
+	turn, sideTask *task
 	// progress is the latest news of the work, or of the host while that opens.
 	progress string
 }
@@ -79,11 +79,11 @@ func (m *model) start(slot **task, label string, do func(context.Context) tea.Ms
 func (m *model) dispatch() tea.Cmd {
 	s := m.session
 	switch {
-	case m.host == nil || m.errand != nil || m.quitting:
+	case m.host == nil || m.sideTask != nil || m.quitting:
 		return nil
 	case s == nil && (len(m.queue) > 0 || m.opts.Resume != ""):
 		dir, id := m.opts.Workspace.Dir, m.opts.Resume
-		return m.start(&m.errand, "Opening the session", func(context.Context) tea.Msg { return m.link.openSession(m.ctx, dir, id) })
+		return m.start(&m.sideTask, "Opening the session", func(context.Context) tea.Msg { return m.link.openSession(m.ctx, dir, id) })
 	case m.turn == nil && len(m.followUps) > 0:
 		return m.run(shift(&m.followUps))
 	case len(m.queue) == 0:
@@ -93,7 +93,7 @@ func (m *model) dispatch() tea.Cmd {
 	switch {
 	case host.IsCommand(text):
 		m.prompt(text)
-		return m.start(&m.errand, "Running "+strings.Fields(text)[0], func(ctx context.Context) tea.Msg {
+		return m.start(&m.sideTask, "Running "+strings.Fields(text)[0], func(ctx context.Context) tea.Msg {
 			result, err := s.Command(ctx, text)
 			if err != nil || result.Session == nil {
 				return commandMsg{result: result, err: err}
@@ -101,7 +101,7 @@ func (m *model) dispatch() tea.Cmd {
 			return commandMsg{result: result, next: new(m.link.switchTo(m.ctx, result.Session))}
 		})
 	case m.turn != nil:
-		return m.start(&m.errand, "Steering", func(ctx context.Context) tea.Msg { return steeredMsg{text, s.Steer(ctx, text)} })
+		return m.start(&m.sideTask, "Steering", func(ctx context.Context) tea.Msg { return steeredMsg{text, s.Steer(ctx, text)} })
 	}
 	return m.run(text)
 }
@@ -127,17 +127,17 @@ func (m *model) run(prompt string) tea.Cmd {
 
 // cancel stops what is running, and gives back what has not been sent.
 func (m *model) cancel() {
-	for _, t := range []*task{m.turn, m.errand} {
+	for _, t := range []*task{m.turn, m.sideTask} {
 		if t != nil {
 			t.cancelled = true
 			t.cancel()
 		}
 	}
-	m.giveBack(slices.Concat(m.followUps, m.queue)...)
+	m.restoreDraft(slices.Concat(m.followUps, m.queue)...)
 	m.queue, m.followUps = nil, nil
 }
 
-func (m *model) giveBack(texts ...string) {
+func (m *model) restoreDraft(texts ...string) {
 	if len(texts) > 0 {
 		m.editor.set(strings.TrimSuffix(strings.Join(append(texts, m.editor.text), "\n"), "\n"))
 	}

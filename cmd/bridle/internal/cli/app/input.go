@@ -19,14 +19,14 @@ import (
 const (
 	// maxInput is more than any model's context holds.
 	maxInput = 4 << 20
-	// patience is how long standard input may stay open before the user is told.
-	patience = time.Second
+	// inputNoticeDelay is how long standard input may stay open before the user is told.
+	inputNoticeDelay = time.Second
 )
 
 // ReadInput reads standard input as text.
 func (a *App) ReadInput(ctx context.Context) (string, error) {
 	// A pipe that a parent left open by accident looks just like a slow one.
-	defer time.AfterFunc(patience, func() {
+	defer time.AfterFunc(inputNoticeDelay, func() {
 		a.Stderr.Note("waiting for standard input to end; if there is none, run this with < %s", os.DevNull)
 	}).Stop()
 	data, err := UnlessCancelled(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.Stdin, maxInput+1)) })

@@ -84,7 +84,7 @@ func (a commands) fillCache(keys pinning.Keys) error {
 	return err
 }
 
-// newPull is for the files of --policy, if no recipe is named, and else for file.
+// newPull updates the files of --policy if only those are named. Otherwise it updates file.
 func (a commands) newPull(file recipefile.File, f pullFlags) (*pinning.Pull, error) {
 	p := &pinning.Pull{Cache: bundle.Cache{Dir: file.Own.Cache}, Sources: recipe.Sources{Policies: a.Policies}, Named: f.keys.Accept}
 	if len(a.Policies) > 0 && a.Recipe == "" && !f.user {

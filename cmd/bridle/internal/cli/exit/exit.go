@@ -53,7 +53,7 @@ func Of(err error) Status {
 	return Failed
 }
 
-// ErrReported stands for a failure that the command's output has explained.
+// ErrReported is a failure that the command's output has explained already.
 var ErrReported = errors.New("see above")
 
 // AsUsage makes an error the user's. It returns nil for nil.

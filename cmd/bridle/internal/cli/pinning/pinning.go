@@ -35,9 +35,9 @@ func Unpinned(ref bundle.Ref, named Accept) Accept {
 	return unknownSigner
 }
 
-// vouched accepts a signer that the policies permit, and for whom something
-// vouches: --key, which then must, or else a policy, the old pin or a digest.
-func vouched(use recipe.Use, under recipe.Policies, old *bundle.Pin, named Accept) Accept {
+// trustedSigner accepts a signer that the policies permit. If --key is given, it must
+// name the signer. Otherwise a policy, the old pin or a digest must vouch for it.
+func trustedSigner(use recipe.Use, under recipe.Policies, old *bundle.Pin, named Accept) Accept {
 	return func(signer bundle.Key) error {
 		switch byPolicy, err := use.Vouched(signer, under); {
 		case err != nil:
@@ -78,7 +78,7 @@ func Guest(cache bundle.Cache, path string, ref bundle.Ref, under recipe.Policie
 		return nil, pinned, err
 	}
 	use := recipe.Use{Ref: ref, Kind: bundle.KindGuest}
-	b, err := Fetch(cache, ref, vouched(use, under, nil, named))
+	b, err := Fetch(cache, ref, trustedSigner(use, under, nil, named))
 	if err != nil {
 		return nil, pinned, err
 	}

@@ -48,7 +48,7 @@ func (p *Pull) Fetch() (updates []Update, _ error) {
 	}
 	p.locks = map[string]bundle.Lock{}
 	for _, use := range uses {
-		if p.settled(use.Lock, use.Ref) {
+		if p.hasPin(use.Lock, use.Ref) {
 			continue
 		}
 		lock, err := recipe.ReadLock(use.Lock)
@@ -86,21 +86,21 @@ func (p *Pull) uses() (uses []recipe.Use, _ error) {
 	return uses, nil
 }
 
-// settled reports whether a new lock has its pin for ref.
-func (p *Pull) settled(lock string, ref bundle.Ref) bool {
+// hasPin reports whether a new lock has its pin for ref.
+func (p *Pull) hasPin(lock string, ref bundle.Ref) bool {
 	return slices.ContainsFunc(p.locks[lock], func(pin bundle.Pin) bool { return pin.Ref == ref })
 }
 
 // keep carries over the pin of a bundle that is not to be updated.
 func (p *Pull) keep(use recipe.Use, old *bundle.Pin) {
-	if old != nil && old.Ref != p.Only && !p.settled(use.Lock, old.Ref) {
+	if old != nil && old.Ref != p.Only && !p.hasPin(use.Lock, old.Ref) {
 		p.locks[use.Lock] = append(p.locks[use.Lock], *old)
 	}
 	p.partial = p.partial || old == nil || old.Ref != use.Ref
 }
 
 func (p *Pull) update(use recipe.Use, old *bundle.Pin) (Update, error) {
-	b, err := p.Cache.Fetch(use.Ref, vouched(use, p.Under, old, p.Named))
+	b, err := p.Cache.Fetch(use.Ref, trustedSigner(use, p.Under, old, p.Named))
 	if err != nil {
 		return Update{}, err
 	}

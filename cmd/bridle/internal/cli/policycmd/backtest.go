@@ -56,7 +56,7 @@ func (a commands) backtest(ctx context.Context, o historyOptions, strict bool) e
 	r.Guests = slices.DeleteFunc(r.Guests, func(g recipe.Guest) bool { return a.Recipe == "" && !g.Policy })
 	return a.withHistory(ctx, o, func(past history.History) error {
 		return a.WithAgent(ctx, s, r, func(loaded *agent.Agent) error {
-			a.warnOfOutsideSight(loaded)
+			a.warnOfUnrepeatableHooks(loaded)
 			result, err := backtest.Run(ctx, backtest.Candidate{Agent: loaded, Recipe: a.Recipe != "", Preset: a.Overrides.Preset != ""}, past)
 			switch {
 			case err != nil:
@@ -76,8 +76,8 @@ func (a commands) backtest(ctx context.Context, o historyOptions, strict bool) e
 	})
 }
 
-// warnOfOutsideSight names the hooks whose answers depend on more than the journal.
-func (a commands) warnOfOutsideSight(loaded *agent.Agent) {
+// warnOfUnrepeatableHooks names the hooks whose answers depend on more than the journal.
+func (a commands) warnOfUnrepeatableHooks(loaded *agent.Agent) {
 	for _, g := range loaded.Guests {
 		if may := g.Grants; len(g.Manifest.Hooks) > 0 && (may.Clock || may.Git || may.Tmux || may.Sessions || len(may.Read)+len(may.Env) > 0) {
 			a.Stderr.Warn(fmt.Sprintf("hook %s looks beyond the call: it sees this machine as it is now, so it may not answer as it would have", g.Name))
@@ -92,7 +92,7 @@ func printChanges(out *render.Printer, result backtest.Result) {
 			who = "no longer " + who
 		}
 		out.Table("", []render.Cell{outcomeTones[g.Outcome].Of(fmt.Sprintf("%s → %s", g.Before, g.Outcome)), render.Strong.Of(who), render.Quiet.Of(g.Origin)})
-		out.Line(render.Plain, "  %s", extent(g))
+		out.Line(render.Plain, "  %s", describeCount(g))
 		for _, e := range g.Examples {
 			out.Table("    ", render.Field(fmt.Sprintf("%s #%d", e.Session, e.Seq), clip.Chars(e.What, 100)))
 			if e.Reason != "" && g.By != event.ByRule {

@@ -123,7 +123,7 @@ var outcomeTones = map[history.Outcome]render.Tone{
 	history.Allow: render.Good, history.Rewrite: render.Active, history.Ask: render.Warn, history.Deny: render.Bad,
 }
 
-// extent says how much a group holds, as in: 3 calls in 2 sessions.
-func extent(g history.Group) string {
+// describeCount says how much a group holds, as in: 3 calls in 2 sessions.
+func describeCount(g history.Group) string {
 	return render.Count(g.Count, g.Noun()) + " in " + render.Count(g.Sessions, "session")
 }

@@ -76,7 +76,7 @@ func printReport(out *render.Printer, r report.Report) {
 func printGroups(out *render.Printer, title string, groups []history.Group) {
 	var rows render.Table
 	for _, g := range groups {
-		rows = append(rows, []render.Cell{outcomeTones[g.Outcome].Of(string(g.Outcome)), render.Plain.Of(extent(g)), render.Plain.Of(g.Who()), render.Quiet.Of(g.Origin)})
+		rows = append(rows, []render.Cell{outcomeTones[g.Outcome].Of(string(g.Outcome)), render.Plain.Of(describeCount(g)), render.Plain.Of(g.Who()), render.Quiet.Of(g.Origin)})
 	}
 	if len(rows) > 0 {
 		out.Heading(title)

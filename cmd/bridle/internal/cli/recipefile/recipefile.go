@@ -32,8 +32,8 @@ type File struct {
 // NeedsTrust reports whether the file is the workspace's own.
 func (f File) NeedsTrust() bool { return f.Path == filepath.Join(f.Root, recipe.FileName) }
 
-// doubted reports whether the file may be a stranger's.
-func (f File) doubted() bool {
+// untrusted reports whether the file may be a stranger's.
+func (f File) untrusted() bool {
 	_, err := os.Lstat(f.Path)
 	return err == nil && f.NeedsTrust() && !recipe.Trusted(f.Root, f.Own.Trust)
 }
@@ -57,18 +57,18 @@ func (f File) Source(file string) (string, error) {
 }
 
 // Load reads the file in full, with the other layer that it will meet.
-func (f File) Load() (*recipe.Recipe, error) { return f.load(f.doubted()) }
+func (f File) Load() (*recipe.Recipe, error) { return f.load(f.untrusted()) }
 
-func (f File) load(doubted bool) (*recipe.Recipe, error) {
+func (f File) load(untrusted bool) (*recipe.Recipe, error) {
 	sources := recipe.Sources{User: f.Own.Recipe}
 	if f.Path == f.Own.Recipe {
 		sources.Workspace, sources.TrustDir = f.Root, f.Own.Trust
 	} else if info, err := os.Lstat(f.Path); err == nil {
 		// A stranger's link can lead to any file of the user's, and a stranger's bundle to any host.
-		if doubted && info.Mode()&fs.ModeSymlink != 0 {
+		if untrusted && info.Mode()&fs.ModeSymlink != 0 {
 			return nil, fmt.Errorf(`%s is a link, and is not trusted; read it, then run "bridle trust"`, f.Path)
 		}
-		sources.Named, sources.Bundles.Offline = f.Path, doubted
+		sources.Named, sources.Bundles.Offline = f.Path, untrusted
 	}
 	return recipe.Load(sources)
 }
@@ -77,7 +77,7 @@ func (f File) load(doubted bool) (*recipe.Recipe, error) {
 // the recipe's lock. A recipe that was trusted, or is new, is trusted afterwards;
 // in any other the entry does not apply.
 func (f File) Add(entry string, pins ...bundle.Pin) (applies bool, err error) {
-	doubted := f.doubted()
+	untrusted := f.untrusted()
 	undo, err := appendText(f.Path, entry)
 	if err != nil {
 		return false, err
@@ -88,13 +88,13 @@ func (f File) Add(entry string, pins ...bundle.Pin) (applies bool, err error) {
 			return false, errors.Join(err, undo())
 		}
 	}
-	if _, err := f.load(doubted); err != nil {
+	if _, err := f.load(untrusted); err != nil {
 		return false, errors.Join(exit.Usagef("nothing was added, as the recipe would not load: %w", err), undo(), unpin())
 	}
-	if f.NeedsTrust() && !doubted {
+	if f.NeedsTrust() && !untrusted {
 		_, err = recipe.Trust(f.Root, f.Own.Trust)
 	}
-	return !doubted && err == nil, err
+	return !untrusted && err == nil, err
 }
 
 // appendText adds a paragraph to a file, in the file's encoding and line ends.

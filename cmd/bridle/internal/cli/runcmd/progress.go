@@ -37,13 +37,13 @@ func (p *progress) text(delta string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.live() {
-		p.speak(p.safe.Next(delta))
+		p.stream(p.safe.Next(delta))
 	}
 }
 
-// speak streams safe text. It shares the screen with the rows, so it is
+// stream streams safe text. It shares the screen with the rows, so it is
 // indented out of their first column.
-func (p *progress) speak(text string) {
+func (p *progress) stream(text string) {
 	text = p.space + text
 	words := strings.TrimRightFunc(text, unicode.IsSpace)
 	p.space = text[len(words):]
@@ -57,9 +57,9 @@ func (p *progress) speak(text string) {
 	fmt.Fprint(p.stdout, strings.ReplaceAll(words, "\n", "\n"+indent))
 }
 
-// hush ends the streamed line.
-func (p *progress) hush() {
-	p.speak(p.safe.End())
+// endLine ends the streamed line.
+func (p *progress) endLine() {
+	p.stream(p.safe.End())
 	if p.speaking {
 		fmt.Fprintln(p.stdout)
 	}
@@ -68,13 +68,13 @@ func (p *progress) hush() {
 
 func (p *progress) show(rows ...render.Row) {
 	if len(rows) > 0 {
-		p.hush()
+		p.endLine()
 		p.stderr.Rows(rows...)
 	}
 }
 
-// release shows a reply that has turned out not to be the answer.
-func (p *progress) release() {
+// showHeld shows a reply that has turned out not to be the answer.
+func (p *progress) showHeld() {
 	p.show(render.Rows(render.MarkSpeech, render.Plain, p.held)...)
 	p.held = ""
 }
@@ -88,20 +88,20 @@ func (p *progress) event(e event.Event) {
 	}
 	switch d := e.Data.(type) {
 	case event.RequestStart:
-		p.release()
+		p.showHeld()
 	case event.HookDecision:
 		if d.Event == abi.PreTurnEnd && slices.ContainsFunc(d.Findings, func(f event.Finding) bool { return f.Verdict == event.Deny && !f.Audit }) {
-			p.release()
+			p.showHeld()
 		}
 	}
 	p.show(p.story.Tell(e)...)
 	if reply, ok := e.Data.(event.AssistantMessage); ok {
-		p.hush()
+		p.endLine()
 		if !p.live() {
 			p.held = reply.Text
 		}
 		if len(reply.Calls) > 0 {
-			p.release()
+			p.showHeld()
 		}
 	}
 }
@@ -124,9 +124,9 @@ func (p *progress) report(_, text string) {
 func (p *progress) answer(r host.Result) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.hush()
+	p.endLine()
 	if r.Reason != event.Completed && r.Reason != event.Unfinished {
-		p.release()
+		p.showHeld()
 	} else if !p.live() && !p.json {
 		p.stdout.Text(r.Text)
 	}

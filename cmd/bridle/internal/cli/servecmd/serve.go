@@ -31,8 +31,8 @@ func Commands(shared *app.App) []*cobra.Command {
 
 const (
 	tokenVariable = "BRIDLE_TOKEN"
-	// soundToken is the length from which a token is taken to be beyond guessing.
-	soundToken = 16
+	// minTokenLength is the length from which a token is taken to be beyond guessing.
+	minTokenLength = 16
 )
 
 func (a commands) serveCommand() *cobra.Command {
@@ -78,7 +78,7 @@ func (a commands) serve(ctx context.Context, listen, configFile string) (err err
 	}
 	defer func() { err = errors.Join(err, offered.Close()) }()
 	if db.Pool != nil {
-		leave, err := fleet.Front(ctx, db, tables, log)
+		leave, err := fleet.JoinAsServer(ctx, db, tables, log)
 		if err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func (a commands) listenOn(address *net.TCPAddr) (net.Listener, error) {
 func takeToken() string {
 	token := strings.TrimSpace(os.Getenv(tokenVariable))
 	app.DropEnv(func(name, value string) bool {
-		return name == tokenVariable || len(token) >= soundToken && strings.Contains(value, token)
+		return name == tokenVariable || len(token) >= minTokenLength && strings.Contains(value, token)
 	})
 	return token
 }
@@ -123,14 +123,14 @@ func takeToken() string {
 func (a commands) checkAccess(ctx context.Context, tables *store.Store, token string, address *net.TCPAddr) error {
 	const example = "export BRIDLE_TOKEN=$(openssl rand -hex 16)"
 	tenants, err := tables.Tokens(ctx)
-	weak, local := token != "" && len(token) < soundToken, address.IP.IsLoopback()
+	weak, local := token != "" && len(token) < minTokenLength, address.IP.IsLoopback()
 	switch {
 	case err != nil:
 		return err
 	case token == "" && len(tenants) == 0:
 		return exit.Usagef("the server needs a token: run %s, or make a tenant's with bridle token new TENANT PRINCIPAL", example)
 	case weak && !local:
-		return exit.Usagef("beyond loopback, %s needs at least %d characters: run %s", tokenVariable, soundToken, example)
+		return exit.Usagef("beyond loopback, %s needs at least %d characters: run %s", tokenVariable, minTokenLength, example)
 	case weak:
 		a.Stderr.Warn(tokenVariable + " is short enough to be guessed by another user of this machine")
 	case !local:

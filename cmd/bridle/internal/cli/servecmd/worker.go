@@ -45,8 +45,8 @@ func (a commands) work(ctx context.Context, listen, configFile string, sessions 
 	switch {
 	case db.Pool == nil:
 		return exit.Usagef(`a worker needs the servers' Postgres: give --database URL, or set %s; without one, "bridle serve" runs turns itself`, app.DatabaseVariable)
-	case sessions < 1 || sessions > fleet.MostSessions:
-		return exit.Usagef("--sessions must be from 1 to %d", fleet.MostSessions)
+	case sessions < 1 || sessions > fleet.MaxSessions:
+		return exit.Usagef("--sessions must be from 1 to %d", fleet.MaxSessions)
 	case a.Database.Lease < time.Second:
 		return exit.Usagef("--lease must be at least 1s")
 	}

@@ -38,7 +38,7 @@ its own, and stays. A session that is in use is refused.`,
 		},
 		ValidArgsFunction: a.CompleteSessions,
 		RunE: func(cmd *cobra.Command, ids []string) error {
-			return a.withEraser(cmd.Context(), func(e *erasure) error { return e.delete(cmd.Context(), ids) })
+			return a.withErasure(cmd.Context(), func(e *erasure) error { return e.delete(cmd.Context(), ids) })
 		},
 	}
 }
@@ -62,7 +62,7 @@ func (a commands) pruneCommand() *cobra.Command {
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withEraser(cmd.Context(), func(e *erasure) error { return e.prune(cmd.Context(), before.Time, all, dryRun) })
+			return a.withErasure(cmd.Context(), func(e *erasure) error { return e.prune(cmd.Context(), before.Time, all, dryRun) })
 		},
 	}
 	cmd.Flags().Var(&before, "older-than", "erase what has been unused for `AGE`, such as 30d, or since a date")
@@ -71,7 +71,7 @@ func (a commands) pruneCommand() *cobra.Command {
 	return cmd
 }
 
-// cutoff is a [moment] that refuses the slips by which a prune would take everything.
+// cutoff is an [app.Moment] that refuses the typos that would prune everything.
 type cutoff struct{ app.Moment }
 
 func (c *cutoff) Set(text string) error {
@@ -96,8 +96,8 @@ type erasure struct {
 	kept    []memory.Owned
 }
 
-// withEraser calls use with every store that may hold something of a session.
-func (a commands) withEraser(ctx context.Context, use func(*erasure) error) error {
+// withErasure calls use with every store that may hold something of a session.
+func (a commands) withErasure(ctx context.Context, use func(*erasure) error) error {
 	if os.Getenv(memory.AgentVariable) != "" {
 		return errors.New("an agent's command cannot erase sessions; leave that to the user")
 	}
@@ -138,7 +138,7 @@ func (a commands) usedServerStore(ctx context.Context, s app.Site) (*store.Store
 	if err != nil {
 		return nil, err
 	}
-	return tables, fleet.TellOfDeletions(ctx, db, tables)
+	return tables, fleet.DeleteFleetRows(ctx, db, tables)
 }
 
 // delete erases nothing unless each ID stands for a session.

@@ -40,9 +40,9 @@ something is broken, and with 0 if things are only missing.`,
 type health string
 
 const (
-	healthy health = "ok"
-	lacking health = "warning"
-	broken  health = "failed"
+	healthy  health = "ok"
+	degraded health = "warning"
+	broken   health = "failed"
 )
 
 type doctorReport struct {
@@ -58,8 +58,8 @@ type finding struct {
 	Detail string `json:"detail"`
 }
 
-// judge returns a healthy finding, or one of the given status if err is not nil.
-func judge(name, detail string, err error, status health) finding {
+// findingOf returns a healthy finding, or one of the given status if err is not nil.
+func findingOf(name, detail string, err error, status health) finding {
 	if err != nil {
 		return finding{name, status, err.Error()}
 	}
@@ -73,8 +73,8 @@ func (a commands) doctor(ctx context.Context) error {
 	}
 	findings := append(sandboxFindings(ctx, s),
 		a.journalFinding(ctx, s),
-		judge("trust", s.Own.Trust, writable(s.Own.Trust), broken),
-		judge("cache", s.Own.Cache, writable(s.Own.Cache), lacking),
+		findingOf("trust", s.Own.Trust, writable(s.Own.Trust), broken),
+		findingOf("cache", s.Own.Cache, writable(s.Own.Cache), degraded),
 	)
 	findings = append(findings, a.recipeFindings(ctx, s)...)
 	if ctx.Err() != nil {
@@ -95,7 +95,7 @@ func (a commands) doctor(ctx context.Context) error {
 
 func sandboxFindings(ctx context.Context, s app.Site) []finding {
 	if err := confine.Probe(ctx, s.Root); err != nil {
-		return []finding{{"OS sandbox", lacking, err.Error() + "\nuntil then, every command counts as unconfined, and needs an allow rule or an approval"}}
+		return []finding{{"OS sandbox", degraded, err.Error() + "\nuntil then, every command counts as unconfined, and needs an allow rule or an approval"}}
 	}
 	loopback, err := confine.NewLoopback(ctx, rule.NewSet(s.Workspace, rule.ReadOnly, false, nil))
 	if err == nil {
@@ -105,7 +105,7 @@ func sandboxFindings(ctx context.Context, s app.Site) []finding {
 	}
 	return []finding{
 		{"OS sandbox", healthy, confine.Program() + " confines shell commands"},
-		judge("jobs", "a session's commands can reach its background jobs on localhost", err, lacking),
+		findingOf("jobs", "a session's commands can reach its background jobs on localhost", err, degraded),
 	}
 }
 
@@ -116,7 +116,7 @@ func (a commands) journalFinding(ctx context.Context, s app.Site) finding {
 		sessions, err = store.Sessions(ctx, journal.Filter{})
 		err = errors.Join(err, store.Close(), writable(s.Own.Journal))
 	}
-	return judge("journal", fmt.Sprintf("%s, with %s", cmp.Or(a.Database.Name, s.Own.Journal), render.Count(len(sessions), "session")), err, broken)
+	return findingOf("journal", fmt.Sprintf("%s, with %s", cmp.Or(a.Database.Name, s.Own.Journal), render.Count(len(sessions), "session")), err, broken)
 }
 
 func (a commands) recipeFindings(ctx context.Context, s app.Site) []finding {
@@ -128,9 +128,9 @@ func (a commands) recipeFindings(ctx context.Context, s app.Site) []finding {
 	recipe := finding{"recipe", healthy, fmt.Sprintf("%s, %s and %s; the preset is %s",
 		render.Count(len(r.Files), "file"), render.Count(len(r.Rules)+len(r.Policies.Rules(event.Ask, event.Deny)), "rule"), render.Count(len(r.Guests), "guest"), r.Preset)}
 	if len(loaded.Warnings) > 0 {
-		recipe.Status, recipe.Detail = lacking, strings.Join(loaded.Warnings, "\n")
+		recipe.Status, recipe.Detail = degraded, strings.Join(loaded.Warnings, "\n")
 	}
-	return []finding{recipe, judge("model", describeModel(r.Model), r.Model.Ready(), lacking)}
+	return []finding{recipe, findingOf("model", describeModel(r.Model), r.Model.Ready(), degraded)}
 }
 
 // writable tries to make a file in a folder of Bridle's.
@@ -148,7 +148,7 @@ func writable(dir string) error {
 
 func findingTable(findings []finding) (rows render.Table) {
 	marks := map[health]render.Cell{
-		healthy: render.Good.Of(render.MarkDone), lacking: render.Warn.Of(render.MarkWarning), broken: render.Bad.Of(render.MarkFailed),
+		healthy: render.Good.Of(render.MarkDone), degraded: render.Warn.Of(render.MarkWarning), broken: render.Bad.Of(render.MarkFailed),
 	}
 	for _, f := range findings {
 		mark, name := marks[f.Status], render.Plain.Of(f.Name)

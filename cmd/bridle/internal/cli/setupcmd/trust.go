@@ -67,7 +67,7 @@ func (a commands) trust(revoke bool) error {
 		return exit.AsUsage(err)
 	}
 	a.Stdout.Heading("Now in force")
-	a.Stdout.Table("  ", loosened(r)...)
+	a.Stdout.Table("  ", trustedSettings(r)...)
 	return nil
 }
 
@@ -84,8 +84,8 @@ func (a commands) trustWorkspace(s app.Site) ([]recipe.File, error) {
 	return files, exit.AsUsage(err)
 }
 
-// loosened lists what only a trusted recipe can decide.
-func loosened(r *recipe.Recipe) render.Table {
+// trustedSettings lists what only a trusted recipe can decide.
+func trustedSettings(r *recipe.Recipe) render.Table {
 	rows := render.Table{
 		render.Field("model", describeModel(r.Model)),
 		render.Field("preset", r.Preset.String()),
@@ -116,7 +116,7 @@ func loosened(r *recipe.Recipe) render.Table {
 		}
 	}
 	for _, agent := range r.Agents {
-		for _, row := range loosened(agent.Recipe) {
+		for _, row := range trustedSettings(agent.Recipe) {
 			// A sub-agent's permissions can only be narrower.
 			if what := row[0].Text; what != "preset" && what != "shell" && what != "allow" {
 				rows = append(rows, []render.Cell{render.Quiet.Of(agent.Name + ": " + what), row[1]})
@@ -130,16 +130,16 @@ func loosened(r *recipe.Recipe) render.Table {
 // and asks what to do. It reports whether to go on without trusting it.
 func AskForTrust(ctx context.Context, shared *app.App, s app.Site, opts host.Options) (untrusted bool, _ error) {
 	a := commands{shared}
-	doubt := a.doubt(ctx, s, opts)
-	if doubt == nil {
+	untrustedErr := a.checkTrust(ctx, s, opts)
+	if untrustedErr == nil {
 		return opts.Untrusted, nil
 	}
-	a.Stderr.Warn(doubt.Reason())
-	edits := doubt.Edits()
+	a.Stderr.Warn(untrustedErr.Reason())
+	edits := untrustedErr.Edits()
 	for _, edit := range edits {
 		a.showEdit(edit)
 	}
-	if !doubt.Missing {
+	if !untrustedErr.Missing {
 		yes, err := a.Confirm(ctx, "Trust "+s.RecipePath()+", and the files that it names?")
 		if err != nil {
 			return false, err
@@ -150,14 +150,15 @@ func AskForTrust(ctx context.Context, shared *app.App, s app.Site, opts host.Opt
 	}
 	yes, err := a.Confirm(ctx, "Go on without it, this time?")
 	if err == nil && !yes {
-		err = exit.AsUsage(doubt)
+		err = exit.AsUsage(untrustedErr)
 	}
 	return yes, err
 }
 
-// doubt returns what a host would say against the workspace's recipe, or nil.
+// checkTrust returns the error with which a host would refuse the workspace's
+// recipe as untrusted, or nil.
 // The terminal reports any other fault itself.
-func (a commands) doubt(ctx context.Context, s app.Site, opts host.Options) *recipe.UntrustedError {
+func (a commands) checkTrust(ctx context.Context, s app.Site, opts host.Options) *recipe.UntrustedError {
 	if opts.Untrusted {
 		return nil
 	}
@@ -170,8 +171,8 @@ func (a commands) doubt(ctx context.Context, s app.Site, opts host.Options) *rec
 	if err == nil {
 		_ = h.Close() // it has written nothing
 	}
-	doubt, _ := errors.AsType[*recipe.UntrustedError](err)
-	return doubt
+	untrustedErr, _ := errors.AsType[*recipe.UntrustedError](err)
+	return untrustedErr
 }
 
 // showEdit shows a new file whole, and a changed one as a diff.

@@ -32,7 +32,7 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 	}
 	s.count(e, &s.family.calls)
 	c.before, c.after = before, before
-	if slices.ContainsFunc(before.Findings, s.settles) {
+	if slices.ContainsFunc(before.Findings, s.deniesBeforeHooks) {
 		delete(s.calls, c.ID)
 		return nil
 	}
@@ -51,7 +51,7 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 		}
 	}
 	s.reconcile(c)
-	if cause, reason, changed := s.blame(c); changed {
+	if cause, reason, changed := s.causeOfChange(c); changed {
 		s.changed(e, history.Describe(c.ToolCall), reason, cause)
 	}
 	if !c.before.Runs() && !s.foreign() || c.after.Verdict == event.Deny {
@@ -60,10 +60,10 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 	return ctx.Err()
 }
 
-// settles reports whether a recorded finding refuses a call, under any
+// deniesBeforeHooks reports whether a recorded finding refuses a call, under any
 // candidate, before its hooks see it.
-func (s *session) settles(f event.Finding) bool {
-	return f.Verdict == event.Deny && f.By != event.ByHook && s.stands(f)
+func (s *session) deniesBeforeHooks(f event.Finding) bool {
+	return f.Verdict == event.Deny && f.By != event.ByHook && s.stillApplies(f)
 }
 
 const playbackName = "(recorded)"
@@ -75,7 +75,7 @@ func (s *session) playback() hook.Hook {
 		Name: playbackName, Events: []abi.Event{abi.PreToolUse}, Rewrite: true,
 		Call: func(_ context.Context, ev abi.Hook) (abi.Decision, []event.GuestState, error) {
 			before := s.judging.before
-			if ev.Recheck || before.Args == nil || !slices.ContainsFunc(before.Findings, func(f event.Finding) bool { return rewrote(f) && s.stands(f) }) {
+			if ev.Recheck || before.Args == nil || !slices.ContainsFunc(before.Findings, func(f event.Finding) bool { return rewrote(f) && s.stillApplies(f) }) {
 				return abi.Decision{Action: abi.ActionContinue}, nil, nil
 			}
 			return abi.Decision{Action: abi.ActionRewrite, Args: before.Args}, nil, nil

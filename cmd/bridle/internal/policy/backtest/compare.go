@@ -10,11 +10,11 @@ import (
 	"github.com/bridle/bridle/host/event"
 )
 
-func ofRules(f event.Finding) bool { return f.By == event.ByRule || f.By == event.ByPreset }
-func rewrote(f event.Finding) bool { return f.Rewrote && !f.Audit }
-func counts(f event.Finding) bool  { return !f.Audit }
+func ofRules(f event.Finding) bool  { return f.By == event.ByRule || f.By == event.ByPreset }
+func rewrote(f event.Finding) bool  { return f.Rewrote && !f.Audit }
+func enforced(f event.Finding) bool { return !f.Audit }
 
-func only(findings []event.Finding, keep func(event.Finding) bool) (kept []event.Finding) {
+func filterFindings(findings []event.Finding, keep func(event.Finding) bool) (kept []event.Finding) {
 	for _, f := range findings {
 		if keep(f) {
 			kept = append(kept, f)
@@ -23,12 +23,12 @@ func only(findings []event.Finding, keep func(event.Finding) bool) (kept []event
 	return kept
 }
 
-// gravest returns the first of the gravest findings that keep accepts. With
+// strictest returns the first of the gravest findings that keep accepts. With
 // none, it allows.
-func gravest(findings []event.Finding, keep func(event.Finding) bool) event.Finding {
+func strictest(findings []event.Finding, keep func(event.Finding) bool) event.Finding {
 	found := event.Finding{Verdict: event.Allow}
 	for _, f := range findings {
-		if keep(f) && counts(f) && (f.Verdict > found.Verdict || found.By == "") {
+		if keep(f) && enforced(f) && (f.Verdict > found.Verdict || found.By == "") {
 			found = f
 		}
 	}
@@ -38,16 +38,16 @@ func gravest(findings []event.Finding, keep func(event.Finding) bool) event.Find
 // reconcile completes the candidate's decision with what only the record knows.
 func (s *session) reconcile(c *call) {
 	findings := slices.DeleteFunc(c.after.Findings, func(f event.Finding) bool { return f.Name == playbackName })
-	was, would := gravest(c.before.Findings, ofRules), gravest(findings, ofRules)
-	// If the rules of the time, bound here, stray from the record in the same way,
-	// the cause is not the candidate but something that the journal lacks. A
-	// ceiling is known to be missing from them.
+	was, would := strictest(c.before.Findings, ofRules), strictest(findings, ofRules)
+	// If the recorded rules, judged again here, also give the candidate's verdict, the
+	// difference comes from something that the journal lacks, so the record stands.
+	// That test fails for a policy's ceiling, which the recorded rules never hold.
 	ceiling := was.By == event.ByPreset && s.ofPolicy(was.Origin)
 	if would.Verdict != was.Verdict && !ceiling && s.rejudge(c) == would.Verdict {
-		findings = append(slices.DeleteFunc(findings, ofRules), only(c.before.Findings, ofRules)...)
+		findings = append(slices.DeleteFunc(findings, ofRules), filterFindings(c.before.Findings, ofRules)...)
 	}
-	c.after.Findings = slices.Concat(findings, only(c.before.Findings, s.stands))
-	c.after.Verdict = gravest(c.after.Findings, counts).Verdict
+	c.after.Findings = slices.Concat(findings, filterFindings(c.before.Findings, s.stillApplies))
+	c.after.Verdict = strictest(c.after.Findings, enforced).Verdict
 }
 
 // rejudge returns the verdict of the rules of the time on the recorded arguments.
@@ -62,23 +62,23 @@ func (s *session) rejudge(c *call) (verdict event.Verdict) {
 	return verdict
 }
 
-// blame says whether the two decisions on a call differ, and who makes the difference.
-func (s *session) blame(c *call) (_ history.Cause, reason string, changed bool) {
+// causeOfChange says whether the two decisions on a call differ, and who makes the difference.
+func (s *session) causeOfChange(c *call) (_ history.Cause, reason string, changed bool) {
 	var by event.Finding
 	var lifted bool
 	switch before, after := c.before, c.after; {
 	case after.Verdict > before.Verdict:
-		by = gravest(after.Findings, counts)
+		by = strictest(after.Findings, enforced)
 	case after.Verdict < before.Verdict:
-		by, lifted = gravest(before.Findings, counts), true
+		by, lifted = strictest(before.Findings, enforced), true
 		// Where a preset asked, it is a new allow rule that makes the difference.
-		if allows := gravest(after.Findings, ofRules); by.By == event.ByPreset && !s.ofPolicy(by.Origin) && allows.By == event.ByRule {
+		if allows := strictest(after.Findings, ofRules); by.By == event.ByPreset && !s.ofPolicy(by.Origin) && allows.By == event.ByRule {
 			by, lifted = allows, false
 		}
 	case after.Verdict == event.Deny || bytes.Equal(c.final(before), c.final(after)):
 		return history.Cause{}, "", false
 	default:
-		by, lifted = rewriter(only(before.Findings, rewrote), only(after.Findings, rewrote))
+		by, lifted = rewriter(filterFindings(before.Findings, rewrote), filterFindings(after.Findings, rewrote))
 	}
 	cause := history.CauseOf(by, abi.PreToolUse)
 	cause.Lifted = lifted
@@ -100,5 +100,5 @@ func rewriter(before, after []event.Finding) (_ event.Finding, lifted bool) {
 	if i := slices.IndexFunc(before, missing(after)); i >= 0 {
 		return before[i], true
 	}
-	return gravest(after, counts), false
+	return strictest(after, enforced), false
 }

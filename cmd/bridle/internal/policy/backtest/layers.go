@@ -33,9 +33,9 @@ func (s *session) keepsRule(r event.Rule) bool {
 	return strings.HasPrefix(r.Origin, "--") || !s.family.replaces(s.ofPolicy(r.Origin))
 }
 
-// stands reports whether a recorded finding holds under the candidate too,
-// since its judge is not replaced and cannot be asked again.
-func (s *session) stands(f event.Finding) bool {
+// stillApplies reports whether a recorded finding carries over to the candidate. It
+// does if the rule or hook that gave it is not replaced, and cannot be run again.
+func (s *session) stillApplies(f event.Finding) bool {
 	switch {
 	case f.By == event.ByHook:
 		return !s.family.replaces(s.recordedGuest(f.Name).Policy)

@@ -35,15 +35,15 @@ type session struct {
 	// calls are those that have no result yet, and judging the one at the gate.
 	calls   map[string]*call
 	judging *call
-	// acted holds what hooks did to the texts of the step.
-	acted            map[subject][]event.Finding
+	// pastFindings holds what hooks did to the texts of the step.
+	pastFindings     map[subject][]event.Finding
 	answer, endpoint string
 }
 
 func (f *family) newSession(id string, start event.SessionStart) *session {
 	s := &session{
 		family: f, id: id, agent: f.Agent, start: start, setup: start.Setup,
-		calls: map[string]*call{}, acted: map[subject][]event.Finding{},
+		calls: map[string]*call{}, pastFindings: map[subject][]event.Finding{},
 	}
 	o := dry.Options{State: &s.state, Hooks: []hook.Hook{s.playback()}, Log: journal.Scratch(func(e event.Event) {
 		if _, ok := e.Data.(event.GuestState); ok {
@@ -92,7 +92,7 @@ func (s *session) replay(ctx context.Context, e event.Event) error {
 		return s.request(ctx, e, data)
 	case event.AssistantMessage:
 		s.dry.Step, s.answer = s.dry.Step+1, data.Text
-		clear(s.acted)
+		clear(s.pastFindings)
 		return s.observe(ctx, abi.Hook{Event: abi.GenerateEnd, Text: data.Text, Reason: data.FinishReason})
 	case event.ToolCall:
 		s.calls[data.ID] = &call{ToolCall: data}
@@ -101,7 +101,7 @@ func (s *session) replay(ctx context.Context, e event.Event) error {
 	case event.ToolResult:
 		return s.result(ctx, e, data)
 	case event.HookDecision:
-		return s.hooked(ctx, e, data)
+		return s.replayHookDecision(ctx, e, data)
 	default:
 		if ev, ok := input(e.Data); ok {
 			return s.text(ctx, e, ev)
@@ -135,7 +135,7 @@ func (s *session) endTurn(ctx context.Context, e event.Event, end event.TurnEnd)
 			return err
 		}
 	}
-	clear(s.acted)
+	clear(s.pastFindings)
 	if s.foreign() { // which may never report a call's result
 		clear(s.calls)
 	}

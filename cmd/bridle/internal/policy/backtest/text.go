@@ -12,8 +12,8 @@ import (
 	"github.com/bridle/bridle/internal/gate/hook"
 )
 
-// The journal has each text as the hooks left it. So a candidate's hooks can be
-// shown to do more to a text, but to do less only where one of them is gone.
+// The journal has each text only as the hooks left it. So a backtest can show that
+// a candidate blocks or rewrites more. It can show less only if a hook was removed.
 
 // subject names a text as a hook/decision event does.
 type subject struct {
@@ -44,7 +44,7 @@ func input(data event.Data) (ev abi.Hook, ok bool) {
 // text takes a recorded text through the candidate's hooks.
 func (s *session) text(ctx context.Context, e event.Event, ev abi.Hook) error {
 	out, err := s.dry.Fire(ctx, ev)
-	if by, changed := s.further(e, subject{ev.Event, ev.Source}, ev.Text, out); changed && err == nil {
+	if by, changed := s.newFinding(e, subject{ev.Event, ev.Source}, ev.Text, out); changed && err == nil {
 		s.textChanged(e, ev.Event, ev.Source, by)
 	}
 	return err
@@ -54,28 +54,28 @@ func (s *session) text(ctx context.Context, e event.Event, ev abi.Hook) error {
 func (s *session) result(ctx context.Context, e event.Event, result event.ToolResult) error {
 	c, about := s.calls[result.ID], subject{abi.PreToolResult, result.ID}
 	delete(s.calls, result.ID)
-	defer delete(s.acted, about)
+	defer delete(s.pastFindings, about)
 	if c == nil || result.Status != event.Ran || result.Digest != "" {
 		return nil
 	}
 	call := gate.Call{Tool: c.Tool, Args: c.made, Caller: c.Caller}
 	out, err := s.dry.Finish(ctx, call, c.after, abi.ToolResult{Content: result.Content, IsError: result.IsError})
-	withheld := gravest(s.acted[about], counts).Verdict == event.Deny
-	if by, changed := s.further(e, about, result.Content, out); changed && !withheld && err == nil {
+	withheld := strictest(s.pastFindings[about], enforced).Verdict == event.Deny
+	if by, changed := s.newFinding(e, about, result.Content, out); changed && !withheld && err == nil {
 		s.textChanged(e, about.event, history.Describe(c.ToolCall), by)
 	}
 	return err
 }
 
-// further returns the finding of a hook that would do more to a text than was done.
-func (s *session) further(e event.Event, about subject, text string, out hook.Outcome) (event.Finding, bool) {
+// newFinding returns the finding of a hook that would do more to a text than was done.
+func (s *session) newFinding(e event.Event, about subject, text string, out hook.Outcome) (event.Finding, bool) {
 	s.count(e, &s.family.texts)
 	if out.Block != nil {
 		return *out.Block, true
 	}
 	// A hook that meets its own output, such as one that adds a line, may rewrite it again.
 	i := slices.IndexFunc(out.Findings, func(f event.Finding) bool {
-		return rewrote(f) && !slices.ContainsFunc(s.acted[about], func(then event.Finding) bool {
+		return rewrote(f) && !slices.ContainsFunc(s.pastFindings[about], func(then event.Finding) bool {
 			return rewrote(then) && s.successor(then.Name) == s.guest(f.Name)
 		})
 	})
@@ -91,13 +91,13 @@ func (s *session) textChanged(e event.Event, at abi.Event, what string, by event
 	s.changed(e, what, by.Reason, cause)
 }
 
-// hooked notes what hooks did at the time, and lists what would no longer be done.
-func (s *session) hooked(ctx context.Context, e event.Event, d event.HookDecision) error {
+// replayHookDecision notes what hooks did at the time, and lists what would no longer be done.
+func (s *session) replayHookDecision(ctx context.Context, e event.Event, d event.HookDecision) error {
 	if d.Event == abi.PermissionRequest { // the call's decision has its findings too
 		return nil
 	}
 	about, what := subject{d.Event, d.Subject}, d.Subject
-	s.acted[about] = append(s.acted[about], d.Findings...)
+	s.pastFindings[about] = append(s.pastFindings[about], d.Findings...)
 	if c := s.calls[d.Subject]; c != nil {
 		what = history.Describe(c.ToolCall)
 	}
@@ -105,13 +105,13 @@ func (s *session) hooked(ctx context.Context, e event.Event, d event.HookDecisio
 		if f.Audit || f.Verdict != event.Deny && !f.Rewrote {
 			continue
 		}
-		lifted := !s.stands(f) && s.successor(f.Name) == nil
+		lifted := !s.stillApplies(f) && s.successor(f.Name) == nil
 		if d.Event == abi.PreTurnEnd && !s.foreign() { // an answer is kept even if it was refused
 			out, err := s.dry.Fire(ctx, abi.Hook{Event: abi.PreTurnEnd, Text: s.answer})
 			if err != nil {
 				return err
 			}
-			lifted = !s.stands(f) && out.Block == nil
+			lifted = !s.stillApplies(f) && out.Block == nil
 		}
 		if lifted {
 			cause := history.CauseOf(f, d.Event)

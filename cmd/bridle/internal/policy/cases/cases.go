@@ -96,15 +96,15 @@ func Parse(name string, data []byte) ([]Case, error) {
 		return nil, err
 	}
 	for i := range doc.Cases {
-		if err := doc.Cases[i].settle(file.Key("case").Index(i)); err != nil {
+		if err := doc.Cases[i].validate(file.Key("case").Index(i)); err != nil {
 			return nil, err
 		}
 	}
 	return doc.Cases, nil
 }
 
-// settle checks a case, and leaves all its events in Steps.
-func (c *Case) settle(at tomlfile.Place) (err error) {
+// validate checks a case, and leaves all its events in Steps.
+func (c *Case) validate(at tomlfile.Place) (err error) {
 	c.at = at
 	for i := range c.Steps {
 		c.Steps[i].at = at.Key("step").Index(i)
@@ -121,7 +121,7 @@ func (c *Case) settle(at tomlfile.Place) (err error) {
 		return at.Errorf(`case %q expects nothing; add expect = { verdict = "…" }`, c.Name)
 	}
 	for i := range c.Steps {
-		if err := c.Steps[i].settle(); err != nil {
+		if err := c.Steps[i].validate(); err != nil {
 			return err
 		}
 	}
@@ -145,7 +145,7 @@ func (c *Case) settle(at tomlfile.Place) (err error) {
 	return nil
 }
 
-func (s *Step) settle() error {
+func (s *Step) validate() error {
 	s.Event = cmp.Or(s.Event, string(abi.PreToolUse))
 	call := s.Event == string(abi.PreToolUse)
 	switch events := hook.Events(); {

@@ -85,7 +85,7 @@ func (r runner) run(ctx context.Context, c Case) (result Result, _ error) {
 		return result, err
 	}
 	defer os.RemoveAll(dir)
-	w, err := furnish(dir, c.Files)
+	w, err := makeWorkspace(dir, c.Files)
 	if err != nil {
 		return result, c.at.Key("files").Errorf("%w", err)
 	}
@@ -132,7 +132,7 @@ func (r runner) run(ctx context.Context, c Case) (result Result, _ error) {
 	return result, nil
 }
 
-func furnish(dir string, files map[string]string) (workspace.Workspace, error) {
+func makeWorkspace(dir string, files map[string]string) (workspace.Workspace, error) {
 	for name, text := range files {
 		path := filepath.Join(dir, name)
 		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {

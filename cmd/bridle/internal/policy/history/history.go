@@ -31,7 +31,7 @@ func (f Filter) Counts(t time.Time) bool {
 	return !t.Before(f.Since) && (f.Until.IsZero() || t.Before(f.Until))
 }
 
-func (f Filter) admits(workspace string) bool {
+func (f Filter) matchesWorkspace(workspace string) bool {
 	slashed := strings.NewReplacer(`\`, "/").Replace // the session may be one from Windows
 	return f.Workspace == "" || rule.MatchName(strings.TrimSuffix(slashed(f.Workspace), "/")+"/*", slashed(workspace)+"/")
 }
@@ -113,7 +113,7 @@ func (h History) send(ctx context.Context, batches chan<- batch) {
 	for _, source := range h.Sources {
 		var events []event.Event
 		err := source.Walk(ctx, func(e event.Event) error {
-			if start, ok := e.Data.(event.SessionStart); ok && !h.admits(start.Workspace) {
+			if start, ok := e.Data.(event.SessionStart); ok && !h.matchesWorkspace(start.Workspace) {
 				return errFiltered
 			}
 			events = append(events, e)

@@ -24,8 +24,8 @@ type callerKey struct{}
 
 func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(caller) }
 
-// admit checks a request's token, and its rate.
-func (a *API) admit(r *http.Request) (caller, error) {
+// authorize checks a request's token, and its rate.
+func (a *API) authorize(r *http.Request) (caller, error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	secret = strings.TrimSpace(secret)
 	if secret == "" || !strings.EqualFold(scheme, "Bearer") {
@@ -33,7 +33,7 @@ func (a *API) admit(r *http.Request) (caller, error) {
 	}
 	who, err := a.identify(r.Context(), secret)
 	if limit := a.catalog.Limits.RequestsPerMinute; err == nil && !a.meter.allow(who.Owner, limit) {
-		err = later(http.StatusTooManyRequests, fmt.Sprintf("you have sent more than %d requests a minute; slow down", limit))
+		err = retryLater(http.StatusTooManyRequests, fmt.Sprintf("you have sent more than %d requests a minute; slow down", limit))
 	}
 	return who, err
 }
@@ -60,7 +60,7 @@ func (a *API) openStream(ctx context.Context) (done func(), _ error) {
 	done = func() { a.meter.addStream(tenant, -1) }
 	if a.meter.addStream(tenant, 1) > limit {
 		done()
-		return nil, later(http.StatusTooManyRequests, fmt.Sprintf("your tenant has %d streams open, which is the limit; close one", limit))
+		return nil, retryLater(http.StatusTooManyRequests, fmt.Sprintf("your tenant has %d streams open, which is the limit; close one", limit))
 	}
 	return done, nil
 }

@@ -61,7 +61,7 @@ func New(r *runner.Runner, operatorToken string) *API {
 	a.ratingRoutes()
 	a.memoryRoutes()
 	a.statusRoutes()
-	settleSchemas(a.huma.OpenAPI())
+	relaxResponseSchemas(a.huma.OpenAPI())
 	return a
 }
 
@@ -71,9 +71,9 @@ func (a *API) Drain() { a.draining.Store(true) }
 // Close ends the streams, and the requests that wait for a turn.
 func (a *API) Close() { a.close() }
 
-func (a *API) takesWork() error {
+func (a *API) checkNotDraining() error {
 	if a.draining.Load() {
-		return later(http.StatusServiceUnavailable, "the server is stopping; send the request again shortly")
+		return retryLater(http.StatusServiceUnavailable, "the server is stopping; send the request again shortly")
 	}
 	return nil
 }
@@ -83,7 +83,7 @@ func public(path string) bool { return path == "/health" || strings.HasPrefix(pa
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w = &responseWriter{ResponseWriter: w, meter: &a.meter}
 	if !public(r.URL.Path) {
-		who, err := a.admit(r)
+		who, err := a.authorize(r)
 		if err != nil {
 			a.refuse(w, err)
 			return

@@ -19,7 +19,7 @@ import (
 )
 
 func (a *API) eventRoutes() {
-	route(a, "GET /v1/sessions/{id}/events", "stream-events", http.StatusOK, "Stream a session's events", within(a, a.events), func(op *huma.Operation) {
+	route(a, "GET /v1/sessions/{id}/events", "stream-events", http.StatusOK, "Stream a session's events", withSession(a, a.events), func(op *huma.Operation) {
 		op.Responses = map[string]*huma.Response{"200": {
 			Description: "Server-sent events. A journal's event has its seq as id, and no name. " +
 				"One named approval or question has no id, and says that something waits for an answer.",

@@ -11,24 +11,24 @@ import (
 )
 
 func (a *API) memoryRoutes() {
-	route(a, "GET /v1/memory", "list-memories", http.StatusOK, "List the caller's memories, the oldest first", remembering(a, listMemory))
+	route(a, "GET /v1/memory", "list-memories", http.StatusOK, "List the caller's memories, the oldest first", withMemory(a, listMemory))
 	route(a, "POST /v1/memory", "propose-memory", http.StatusCreated, "Add a candidate",
-		remembering(a, func(ctx context.Context, m *host.Memory, in *proposal) (*response[host.MemoryRecord], error) {
+		withMemory(a, func(ctx context.Context, m *host.Memory, in *proposal) (*response[host.MemoryRecord], error) {
 			return respond(m.Propose(ctx, in.Body.Text))
 		}))
 	route(a, "POST /v1/memory/{memory}/activate", "activate-memory", http.StatusNoContent, "Let a candidate be recalled",
-		remembering(a, func(ctx context.Context, m *host.Memory, in *activation) (*nothing, error) {
+		withMemory(a, func(ctx context.Context, m *host.Memory, in *activation) (*nothing, error) {
 			return nil, m.Activate(ctx, in.Memory, in.Body.Evidence)
 		}))
 	route(a, "POST /v1/memory/{memory}/supersede", "supersede-memory", http.StatusCreated, "Put a new, active text in a memory's place",
-		remembering(a, func(ctx context.Context, m *host.Memory, in *succession) (*response[host.MemoryRecord], error) {
+		withMemory(a, func(ctx context.Context, m *host.Memory, in *supersession) (*response[host.MemoryRecord], error) {
 			return respond(m.Supersede(ctx, in.Memory, in.Body.Text, in.Body.Evidence))
 		}))
 	route(a, "DELETE /v1/memory/{memory}", "forget-memory", http.StatusNoContent, "Erase a memory",
-		remembering(a, func(ctx context.Context, m *host.Memory, in *InMemory) (*nothing, error) {
+		withMemory(a, func(ctx context.Context, m *host.Memory, in *InMemory) (*nothing, error) {
 			return nil, m.Forget(ctx, in.Memory)
 		}))
-	route(a, "GET /v1/memory/audit", "list-memory-audit", http.StatusOK, "List every change and recall, the oldest first", remembering(a, auditMemory))
+	route(a, "GET /v1/memory/audit", "list-memory-audit", http.StatusOK, "List every change and recall, the oldest first", withMemory(a, auditMemory))
 }
 
 // Scope picks the memory that a session with this recipe and workspace has.
@@ -39,8 +39,8 @@ type Scope struct {
 
 func (s Scope) scope() Scope { return s }
 
-// remembering makes a handler that gets the caller's own memory.
-func remembering[I interface{ scope() Scope }, O any](a *API, handle func(context.Context, *host.Memory, *I) (*O, error)) func(context.Context, *I) (*O, error) {
+// withMemory makes a handler that gets the caller's own memory.
+func withMemory[I interface{ scope() Scope }, O any](a *API, handle func(context.Context, *host.Memory, *I) (*O, error)) func(context.Context, *I) (*O, error) {
 	return func(ctx context.Context, in *I) (*O, error) {
 		who, scope := callerOf(ctx), (*in).scope()
 		choice, err := a.catalog.Choose(who.Tenant, who.Principal, scope.Recipe, scope.Workspace)
@@ -84,7 +84,7 @@ type activateMemoryRequest struct {
 	Evidence string `json:"evidence" doc:"Who checked it, or how"`
 }
 
-type succession struct {
+type supersession struct {
 	InMemory
 	Body supersedeMemoryRequest
 }

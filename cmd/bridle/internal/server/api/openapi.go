@@ -37,20 +37,20 @@ func schemaName(t reflect.Type, hint string) string {
 	return name
 }
 
-// settleSchemas lets responses gain fields without breaking a client that checks
+// relaxResponseSchemas lets responses gain fields without breaking a client that checks
 // them, and says that none of their lists is null. Requests still refuse unknown fields.
-func settleSchemas(spec *huma.OpenAPI) {
-	var settle func(*huma.Schema)
-	settle = func(s *huma.Schema) {
+func relaxResponseSchemas(spec *huma.OpenAPI) {
+	var relax func(*huma.Schema)
+	relax = func(s *huma.Schema) {
 		switch {
 		case s == nil:
 		case s.Ref != "":
-			settle(spec.Components.Schemas.SchemaFromRef(s.Ref))
+			relax(spec.Components.Schemas.SchemaFromRef(s.Ref))
 		default:
 			s.AdditionalProperties, s.Nullable = nil, false
-			settle(s.Items)
+			relax(s.Items)
 			for _, property := range s.Properties {
-				settle(property)
+				relax(property)
 			}
 		}
 	}
@@ -61,7 +61,7 @@ func settleSchemas(spec *huma.OpenAPI) {
 			}
 			for _, response := range op.Responses {
 				for _, content := range response.Content {
-					settle(content.Schema)
+					relax(content.Schema)
 				}
 			}
 		}

@@ -19,13 +19,13 @@ import (
 	"github.com/bridle/bridle/internal/context/memory"
 )
 
-// later is a refusal that may pass.
-func later(status int, why string) error {
+// retryLater is a refusal that may pass.
+func retryLater(status int, why string) error {
 	return huma.ErrorWithHeaders(huma.NewError(status, why), http.Header{"Retry-After": {"1"}})
 }
 
-// missing says what is not there, if that is the error.
-func missing(err error, what string) error {
+// orNotFound says what is not there, if that is the error.
+func orNotFound(err error, what string) error {
 	if errors.Is(err, store.ErrNotFound) {
 		return huma.Error404NotFound(what)
 	}
@@ -50,17 +50,17 @@ func (a *API) problem(err error) error {
 	case errors.Is(err, store.ErrOtherPrompt):
 		return huma.Error422UnprocessableEntity("this Idempotency-Key was used with another prompt; use a new key for each turn")
 	case errors.Is(err, store.ErrQueueFull):
-		return later(http.StatusTooManyRequests, fmt.Sprintf("the session has a running turn and %d queued, which is the limit; wait for one to end, or cancel it", limits.QueuedTurns))
+		return retryLater(http.StatusTooManyRequests, fmt.Sprintf("the session has a running turn and %d queued, which is the limit; wait for one to end, or cancel it", limits.QueuedTurns))
 	case errors.Is(err, store.ErrTenantFull):
-		return later(http.StatusTooManyRequests, fmt.Sprintf("your tenant has %d running turns, which is the limit; wait for one to end, or cancel it", limits.RunningTurns))
+		return retryLater(http.StatusTooManyRequests, fmt.Sprintf("your tenant has %d running turns, which is the limit; wait for one to end, or cancel it", limits.RunningTurns))
 	case errors.Is(err, store.ErrNotTaken):
-		return later(http.StatusServiceUnavailable, "nobody could open the session in time, so nothing was done; send the request again")
+		return retryLater(http.StatusServiceUnavailable, "nobody could open the session in time, so nothing was done; send the request again")
 	case errors.Is(err, store.ErrNoReply):
 		return huma.Error504GatewayTimeout("it has begun, and has not ended in time; the session's events will show whether it took effect")
 	case !errors.Is(err, context.Canceled):
 		a.log.Error("a request failed", "error", err)
 	}
-	return later(http.StatusInternalServerError, "the server failed, and its log says why; try again, with the same Idempotency-Key if there was one")
+	return retryLater(http.StatusInternalServerError, "the server failed, and its log says why; try again, with the same Idempotency-Key if there was one")
 }
 
 // refuse answers a request that reaches no route, as huma would.

@@ -14,9 +14,9 @@ import (
 )
 
 func (a *API) ratingRoutes() {
-	route(a, "GET /v1/sessions/{id}/ratings", "list-ratings", http.StatusOK, "List the ratings of the model's messages", within(a, a.listRatings))
-	route(a, "PUT /v1/sessions/{id}/ratings/{message}", "put-rating", http.StatusOK, "Rate a message, or change its rating", within(a, a.putRating))
-	route(a, "DELETE /v1/sessions/{id}/ratings/{message}", "delete-rating", http.StatusNoContent, "Take a rating back", within(a, a.deleteRating))
+	route(a, "GET /v1/sessions/{id}/ratings", "list-ratings", http.StatusOK, "List the ratings of the model's messages", withSession(a, a.listRatings))
+	route(a, "PUT /v1/sessions/{id}/ratings/{message}", "put-rating", http.StatusOK, "Rate a message, or change its rating", withSession(a, a.putRating))
+	route(a, "DELETE /v1/sessions/{id}/ratings/{message}", "delete-rating", http.StatusNoContent, "Take a rating back", withSession(a, a.deleteRating))
 }
 
 func (a *API) listRatings(ctx context.Context, s store.Session, in *sessionPage) (*response[Page[host.Rating]], error) {

@@ -41,12 +41,12 @@ type InSession struct {
 
 func (in InSession) session() string { return in.ID }
 
-// within makes a handler that runs only for the owner of the request's session.
-func within[I interface{ session() string }, O any](a *API, handle func(context.Context, store.Session, *I) (*O, error)) func(context.Context, *I) (*O, error) {
+// withSession makes a handler that runs only for the owner of the request's session.
+func withSession[I interface{ session() string }, O any](a *API, handle func(context.Context, store.Session, *I) (*O, error)) func(context.Context, *I) (*O, error) {
 	return func(ctx context.Context, in *I) (*O, error) {
 		s, err := a.store.Owned(ctx, callerOf(ctx).Owner, (*in).session())
 		if err != nil {
-			return nil, missing(err, noSession)
+			return nil, orNotFound(err, noSession)
 		}
 		return handle(ctx, s, in)
 	}

@@ -22,10 +22,10 @@ func (a *API) sessionRoutes() {
 	route(a, "POST /v1/sessions", "create-session", http.StatusCreated, "Start a session", a.createSession)
 	route(a, "GET /v1/sessions", "list-sessions", http.StatusOK, "List the caller's sessions, the newest first", a.listSessions)
 	route(a, "GET /v1/sessions/{id}", "get-session", http.StatusOK, "Describe a session",
-		within(a, func(ctx context.Context, s store.Session, _ *InSession) (*response[Session], error) {
+		withSession(a, func(ctx context.Context, s store.Session, _ *InSession) (*response[Session], error) {
 			return respond(a.describe(ctx, s))
 		}))
-	route(a, "DELETE /v1/sessions/{id}", "delete-session", http.StatusNoContent, "Erase a session for good, unless it has pending turns", within(a, a.deleteSession))
+	route(a, "DELETE /v1/sessions/{id}", "delete-session", http.StatusNoContent, "Erase a session for good, unless it has pending turns", withSession(a, a.deleteSession))
 }
 
 // Catalog is what a caller can pick from.
@@ -102,7 +102,7 @@ func (a *API) describe(ctx context.Context, s store.Session) (Session, error) {
 func (a *API) createSession(ctx context.Context, in *struct{ Body *createSessionRequest }) (*response[Session], error) {
 	who, asked := callerOf(ctx), cmp.Or(in.Body, &createSessionRequest{})
 	choice, err := a.catalog.Choose(who.Tenant, who.Principal, asked.Recipe, asked.Workspace)
-	if err = cmp.Or(a.takesWork(), err); err == nil {
+	if err = cmp.Or(a.checkNotDraining(), err); err == nil {
 		err = choice.Host.Ready()
 	}
 	if err != nil {
@@ -120,7 +120,7 @@ func (a *API) createSession(ctx context.Context, in *struct{ Body *createSession
 func (a *API) listSessions(ctx context.Context, in *Paging) (*response[Page[Session]], error) {
 	stored, err := a.store.Sessions(ctx, callerOf(ctx).Owner, in.After, in.Limit+1)
 	if err != nil {
-		return nil, missing(err, badCursor)
+		return nil, orNotFound(err, badCursor)
 	}
 	found := page(*in, stored, store.Session.Cursor).Body
 	sessions := []Session{}
@@ -137,7 +137,7 @@ func (a *API) listSessions(ctx context.Context, in *Paging) (*response[Page[Sess
 }
 
 func (a *API) deleteSession(ctx context.Context, s store.Session, _ *InSession) (*nothing, error) {
-	if err := a.takesWork(); err != nil {
+	if err := a.checkNotDraining(); err != nil {
 		return nil, err
 	}
 	err := a.runner.Delete(ctx, s)
@@ -145,7 +145,7 @@ func (a *API) deleteSession(ctx context.Context, s store.Session, _ *InSession) 
 	case errors.Is(err, store.ErrPending):
 		return nil, huma.Error409Conflict("the session has running or queued turns; POST its /cancel, wait for them to end, and send this again")
 	case errors.Is(err, host.ErrHeld):
-		return nil, later(http.StatusConflict, "the session is still in use, so nothing was erased; send this again shortly")
+		return nil, retryLater(http.StatusConflict, "the session is still in use, so nothing was erased; send this again shortly")
 	}
 	return nil, err
 }

@@ -78,7 +78,7 @@ type Health struct {
 func (a *API) health(ctx context.Context, _ *struct{}) (*response[Health], error) {
 	if err := a.store.Ping(ctx); err != nil {
 		a.log.Error("the database does not answer", "error", err)
-		return nil, later(http.StatusServiceUnavailable, "the database does not answer; the server's log says why")
+		return nil, retryLater(http.StatusServiceUnavailable, "the database does not answer; the server's log says why")
 	}
-	return respond(Health{"ok"}, a.takesWork())
+	return respond(Health{"ok"}, a.checkNotDraining())
 }

@@ -19,19 +19,19 @@ const (
 )
 
 func (a *API) turnRoutes() {
-	route(a, "POST /v1/sessions/{id}/turns", "create-turn", http.StatusAccepted, "Accept a turn, which runs after those before it", within(a, a.createTurn))
-	route(a, "GET /v1/sessions/{id}/turns", "list-turns", http.StatusOK, "List a session's turns in order", within(a, a.listTurns))
-	route(a, "GET /v1/sessions/{id}/turns/{turn}", "get-turn", http.StatusOK, "Describe a turn, or wait for its end", within(a, a.getTurn))
-	route(a, "POST /v1/sessions/{id}/turns/{turn}/cancel", "cancel-turn", http.StatusAccepted, "Cancel one turn", within(a, a.cancelTurn))
+	route(a, "POST /v1/sessions/{id}/turns", "create-turn", http.StatusAccepted, "Accept a turn, which runs after those before it", withSession(a, a.createTurn))
+	route(a, "GET /v1/sessions/{id}/turns", "list-turns", http.StatusOK, "List a session's turns in order", withSession(a, a.listTurns))
+	route(a, "GET /v1/sessions/{id}/turns/{turn}", "get-turn", http.StatusOK, "Describe a turn, or wait for its end", withSession(a, a.getTurn))
+	route(a, "POST /v1/sessions/{id}/turns/{turn}/cancel", "cancel-turn", http.StatusAccepted, "Cancel one turn", withSession(a, a.cancelTurn))
 	route(a, "POST /v1/sessions/{id}/cancel", "cancel-turns", http.StatusAccepted, "Cancel the running turn and the queued ones",
-		within(a, func(ctx context.Context, s store.Session, _ *InSession) (*nothing, error) {
+		withSession(a, func(ctx context.Context, s store.Session, _ *InSession) (*nothing, error) {
 			return nil, a.store.Cancel(ctx, s.ID, "")
 		}))
-	route(a, "POST /v1/sessions/{id}/steer", "steer-turn", http.StatusNoContent, "Give the running turn more text, for its next step", within(a, a.steer))
-	route(a, "POST /v1/sessions/{id}/commands", "run-command", http.StatusOK, "Run a command, such as /help", within(a, a.command))
+	route(a, "POST /v1/sessions/{id}/steer", "steer-turn", http.StatusNoContent, "Give the running turn more text, for its next step", withSession(a, a.steer))
+	route(a, "POST /v1/sessions/{id}/commands", "run-command", http.StatusOK, "Run a command, such as /help", withSession(a, a.command))
 }
 
-func filled(field, text string) error {
+func requireText(field, text string) error {
 	if strings.TrimSpace(text) == "" {
 		return huma.Error422UnprocessableEntity("body." + field + " is empty; give it some text")
 	}
@@ -49,14 +49,14 @@ type createTurnRequest struct {
 }
 
 func (a *API) createTurn(ctx context.Context, s store.Session, in *newTurn) (*response[store.Turn], error) {
-	if err := filled("prompt", in.Body.Prompt); err != nil {
+	if err := requireText("prompt", in.Body.Prompt); err != nil {
 		return nil, err
 	}
 	return respond(a.accept(ctx, s, in.Key, in.Body.Prompt))
 }
 
 func (a *API) accept(ctx context.Context, s store.Session, key, prompt string) (store.Turn, error) {
-	if err := a.takesWork(); err != nil {
+	if err := a.checkNotDraining(); err != nil {
 		return store.Turn{}, err
 	}
 	limits := a.catalog.Limits
@@ -70,7 +70,7 @@ type sessionPage struct {
 
 func (a *API) listTurns(ctx context.Context, s store.Session, in *sessionPage) (*response[Page[store.Turn]], error) {
 	turns, err := a.store.Turns(ctx, s.ID, in.After, in.Limit+1)
-	return page(in.Paging, turns, func(t store.Turn) string { return t.ID }), missing(err, badCursor)
+	return page(in.Paging, turns, func(t store.Turn) string { return t.ID }), orNotFound(err, badCursor)
 }
 
 // InTurn is the part of a request that names a turn.
@@ -98,7 +98,7 @@ func (a *API) getTurn(ctx context.Context, s store.Session, in *turnQuery) (*res
 	for last := in.Wait == 0; ; {
 		t, err := a.store.Turn(ctx, s.ID, in.Turn)
 		if err != nil || t.State == store.Ended || last {
-			return respond(t, missing(err, noTurn))
+			return respond(t, orNotFound(err, noTurn))
 		}
 		last = true
 		select {
@@ -113,7 +113,7 @@ func (a *API) getTurn(ctx context.Context, s store.Session, in *turnQuery) (*res
 
 func (a *API) cancelTurn(ctx context.Context, s store.Session, in *InTurn) (*nothing, error) {
 	if _, err := a.store.Turn(ctx, s.ID, in.Turn); err != nil {
-		return nil, missing(err, noTurn)
+		return nil, orNotFound(err, noTurn)
 	}
 	return nil, a.store.Cancel(ctx, s.ID, in.Turn)
 }
@@ -128,7 +128,7 @@ type steerTurnRequest struct {
 }
 
 func (a *API) steer(ctx context.Context, s store.Session, in *steer) (*nothing, error) {
-	if err := filled("text", in.Body.Text); err != nil {
+	if err := requireText("text", in.Body.Text); err != nil {
 		return nil, err
 	} else if s.Pending == 0 {
 		return nil, huma.Error409Conflict("no turn is running; send the text as a turn")
@@ -166,7 +166,7 @@ func (a *API) command(ctx context.Context, s store.Session, in *command) (*respo
 
 // send waits for the holder's reply to a message.
 func (a *API) send(ctx context.Context, s store.Session, m store.Message) (store.Reply, error) {
-	if err := a.takesWork(); err != nil {
+	if err := a.checkNotDraining(); err != nil {
 		return store.Reply{}, err
 	}
 	done, err := a.openStream(ctx)

@@ -18,13 +18,13 @@ const notWaiting = "nothing with this id is waiting: it has been answered, has t
 
 func (a *API) waitRoutes() {
 	route(a, "GET /v1/sessions/{id}/approvals", "list-approvals", http.StatusOK, "List the calls that wait for approval", listWaiting[store.Approval](a))
-	route(a, "POST /v1/sessions/{id}/approvals/{approval}", "answer-approval", http.StatusNoContent, "Allow a call once, or reject it", within(a, a.approve))
+	route(a, "POST /v1/sessions/{id}/approvals/{approval}", "answer-approval", http.StatusNoContent, "Allow a call once, or reject it", withSession(a, a.approve))
 	route(a, "GET /v1/sessions/{id}/questions", "list-questions", http.StatusOK, "List the model's questions that wait", listWaiting[store.Questions](a))
-	route(a, "POST /v1/sessions/{id}/questions/{question}", "answer-questions", http.StatusNoContent, "Answer one call's questions", within(a, a.answer))
+	route(a, "POST /v1/sessions/{id}/questions/{question}", "answer-questions", http.StatusNoContent, "Answer one call's questions", withSession(a, a.answer))
 }
 
 func listWaiting[R store.Request](a *API) func(context.Context, *sessionPage) (*response[Page[R]], error) {
-	return within(a, func(ctx context.Context, s store.Session, in *sessionPage) (*response[Page[R]], error) {
+	return withSession(a, func(ctx context.Context, s store.Session, in *sessionPage) (*response[Page[R]], error) {
 		requests, err := store.Unanswered[R](ctx, a.store, s.ID)
 		if err != nil {
 			return nil, err
@@ -57,7 +57,7 @@ func (a *API) approve(ctx context.Context, s store.Session, in *decision) (*noth
 		return nil, err
 	}
 	approval := event.Approval{Outcome: in.Body.Outcome, By: cmp.Or(s.Principal, "the operator"), Reason: in.Body.Reason}
-	return nil, missing(a.store.Answer(ctx, s.ID, in.Approval, store.Answer{Approval: approval}), notWaiting)
+	return nil, orNotFound(a.store.Answer(ctx, s.ID, in.Approval, store.Answer{Approval: approval}), notWaiting)
 }
 
 type answers struct {
@@ -76,15 +76,15 @@ func (a *API) answer(ctx context.Context, s store.Session, in *answers) (*nothin
 		return nil, err
 	}
 	for _, answer := range in.Body.Answers {
-		if why := misfit(asked.Questions, answer); why != "" {
+		if why := answerError(asked.Questions, answer); why != "" {
 			return nil, huma.Error422UnprocessableEntity(fmt.Sprintf("the answer %.80q %s; the questions still wait", answer.ID, why))
 		}
 	}
-	return nil, missing(a.store.Answer(ctx, s.ID, in.Question, store.Answer{Answers: in.Body.Answers}), notWaiting)
+	return nil, orNotFound(a.store.Answer(ctx, s.ID, in.Question, store.Answer{Answers: in.Body.Answers}), notWaiting)
 }
 
-// misfit says what is wrong with an answer, if anything is.
-func misfit(questions []host.Question, answer host.Answer) string {
+// answerError says what is wrong with an answer, if anything is.
+func answerError(questions []host.Question, answer host.Answer) string {
 	at := slices.IndexFunc(questions, func(q host.Question) bool { return q.ID == answer.ID })
 	switch {
 	case at < 0:

@@ -92,19 +92,19 @@ func Read(path string) (Config, error) {
 	if c.Homes != "" && !filepath.IsAbs(c.Homes) {
 		c.Homes = filepath.Join(filepath.Dir(named), c.Homes)
 	}
-	return c, c.settle(file, filepath.Dir(named))
+	return c, c.resolve(file, filepath.Dir(named))
 }
 
-// settle checks the names, and resolves the paths.
-func (c Config) settle(file *tomlfile.File, dir string) error {
-	if err := c.Operator.settle(file.Key("operator"), dir); err != nil {
+// resolve checks the names, and resolves the paths.
+func (c Config) resolve(file *tomlfile.File, dir string) error {
+	if err := c.Operator.resolve(file.Key("operator"), dir); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Tenants)) {
 		if err := CheckName("tenant", name); err != nil {
 			return file.Key("tenant", name).Errorf("%w", err)
 		}
-		if err := c.Tenants[name].settle(file.Key("tenant", name), dir); err != nil {
+		if err := c.Tenants[name].resolve(file.Key("tenant", name), dir); err != nil {
 			return err
 		}
 	}
@@ -133,7 +133,7 @@ func (c Config) checkNesting(file *tomlfile.File) error {
 	return nil
 }
 
-func (o Offer) settle(at tomlfile.Place, dir string) error {
+func (o Offer) resolve(at tomlfile.Place, dir string) error {
 	for key, paths := range map[string]map[string]string{"recipes": o.Recipes, "workspaces": o.Workspaces} {
 		for name, path := range paths {
 			if !filepath.IsAbs(path) {

@@ -14,9 +14,9 @@ import (
 	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
-// TellOfDeletions has a store that is no server's delete the fleet's rows too,
-// if a fleet has used the database.
-func TellOfDeletions(ctx context.Context, db *sql.DB, tables *store.Store) error {
+// DeleteFleetRows makes a store that is opened outside a server also delete a
+// session's fleet rows, if a fleet has used the database.
+func DeleteFleetRows(ctx context.Context, db *sql.DB, tables *store.Store) error {
 	used, err := postgres.HasTable(ctx, db, "bridle_takeovers")
 	if err != nil || !used {
 		return err
@@ -38,8 +38,8 @@ INSERT INTO bridle_erased VALUES ($1, clock_timestamp()) ON CONFLICT (session) D
 	return err
 }
 
-// startClearing removes erased sessions' folders from this machine, now and then
-// every little while. Stopping it waits for that to end.
+// startClearing removes erased sessions' folders from this machine, at once and
+// then at each poll. Stopping it waits for that to end.
 func startClearing(db *sql.DB, places dirs.Dirs, log *slog.Logger) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan struct{})

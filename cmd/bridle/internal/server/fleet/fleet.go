@@ -6,7 +6,7 @@
 // the server's tables, and the journal's lease lets one worker at a time act on
 // them. So jobs are not unique, and one too many does no harm.
 //
-// Start at [Front], the servers' side, and [Worker.Run]. relay.go carries wake-ups
+// Start at [JoinAsServer], the servers' side, and [Worker.Run]. relay.go carries wake-ups
 // between processes, takeover.go finds the sessions of lost workers, and delete.go
 // clears up after erased ones.
 package fleet
@@ -70,15 +70,15 @@ func (sessionJob) InsertOpts() river.InsertOpts {
 // dispatcher is the [store.Dispatcher] of a fleet.
 type dispatcher struct{ jobs *river.Client[*sql.Tx] }
 
-func (d dispatcher) Enlist(ctx context.Context, tx *sql.Tx, session string) error {
+func (d dispatcher) Enqueue(ctx context.Context, tx *sql.Tx, session string) error {
 	_, err := d.jobs.InsertTx(ctx, tx, sessionJob{session}, nil)
 	return err
 }
 
 func (dispatcher) Start(string) {}
 
-// Front makes a server's store leave its sessions to the workers, until leave is called.
-func Front(ctx context.Context, db Database, tables *store.Store, log *slog.Logger) (leave func(), _ error) {
+// JoinAsServer makes a server's store leave its sessions to the workers, until leave is called.
+func JoinAsServer(ctx context.Context, db Database, tables *store.Store, log *slog.Logger) (leave func(), _ error) {
 	if err := migrate(ctx, db.Pool); err != nil {
 		return nil, err
 	}

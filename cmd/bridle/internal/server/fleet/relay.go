@@ -20,15 +20,15 @@ const (
 )
 
 const (
-	// gather is the least time between two statements that send wake-ups.
-	gather = 25 * time.Millisecond
+	// sendInterval is the least time between two statements that send wake-ups.
+	sendInterval = 25 * time.Millisecond
 	// longestPayload leaves room for one more topic under Postgres's 8,000 bytes.
 	longestPayload = 7500
 	// poll is how often lost wake-ups are made up for: a process can die between
 	// a commit and its wake-up.
 	poll = 10 * time.Second
-	// patience bounds a wait for the database, and redial follows a failure to listen.
-	patience, redial = 5 * time.Second, 250 * time.Millisecond
+	// dbTimeout bounds a wait for the database, and reconnectDelay follows a failure to listen.
+	dbTimeout, reconnectDelay = 5 * time.Second, 250 * time.Millisecond
 )
 
 // relay carries a hub's wake-ups between processes, by NOTIFY and LISTEN.
@@ -95,8 +95,8 @@ func (r *relay) send(ctx context.Context) {
 		}
 		last := ctx.Err() != nil
 		if channels, payloads := r.take(); len(channels) > 0 {
-			bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-			_ = postgres.Retry(ctx, patience, func() error { // the poll makes up for a failure
+			bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), dbTimeout)
+			_ = postgres.Retry(ctx, dbTimeout, func() error { // the poll makes up for a failure
 				_, err := r.db.Pool.ExecContext(bounded, `SELECT pg_notify(c, p) FROM unnest($1::text[], $2::text[]) AS n (c, p)`, channels, payloads)
 				return err
 			})
@@ -105,7 +105,7 @@ func (r *relay) send(ctx context.Context) {
 		if last {
 			return
 		}
-		pause(ctx, gather)
+		pause(ctx, sendInterval)
 	}
 }
 
@@ -143,7 +143,7 @@ func (r *relay) listen(ctx context.Context) {
 			r.log.Warn("wake-ups are polled for, until the database can be listened to", "error", err)
 			told = true
 		}
-		if !pause(ctx, redial) {
+		if !pause(ctx, reconnectDelay) {
 			return
 		}
 	}
@@ -156,7 +156,7 @@ func (r *relay) listenOnce(ctx context.Context) (listened bool, _ error) {
 		return false, err
 	}
 	defer conn.Close(ctx)
-	if err := within(ctx, func(ctx context.Context) error {
+	if err := withTimeout(ctx, func(ctx context.Context) error {
 		_, err := conn.Exec(ctx, "LISTEN "+r.channel)
 		return err
 	}); err != nil {
@@ -164,7 +164,7 @@ func (r *relay) listenOnce(ctx context.Context) (listened bool, _ error) {
 	}
 	r.catchUp(ctx) // for what was sent until now
 	for err == nil {
-		err = within(ctx, func(ctx context.Context) error {
+		err = withTimeout(ctx, func(ctx context.Context) error {
 			notice, err := conn.WaitForNotification(ctx)
 			if notice != nil {
 				r.deliver(notice.Payload)
@@ -172,15 +172,15 @@ func (r *relay) listenOnce(ctx context.Context) (listened bool, _ error) {
 			return err
 		})
 		if err != nil && !conn.IsClosed() { // silence, or a server that is gone without a word
-			err = within(ctx, conn.Ping)
+			err = withTimeout(ctx, conn.Ping)
 		}
 	}
 	return true, err
 }
 
-// unheeded is a payload for the sessions that have a message, an answer, a
+// pendingWork is a payload for the sessions that have a message, an answer, a
 // cancellation, or a turn that could begin.
-const unheeded = `
+const pendingWork = `
 SELECT coalesce(string_agg('work:' || session, ' '), '') FROM (
 	SELECT session FROM bridle_server_messages WHERE message <> ''
 	UNION SELECT session FROM bridle_server_waits WHERE answer <> ''
@@ -196,8 +196,8 @@ func (r *relay) catchUp(ctx context.Context) {
 		return
 	}
 	var payload string
-	err := within(ctx, func(ctx context.Context) error {
-		return postgres.Retry(ctx, patience, func() error { return r.db.Pool.QueryRowContext(ctx, unheeded).Scan(&payload) })
+	err := withTimeout(ctx, func(ctx context.Context) error {
+		return postgres.Retry(ctx, dbTimeout, func() error { return r.db.Pool.QueryRowContext(ctx, pendingWork).Scan(&payload) })
 	})
 	if err == nil { // or else the next poll tries again
 		r.deliver(payload)
@@ -211,9 +211,9 @@ func (r *relay) deliver(payload string) {
 	}
 }
 
-// within runs something that must not wait long for the database.
-func within(ctx context.Context, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// withTimeout runs something that must not wait long for the database.
+func withTimeout(ctx context.Context, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, dbTimeout)
 	defer cancel()
 	return do(ctx)
 }

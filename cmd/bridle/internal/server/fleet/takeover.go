@@ -15,8 +15,9 @@ import (
 	"github.com/bridle/bridle/host/event"
 )
 
-// mostLosses is how many workers a turn may lose before it is taken for the cause.
-const mostLosses = 5
+// maxLosses is how many workers may die during one turn before that turn is failed
+// as the likely cause.
+const maxLosses = 5
 
 // busySessions have a pending turn, or a message that waits at the time $1.
 const busySessions = `
@@ -37,7 +38,7 @@ SELECT id FROM (
 // worker does, so that nothing waits for River to replace a frozen leader.
 func (w *Worker) sweepUntil(ctx context.Context) {
 	for failing := false; ; {
-		err := within(ctx, w.sweep)
+		err := withTimeout(ctx, w.sweep)
 		if err != nil && !failing && ctx.Err() == nil {
 			w.Runner.Log.Warn("sessions without a worker cannot be looked for", "error", err)
 		}
@@ -48,11 +49,11 @@ func (w *Worker) sweepUntil(ctx context.Context) {
 	}
 }
 
-// sweep adds a job for each orphan, in random lots. Otherwise one worker would
-// fetch them all, and a turn that crashes workers would keep its neighbours.
+// sweep adds a job for each orphan, in random batches. Otherwise one worker would
+// fetch them all, and a turn that crashes workers would take the same sessions down each time.
 func (w *Worker) sweep(ctx context.Context) error {
 	const lots = 10
-	if len(w.Runner.Opening) == mostOpening { // its own jobs that wait would pass for orphans
+	if len(w.Runner.Opening) == maxOpening { // its own jobs that wait would pass for orphans
 		return nil
 	}
 	rows, err := w.Database.Pool.QueryContext(ctx, orphans, time.Now().UnixMicro(), (w.Lease / 3).Seconds())
@@ -78,7 +79,7 @@ func (w *Worker) sweep(ctx context.Context) error {
 }
 
 // recordLoss notes a session's lease, if it ran out during a turn. It returns the
-// turn, the holder, how many the turn has lost, and whether this one is news.
+// turn, the holder, how many the turn has lost, and whether this loss is new.
 const recordLoss = `
 WITH lost AS (
 	SELECT t.session, t.id, l.epoch, l.holder, l.expires FROM bridle_leases l,
@@ -123,7 +124,7 @@ func (w *Worker) countLoss(ctx context.Context, session string) error {
 		r.Counts.Takeovers.Add(1)
 		r.Log.Warn("a turn has lost its worker", "session", session, "turn", turn, "worker", holder, "times", losses)
 	}
-	if losses < mostLosses {
+	if losses < maxLosses {
 		return nil
 	}
 	why := fmt.Sprintf("the turn lost its worker %d times, and may be what stops them; tell the operator before you send it again", losses)

@@ -15,15 +15,15 @@ import (
 	"github.com/bridle/bridle/host"
 )
 
-// MostSessions is the most that one worker can be told to hold.
-const MostSessions = river.QueueNumWorkersMax
+// MaxSessions is the most that one worker can be told to hold.
+const MaxSessions = river.QueueNumWorkersMax
 
-// mostOpening keeps a burst of new sessions from crowding the heartbeat out of
+// maxOpening keeps a burst of new sessions from crowding the heartbeat out of
 // the journal's connections.
-const mostOpening = 32
+const maxOpening = 32
 
-// longestJob ends with a handover. River clears the jobs of dead workers away
-// only if jobs have a limit.
+// longestJob limits a job, whose session is then handed over. Without a limit,
+// River would never clear away the jobs of dead workers.
 const longestJob = 24 * time.Hour
 
 // Worker runs the sessions that River gives it.
@@ -41,8 +41,8 @@ type Worker struct {
 // drains: each turn is handed over after the step under way.
 func (w *Worker) Run(ctx context.Context, ready func()) error {
 	r := w.Runner
-	r.Lingering = int64(min(runner.MostLingering, w.Sessions/2)) // an idle session takes a place too
-	r.Opening = make(chan struct{}, mostOpening)
+	r.MaxIdle = int64(min(runner.MaxIdleSessions, w.Sessions/2)) // an idle session takes a place too
+	r.Opening = make(chan struct{}, maxOpening)
 	if err := migrate(ctx, w.Database.Pool); err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (w *Worker) Run(ctx context.Context, ready func()) error {
 	select {
 	case <-w.jobs.Stopped():
 		return nil
-	case <-time.After(drain + patience):
+	case <-time.After(drain + dbTimeout):
 		return errors.New("the drain did not end in time; other workers take this one's sessions when their leases run out")
 	}
 }
@@ -103,7 +103,7 @@ func (w *Worker) work(ctx context.Context, job *river.Job[sessionJob]) error {
 	case errors.Is(err, host.ErrHeld):
 		return nil
 	case err == nil || ctx.Err() != nil:
-		err = within(context.WithoutCancel(ctx), func(ctx context.Context) error { return w.passOn(ctx, session) })
+		err = withTimeout(context.WithoutCancel(ctx), func(ctx context.Context) error { return w.passOn(ctx, session) })
 	}
 	if err != nil {
 		w.Runner.Log.Warn("a session will be tried again", "session", session, "error", err)

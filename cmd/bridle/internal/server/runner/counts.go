@@ -29,8 +29,8 @@ func (c *Counts) End(reason event.Reason) {
 	c.ended[reason]++
 }
 
-// Ended returns the turns by their reason. The usual reasons are there from the
-// start, since a rate misses the first turn of a series that begins with it.
+// Ended returns the turns by their reason. The usual reasons start at zero,
+// since Prometheus's rate() misses the first count of a new series.
 func (c *Counts) Ended() map[event.Reason]int64 {
 	ended := map[event.Reason]int64{event.Completed: 0, event.Blocked: 0, event.OutOfBudget: 0, event.Unfinished: 0, event.Cancelled: 0, event.Failed: 0}
 	c.mu.Lock()

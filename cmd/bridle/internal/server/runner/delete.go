@@ -13,18 +13,18 @@ import (
 // with [store.ErrPending] if the session has turns to run, and with [host.ErrHeld]
 // if its holder does not let go in time.
 func (r *Runner) Delete(ctx context.Context, s store.Session) error {
-	const patience, poll = 10 * time.Second, 25 * time.Millisecond
+	const timeout, poll = 10 * time.Second, 25 * time.Millisecond
 	if s.Pending > 0 {
 		return store.ErrPending
 	}
-	waiting, cancel := context.WithTimeout(ctx, patience)
+	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// A client that leaves must not stop the work halfway.
-	lasting := context.WithoutCancel(ctx)
+	detached := context.WithoutCancel(ctx)
 	for asked := false; ; asked = true {
-		_, err := r.Scrubber.Eraser.Session(lasting, s.ID, time.Time{})
+		_, err := r.Scrubber.Eraser.Session(detached, s.ID, time.Time{})
 		if errors.Is(err, host.ErrNotFound) { // an earlier try got no further, or an application erased it
-			err = r.Store.DeleteSession(lasting, s.ID)
+			err = r.Store.DeleteSession(detached, s.ID)
 		}
 		switch {
 		case err == nil:
@@ -35,7 +35,7 @@ func (r *Runner) Delete(ctx context.Context, s store.Session) error {
 		case asked:
 			time.Sleep(poll)
 		default:
-			_, _ = r.Store.Send(waiting, s.ID, store.Message{Close: true}, patience) // the next try shows what came of it
+			_, _ = r.Store.Send(waiting, s.ID, store.Message{Close: true}, timeout) // the next try shows what came of it
 		}
 	}
 }

@@ -17,7 +17,7 @@ const (
 	// lingerTime is how long a session stays open after its last turn, with its
 	// background jobs and MCP servers.
 	lingerTime = time.Minute
-	// pause comes before the store is tried again.
+	// pause is the wait before the store is tried again.
 	pause = time.Second
 )
 
@@ -62,11 +62,11 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 		linger          time.Duration
 		prompted, ended <-chan struct{}
 	)
-	for look := true; ; {
+	for poll := true; ; {
 		var retry, idle <-chan time.Time
-		if look {
+		if poll {
 			before := h.turn.Load()
-			inbox, err := h.look(work, drain == nil)
+			inbox, err := h.poll(work, drain == nil)
 			if err != nil && before == nil && answering == 0 {
 				return err
 			} else if err != nil && work.Err() == nil && h.session.Err() == nil {
@@ -97,7 +97,7 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 		if h.turn.Load() == nil && (answering == 0 || work.Err() != nil) {
 			if drain == nil {
 				return host.ErrHandover
-			} else if linger == 0 || h.Counts.Held.Load() > h.Lingering {
+			} else if linger == 0 || h.Counts.Held.Load() > h.MaxIdle {
 				return nil
 			}
 			idle = time.After(linger)
@@ -107,7 +107,7 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 		if work.Err() == nil {
 			overdue = work.Done()
 		}
-		look = true
+		poll = true
 		select {
 		case <-woken:
 		case <-retry:
@@ -120,7 +120,7 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 		case <-idle:
 			linger = 0
 		case <-prompted:
-			prompted, look = nil, retry != nil
+			prompted, poll = nil, retry != nil
 			if err := h.Store.Erase(ctx, h.id, h.turn.Load().id); err != nil {
 				h.Log.Warn("a prompt stays until its turn ends", "session", h.id, "error", err)
 			}
@@ -137,9 +137,9 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 	}
 }
 
-// look starts the next turn or stops the running one, as the store says, and
+// poll starts the next turn or stops the running one, as the store says, and
 // returns the messages that it has taken. In a drain it only stops.
-func (h *holder) look(ctx context.Context, draining bool) (taken []store.Message, err error) {
+func (h *holder) poll(ctx context.Context, draining bool) (taken []store.Message, err error) {
 	// The inbox comes first, so that a steer finds the turn that was accepted before it.
 	var inbox []store.Message
 	if !draining {
@@ -190,7 +190,7 @@ func (h *holder) start(ctx context.Context, claimed store.Turn, prompt string) {
 		for again := true; again; {
 			// An erased prompt is in the journal, and is not looked at.
 			t.result, t.err = h.session.RunOnce(ctx, t.id, cmp.Or(prompt, "(erased)"))
-			// A cancellation that comes before the turn is under way must still end it in the journal.
+			// If it was cancelled before it began, run it again, so that the journal records its end.
 			again = t.result.Reason == "" && errors.Is(t.err, errCancelled)
 		}
 	}()
@@ -212,8 +212,8 @@ func (h *holder) finish(ctx context.Context, t *turn) error {
 	return h.Store.End(ctx, h.id, t.id, outcome)
 }
 
-// hear gets each event once it is on the disk.
-func (h *holder) hear(e event.Event) {
+// onEvent gets each event once it is on the disk.
+func (h *holder) onEvent(e event.Event) {
 	h.Store.Hub.Wake(store.Topic{Kind: store.Events, Session: h.id})
 	prompted := false
 	switch data := e.Data.(type) {

@@ -37,8 +37,8 @@ func (l *Local) Recover(ctx context.Context) error {
 	return err
 }
 
-// Enlist does nothing, since Recover finds the work in the tables.
-func (*Local) Enlist(context.Context, *sql.Tx, string) error { return nil }
+// Enqueue does nothing, since Recover finds the work in the tables.
+func (*Local) Enqueue(context.Context, *sql.Tx, string) error { return nil }
 
 // Start has a goroutine run the session.
 func (l *Local) Start(session string) {

@@ -19,16 +19,16 @@ import (
 	"github.com/bridle/bridle/internal/journal"
 )
 
-// MostLingering is the usual [Runner.Lingering].
-const MostLingering = 256
+// MaxIdleSessions is the usual [Runner.MaxIdle].
+const MaxIdleSessions = 256
 
 // Runner is safe for concurrent use.
 type Runner struct {
 	Store   *store.Store
 	Catalog *catalog.Catalog
 	Log     *slog.Logger
-	// Lingering is how many sessions may be open for an idle one to stay so.
-	Lingering int64
+	// MaxIdle is the number of open sessions above which an idle one is closed at once.
+	MaxIdle int64
 	// Opening, if set, has room for as many sessions as may be opened at once.
 	Opening chan struct{}
 	// Scrubber is needed only by [Runner.Delete].
@@ -74,7 +74,7 @@ func (r *Runner) Run(ctx context.Context, id string) (err error) {
 		}
 	}
 	h := &holder{Runner: r, id: id, draining: ctx.Done()}
-	if err := h.open(ctx, settings); errors.As(err, new(lasting)) {
+	if err := h.open(ctx, settings); errors.As(err, new(permanentError)) {
 		return r.abandon(ctx, id, err)
 	} else if err != nil {
 		return err
@@ -88,8 +88,8 @@ func (r *Runner) Run(ctx context.Context, id string) (err error) {
 	return h.serve(context.WithoutCancel(ctx), woken)
 }
 
-// lasting is a failure to open a session that waiting would not cure.
-type lasting struct{ error }
+// permanentError is a failure to open a session that waiting would not cure.
+type permanentError struct{ error }
 
 func (h *holder) open(ctx context.Context, settings store.Session) error {
 	if h.Opening != nil {
@@ -105,22 +105,22 @@ func (h *holder) open(ctx context.Context, settings store.Session) error {
 		_, err = os.Stat(choice.Options.Workspace)
 	}
 	if errors.Is(err, catalog.ErrNotOffered) || errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
-		return lasting{err}
+		return permanentError{err}
 	} else if err != nil { // a shared volume may fail for a moment
 		return err
 	}
 	stored, err := choice.Host.SessionInfo(ctx, h.id)
 	if err == nil && stored.Workspace != choice.Options.Workspace {
-		return lasting{fmt.Errorf("the workspace %q is now another folder", settings.Workspace)}
+		return permanentError{fmt.Errorf("the workspace %q is now another folder", settings.Workspace)}
 	}
 	if err == nil {
 		opts := choice.Options
-		opts.KeepTurn, opts.OnEvent, opts.Asker, opts.Approvers = true, h.hear, h.ask, []host.Approver{h.approve}
+		opts.KeepTurn, opts.OnEvent, opts.Asker, opts.Approvers = true, h.onEvent, h.ask, []host.Approver{h.approve}
 		h.commands, h.approveEscapes = choice.Host.Commands(), choice.ApproveEscapes
 		h.session, err = choice.Host.Resume(ctx, h.id, opts)
 	}
 	if errors.Is(err, host.ErrNotFound) || errors.Is(err, host.ErrRecipe) || errors.Is(err, journal.ErrDamaged) {
-		return lasting{err}
+		return permanentError{err}
 	}
 	return err
 }

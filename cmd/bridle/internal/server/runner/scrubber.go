@@ -9,9 +9,9 @@ import (
 	"github.com/bridle/bridle/internal/agent/erase"
 )
 
-// Scrubber clears the databases' files after sessions have been deleted. Every
-// session waits for a scrub of SQLite, so deletions share one, and a rest follows
-// each: no client can keep the journal from the others.
+// Scrubber clears the databases' files after sessions have been deleted. A scrub
+// of SQLite blocks every session. So deletions share one scrub, and a pause follows
+// each, which keeps one client from starving the others.
 type Scrubber struct {
 	Eraser erase.Eraser
 	log    *slog.Logger
@@ -51,7 +51,7 @@ func (s *Scrubber) markDue() {
 
 // request has a scrub done, and waits for it where scrubs are quick.
 func (s *Scrubber) request(ctx context.Context) {
-	const patience = 10 * time.Second
+	const timeout = 10 * time.Second
 	s.mu.Lock()
 	done, slow := s.next, s.slow
 	s.mu.Unlock()
@@ -61,7 +61,7 @@ func (s *Scrubber) request(ctx context.Context) {
 	}
 	select {
 	case <-done:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 	case <-ctx.Done():
 	}
 }

@@ -42,8 +42,8 @@ func (h *holder) ask(ctx context.Context, r host.QuestionRequest) ([]host.Answer
 func await[R store.Request](ctx context.Context, h *holder, request R) (*store.Answer, error) {
 	woken, stop := h.Store.Hub.Watch(store.Topic{Kind: store.Work, Session: h.id})
 	defer stop()
-	wait, lasting := request.Wait(), context.WithoutCancel(ctx)
-	if err := store.Ask(lasting, h.Store, h.id, request); err != nil {
+	wait, detached := request.Wait(), context.WithoutCancel(ctx)
+	if err := store.Ask(detached, h.Store, h.id, request); err != nil {
 		return nil, err
 	}
 	h.Counts.Waiting.Add(1)
@@ -62,5 +62,5 @@ func await[R store.Request](ctx context.Context, h *holder, request R) (*store.A
 			}
 		}
 	}
-	return h.Store.Withdraw(lasting, h.id, wait.ID)
+	return h.Store.Withdraw(detached, h.id, wait.ID)
 }

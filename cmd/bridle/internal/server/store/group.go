@@ -7,7 +7,8 @@ import (
 	"sync"
 )
 
-// group lets the changes that arrive during one of SQLite's syncs share the next.
+// group is a group commit: the changes that arrive during one of SQLite's syncs
+// share the next transaction.
 type group struct {
 	mu      sync.Mutex
 	waiting []*member

@@ -69,7 +69,7 @@ func (h *Hub) Wake(topic Topic) {
 func (h *Hub) Deliver(topic Topic) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	ring(h.watchers[topic])
+	notify(h.watchers[topic])
 }
 
 // DeliverAll wakes every watcher in this process, for when wake-ups may have been lost.
@@ -77,11 +77,11 @@ func (h *Hub) DeliverAll() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, watchers := range h.watchers {
-		ring(watchers)
+		notify(watchers)
 	}
 }
 
-func ring(watchers []chan struct{}) {
+func notify(watchers []chan struct{}) {
 	for _, woken := range watchers {
 		select {
 		case woken <- struct{}{}:

@@ -50,7 +50,7 @@ func (s *Store) Send(ctx context.Context, session string, m Message, timeout tim
 	replied, stop := s.Hub.Watch(Topic{Results, session})
 	defer stop()
 	m.ID = newID()
-	err := s.assign(ctx, session, func(ctx context.Context, tx *sql.Tx) error {
+	err := s.transactAndDispatch(ctx, session, func(ctx context.Context, tx *sql.Tx) error {
 		_, err := one(ctx, tx, sqlrow.Only[int], `INSERT INTO bridle_server_messages SELECT id, $2, $3, '', $4 FROM bridle_server_sessions WHERE id = $1 RETURNING 1`,
 			session, m.ID, encode(m), sqlrow.Now().Add(timeout).UnixMicro())
 		return err
@@ -100,7 +100,7 @@ func (s *Store) Take(ctx context.Context, session, id string) error {
 // Reply answers a message.
 func (s *Store) Reply(ctx context.Context, session, id string, reply Reply) error {
 	defer s.Hub.Wake(Topic{Results, session})
-	return s.insist(ctx, func() error {
+	return s.retry(ctx, func() error {
 		return s.exec(ctx, `UPDATE bridle_server_messages SET reply = $3 WHERE session = $1 AND id = $2`, session, id, encode(reply))
 	})
 }

@@ -22,8 +22,8 @@ var ErrNotFound = errors.New("not found")
 // Dispatcher has somebody run a session that has work. To tell it of one session
 // twice, or of one that has no work, does no harm.
 type Dispatcher interface {
-	// Enlist is called in the transaction that stores the work.
-	Enlist(ctx context.Context, tx *sql.Tx, session string) error
+	// Enqueue is called in the transaction that stores the work.
+	Enqueue(ctx context.Context, tx *sql.Tx, session string) error
 	// Start is called once that is committed.
 	Start(session string)
 }

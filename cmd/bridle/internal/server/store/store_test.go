@@ -25,8 +25,8 @@ func must[T any](value T, err error) T {
 // enlister is a dispatcher that runs nothing.
 type enlister struct{ err error }
 
-func (e enlister) Enlist(context.Context, *sql.Tx, string) error { return e.err }
-func (enlister) Start(string)                                    {}
+func (e enlister) Enqueue(context.Context, *sql.Tx, string) error { return e.err }
+func (enlister) Start(string)                                     {}
 
 // database has the fixture's tables.
 type database struct {

@@ -68,7 +68,7 @@ func (s *Store) Accept(ctx context.Context, session, key, prompt string, quota Q
 	}
 	t.digest = digest(t.ID, prompt)
 	repeated := errors.New("repeated")
-	err := s.assign(ctx, session, func(ctx context.Context, tx *sql.Tx) error {
+	err := s.transactAndDispatch(ctx, session, func(ctx context.Context, tx *sql.Tx) error {
 		counted, err := one(ctx, tx, func(s *Session) []any { return []any{&s.Tenant, &s.Turns, &s.Pending} },
 			`UPDATE bridle_server_sessions SET turns = turns + 1, pending = pending + 1 WHERE id = $1 RETURNING tenant, turns, pending`, session)
 		if err != nil {
@@ -168,7 +168,7 @@ func (s *Store) End(ctx context.Context, session, id string, outcome Outcome) er
 func (s *Store) Cancel(ctx context.Context, session, id string) error {
 	defer s.emptyLogSoon()
 	defer s.Hub.Wake(Topic{Results, session})
-	return s.assign(ctx, session, func(ctx context.Context, tx *sql.Tx) error {
+	return s.transactAndDispatch(ctx, session, func(ctx context.Context, tx *sql.Tx) error {
 		err := endTurns(ctx, tx, session, id, `state = 'queued'`, Outcome{Reason: event.Cancelled, Detail: "cancelled before it began"})
 		if err == nil {
 			_, err = tx.ExecContext(ctx, `UPDATE bridle_server_turns SET cancelled = TRUE WHERE session = $1 AND $2 IN ('', id) AND state = 'running'`, session, id)

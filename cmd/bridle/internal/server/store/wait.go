@@ -60,7 +60,7 @@ type Request interface {
 // Ask shows a request to the session's owner, until it is answered or withdrawn.
 func Ask[R Request](ctx context.Context, s *Store, session string, request R) error {
 	defer s.Hub.Wake(Topic{Waits, session})
-	return s.insist(ctx, func() error {
+	return s.retry(ctx, func() error {
 		return s.exec(ctx, `INSERT INTO bridle_server_waits VALUES ($1, $2, $3, $4, '', $5) ON CONFLICT DO NOTHING`,
 			session, request.Wait().ID, request.Kind(), encode(request), request.Wait().Expires.UnixMicro())
 	})
@@ -96,7 +96,7 @@ func (s *Store) Answered(ctx context.Context, session, id string) (bool, error) 
 // Withdraw ends a wait, and returns its answer, or nil if there is none.
 func (s *Store) Withdraw(ctx context.Context, session, id string) (answer *Answer, err error) {
 	defer s.emptyLogSoon()
-	err = s.insist(ctx, func() (err error) {
+	err = s.retry(ctx, func() (err error) {
 		answer, err = returning(ctx, s, func(a **Answer) []any { return []any{decoded(a)} },
 			`DELETE FROM bridle_server_waits WHERE session = $1 AND id = $2 RETURNING answer`, session, id)
 		return err

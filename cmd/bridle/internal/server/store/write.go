@@ -16,8 +16,8 @@ const writeTimeout = time.Minute
 // change is the statements of one transaction.
 type change func(context.Context, *sql.Tx) error
 
-// transact returns once a change is durable, or has failed as a whole. A caller
-// who leaves must not come between a commit and its wake-up, so ctx cancels nothing.
+// transact returns once a change is durable, or has failed as a whole. It ignores
+// the end of ctx, or a commit could be left without its wake-up.
 func (s *Store) transact(ctx context.Context, c change) error {
 	ctx = context.WithoutCancel(ctx)
 	if s.file != nil {
@@ -40,13 +40,13 @@ func commit(ctx context.Context, db *sql.DB, c change) error {
 	return tx.Commit()
 }
 
-// assign is transact for a change that gives a session's holder work.
-func (s *Store) assign(ctx context.Context, session string, c change) error {
+// transactAndDispatch is transact for a change that gives a session's holder work.
+func (s *Store) transactAndDispatch(ctx context.Context, session string, c change) error {
 	err := s.transact(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		if err := c(ctx, tx); err != nil {
 			return err
 		}
-		return s.Dispatcher.Enlist(ctx, tx, session)
+		return s.Dispatcher.Enqueue(ctx, tx, session)
 	})
 	if err == nil {
 		s.Dispatcher.Start(session)
@@ -55,8 +55,8 @@ func (s *Store) assign(ctx context.Context, session string, c change) error {
 	return err
 }
 
-// insist lets a change that can be made twice outlast a restart of Postgres.
-func (s *Store) insist(ctx context.Context, try func() error) (err error) {
+// retry repeats an idempotent change while Postgres restarts.
+func (s *Store) retry(ctx context.Context, try func() error) (err error) {
 	if s.file != nil {
 		return try()
 	}
@@ -83,7 +83,7 @@ func (s *Store) update(ctx context.Context, statement string, args ...any) error
 	return err
 }
 
-// returning is one for a statement that writes.
+// returning is [one] for a statement that writes.
 func returning[T any](ctx context.Context, s *Store, fields func(*T) []any, statement string, args ...any) (row T, err error) {
 	err = s.transact(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
 		row, err = one(ctx, tx, fields, statement, args...)

@@ -13,8 +13,8 @@ import (
 	"github.com/bridle/bridle/host/event"
 )
 
-// hear takes a message from the host's side.
-func (m *model) hear(msg tea.Msg) tea.Cmd {
+// onHostMsg takes a message from the host's side.
+func (m *model) onHostMsg(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case compilingMsg:
 		// The script engine is compiled later, by the first call that needs it.
@@ -24,8 +24,8 @@ func (m *model) hear(msg tea.Msg) tea.Cmd {
 	case openedMsg:
 		return m.opened(msg)
 	case sessionMsg:
-		m.errand = nil
-		m.adopt(msg)
+		m.sideTask = nil
+		m.useSession(msg)
 	case textMsg:
 		m.say(string(msg))
 	case eventMsg:
@@ -41,19 +41,19 @@ func (m *model) hear(msg tea.Msg) tea.Cmd {
 	case turnMsg:
 		m.finished(msg)
 	case steeredMsg:
-		cancelled := m.errand.cancelled
-		m.errand = nil
+		cancelled := m.sideTask.cancelled
+		m.sideTask = nil
 		switch {
 		case msg.err == nil:
 		case cancelled:
-			m.giveBack(msg.text)
+			m.restoreDraft(msg.text)
 		case errors.Is(msg.err, host.ErrIdle):
 			m.followUps = append(m.followUps, msg.text)
 		default:
 			m.fail(msg.err)
 		}
 	case commandMsg:
-		m.commanded(msg)
+		m.commandFinished(msg)
 	}
 	return nil
 }
@@ -77,16 +77,16 @@ func (m *model) opened(msg openedMsg) tea.Cmd {
 	return tea.Batch(m.offer(), func() tea.Msg { return historyMsg(m.opts.History(m.ctx)) })
 }
 
-// adopt goes on with another session, and shows the end of it.
-func (m *model) adopt(msg sessionMsg) {
+// useSession goes on with another session, and shows the end of it.
+func (m *model) useSession(msg sessionMsg) {
 	if msg.session == nil {
 		m.failure = msg.err
 		m.quit()
 		return
 	}
-	m.session, m.status, m.told, m.prompted = msg.session, msg.session.Status(), msg.past.last, len(msg.past.prompts) > 0
+	m.session, m.status, m.lastShown, m.prompted = msg.session, msg.session.Status(), msg.past.last, len(msg.past.prompts) > 0
 	m.story, m.steers = render.Story{}, nil
-	m.history.precede(msg.past.prompts)
+	m.history.prepend(msg.past.prompts)
 	if n := msg.past.skipped; n > 0 {
 		m.remark(render.MarkInfo, quiet, fmt.Sprintf(`"bridle log %s" shows the %s before these`, m.session.ID(), render.Count(n, "turn")))
 	}
@@ -110,7 +110,7 @@ func (m *model) event(e event.Event) {
 		m.early = append(m.early, e)
 		return
 	}
-	if e.Seq <= m.told {
+	if e.Seq <= m.lastShown {
 		return
 	}
 	m.status, m.progress = m.session.Status(), ""
@@ -118,7 +118,7 @@ func (m *model) event(e event.Event) {
 	m.follow(e, false)
 	switch e.Data.(type) {
 	case event.PermissionRule, event.GoalEnd:
-		if m.errand == nil { // a command says what it did
+		if m.sideTask == nil { // a command says what it did
 			m.control(e)
 		}
 	}
@@ -143,7 +143,7 @@ func (m *model) follow(e event.Event, past bool) {
 
 func (m *model) finished(msg turnMsg) {
 	m.turn = nil
-	m.hush()
+	m.endReply()
 	r := msg.result
 	switch {
 	case r.Reason == "" && errors.Is(msg.err, context.Canceled):
@@ -156,14 +156,14 @@ func (m *model) finished(msg turnMsg) {
 	}
 }
 
-func (m *model) commanded(msg commandMsg) {
-	m.errand, m.status = nil, m.session.Status()
+func (m *model) commandFinished(msg commandMsg) {
+	m.sideTask, m.status = nil, m.session.Status()
 	if msg.err != nil {
 		m.fail(msg.err)
 		return
 	}
 	if msg.next != nil {
-		m.adopt(*msg.next)
+		m.useSession(*msg.next)
 	}
 	m.write(harness, m.columns(hanging(plain.of(render.MarkInfo+" ")), msg.result.Text)...)
 	if msg.result.Prompt != "" {
