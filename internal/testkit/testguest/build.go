@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/internal/testkit/testenv"
+	"github.com/bridle/bridle/sandbox"
 )
 
 const rustTarget = "wasm32-unknown-unknown"
@@ -91,4 +92,14 @@ func compile(t testing.TB, cmd *exec.Cmd, product string) []byte {
 		t.Fatal(err)
 	}
 	return wasm
+}
+
+// Engine returns an engine whose compiled code is shared with other test
+// processes, and with later runs.
+func Engine() *sandbox.Engine {
+	var options sandbox.Options
+	if cache, err := os.UserCacheDir(); err == nil {
+		options.CacheDir = filepath.Join(cache, "bridle-test", "wasm")
+	}
+	return sandbox.NewEngine(options)
 }

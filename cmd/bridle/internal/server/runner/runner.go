@@ -10,7 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
+	"sync"
+	"sync/atomic"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/catalog"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
@@ -134,4 +137,35 @@ func (r *Runner) abandon(ctx context.Context, id string, cause error) error {
 		err = errors.Join(err, r.Store.Reply(ctx, id, m.ID, store.Reply{Refusal: store.Invalid, Text: why}))
 	}
 	return errors.Join(err, r.Store.End(ctx, id, "", store.Outcome{Reason: event.Failed, Detail: why}))
+}
+
+// Counts say what the runner is doing, and has done.
+type Counts struct {
+	Held, Running, Waiting           atomic.Int64
+	Steps, InputTokens, OutputTokens atomic.Int64
+	// Takeovers is counted by a fleet's worker.
+	Takeovers atomic.Int64
+
+	mu    sync.Mutex
+	ended map[event.Reason]int64
+}
+
+// End counts a turn that has ended.
+func (c *Counts) End(reason event.Reason) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended == nil {
+		c.ended = map[event.Reason]int64{}
+	}
+	c.ended[reason]++
+}
+
+// Ended returns the turns by their reason. The usual reasons start at zero,
+// since Prometheus's rate() misses the first count of a new series.
+func (c *Counts) Ended() map[event.Reason]int64 {
+	ended := map[event.Reason]int64{event.Completed: 0, event.Blocked: 0, event.OutOfBudget: 0, event.Unfinished: 0, event.Cancelled: 0, event.Failed: 0}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.Copy(ended, c.ended)
+	return ended
 }
