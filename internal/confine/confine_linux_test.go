@@ -1,6 +1,8 @@
 package confine_test
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -141,6 +143,23 @@ func (m *machine) cannot(scripts ...string) {
 		if out, err := m.confined(script); err == nil {
 			m.Errorf("%s succeeded\n%s", script, out)
 		}
+	}
+}
+
+func TestAConfinedProgramCanBeTalkedTo(t *testing.T) {
+	m := newMachine(t)
+	m.preset = rule.ReadOnly
+	s, err := m.sandbox()
+	must(t, err)
+	script := `read -r name; touch "$name" || echo "no $name"; cat`
+	p, err := process.Start(t.Context(), process.Command{Args: []string{"sh", "-c", script}, Env: m.env(), Server: true, Sandbox: s})
+	must(t, err)
+	_, err = fmt.Fprintln(p.In, "file")
+	must(t, err)
+	answer, err := bufio.NewReader(p.Out).ReadString('\n')
+	p.Stop()
+	if err := errors.Join(err, p.Wait()); err != nil || answer != "no file\n" {
+		t.Errorf("got %q and %v", answer, err)
 	}
 }
 
