@@ -3,9 +3,6 @@ package sandbox_test
 import (
 	"context"
 	"fmt"
-	"os"
-	"runtime"
-	"strings"
 	"sync"
 	"testing"
 
@@ -15,7 +12,7 @@ import (
 func TestABriefEngineGivesTheSameReplies(t *testing.T) {
 	dir, wasm := t.TempDir(), goGuest(t)
 	var world string
-	// The first engine compiles, and the second runs the code from the cache's file.
+	// The first engine compiles, and the second takes the code from the cache.
 	for _, brief := range []bool{false, true} {
 		asked := 0
 		e := sandbox.NewEngine(sandbox.Options{CacheDir: dir, Brief: brief, OnCompile: func(string) {
@@ -45,8 +42,5 @@ func TestABriefEngineGivesTheSameReplies(t *testing.T) {
 		}
 		calls.Wait()
 		wantReply(t, m, `{"kind":"world"}`, world)
-		if maps, _ := os.ReadFile("/proc/self/maps"); runtime.GOOS == "linux" && strings.Contains(string(maps), dir) != brief {
-			t.Errorf("want the cache's code mapped only by a brief engine, and brief = %v", brief)
-		}
 	}
 }

@@ -3,8 +3,10 @@ package sandbox_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/bridle/bridle/sandbox"
+	"github.com/bridle/bridle/sandbox/internal/wasmtest"
 )
 
 // overreach fails only in a module that has been metered.
@@ -105,6 +108,30 @@ func TestTheCacheHealsItself(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// The entry's checksum leaves the middle of a large file of code to wazero's.
+func TestDamageToLargeCodeIsNoticed(t *testing.T) {
+	var filler []wasmtest.Func
+	for i := range 400 {
+		filler = append(filler, wasmtest.Func{Name: fmt.Sprint("f", i), Type: "i:", Code: strings.Repeat("local.get 0 i32.load local.set 0 ", 200)})
+	}
+	dir, wasm := t.TempDir(), rogue(overreach, filler...).Bytes()
+	compiles(t, dir, wasm)
+	code := cacheFiles(t, dir)[3] // after the entry's own three
+	for _, at := range []int{100, 1<<20 + 100, -65 << 10, -2} {
+		content, err := os.ReadFile(code)
+		if err != nil || len(content) < 3<<19 {
+			t.Fatalf("the code has only %d bytes: %v", len(content), err)
+		}
+		content[(at+len(content))%len(content)] ^= 0x40
+		if err := os.WriteFile(code, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if !compiles(t, dir, wasm) || compiles(t, dir, wasm) {
+			t.Errorf("damage at %d: want one compilation, and then none", at)
+		}
 	}
 }
 

@@ -18,8 +18,7 @@ type Options struct {
 	OnCompile func(name string)
 	// Brief suits a process that calls each guest about once, and then exits.
 	// Loading is quicker, and a guest's second call is slower. The limits are the
-	// same, and every call still starts from the state that init left. Code runs
-	// from the cache's files, so those may be removed meanwhile but not written.
+	// same, and every call still starts from the state that init left.
 	Brief bool
 }
 

@@ -26,8 +26,6 @@ type program struct {
 	info   meter.Info
 	native *native.Program
 	plugin *plugin.Program
-	// cached says that the code is known to have come from the cache.
-	cached bool
 }
 
 // toolchain identifies all that a cache entry depends on, beside its module.
@@ -52,8 +50,7 @@ func prepare(opts Options, spec Spec, id identity) (*program, error) {
 	entry := id.entry(opts.CacheDir)
 	if opts.CacheDir != "" {
 		if metered, info, ok := entry.Read(); ok {
-			code := cache.Code{Dir: entry.Dir(), Sealed: true, Map: opts.Brief}
-			if p, err := compile(metered, info, code, 1); err == nil && (p.cached || p.native == nil || p.native.HasCode()) {
+			if p, err := compile(metered, info, entry.Dir(), native.CachedOnly); err == nil {
 				return p, nil
 			}
 		}
@@ -77,22 +74,23 @@ func prepare(opts Options, spec Spec, id identity) (*program, error) {
 	}
 	var p *program
 	if opts.CacheDir != "" && entry.Write(info, func(dir string) (kept []byte, err error) {
-		if p, err = compile(metered, info, cache.Code{Dir: dir}, workers); err != nil || p.native == nil {
+		p, err = compile(metered, info, dir, workers)
+		if err != nil || p.native == nil {
 			return metered, err
 		}
 		return hollowOut(metered, info, dir)
 	}) {
 		return p, nil
 	}
-	return compile(metered, info, cache.Code{}, workers)
+	return compile(metered, info, "", workers)
 }
 
 // hollowOut returns the module to keep beside the compiled code in dir.
 //
 // wazero validates a module before it looks in its cache, which is half of a
 // warm start. So the code is filed under the name of a module without bodies,
-// and later processes load that one. Should wazero ever miss the file, the
-// sealed cache refuses, or else [native.Program.HasCode] notices.
+// and later processes load that one. Should wazero ever miss the file, it must not
+// compile that module, which [native.CachedOnly] sees to.
 func hollowOut(metered []byte, info meter.Info, dir string) ([]byte, error) {
 	files := func() []string {
 		names, _ := fs.Glob(os.DirFS(dir), "*/*")
@@ -103,7 +101,7 @@ func hollowOut(metered []byte, info meter.Info, dir string) ([]byte, error) {
 		return metered, nil
 	}
 	hollow := meter.Hollow(metered)
-	if _, err := compile(hollow, info, cache.Code{Dir: dir}, 1); err != nil {
+	if _, err := compile(hollow, info, dir, 1); err != nil {
 		return nil, err
 	}
 	for _, name := range files() {
@@ -137,8 +135,8 @@ func link(info meter.Info) ([]call.Func, error) {
 	return native.Link(info)
 }
 
-// compile compiles a metered module, with a cache unless that has no folder.
-func compile(metered []byte, info meter.Info, code cache.Code, workers int) (p *program, err error) {
+// compile compiles a metered module, with wazero's cache in codeDir unless that is "".
+func compile(metered []byte, info meter.Info, codeDir string, workers int) (p *program, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			p, err = nil, fmt.Errorf("the compiler failed on this module: %v", r)
@@ -150,12 +148,12 @@ func compile(metered []byte, info meter.Info, code cache.Code, workers int) (p *
 	}
 	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
 	p = &program{info: info}
-	if code.Dir != "" {
-		files, inForce, err := code.Open()
+	if codeDir != "" {
+		files, err := wazero.NewCompilationCacheWithDir(codeDir)
 		if err != nil {
 			return nil, err
 		}
-		config, p.cached = config.WithCompilationCache(files), inForce && code.Sealed
+		config = config.WithCompilationCache(files)
 	}
 	if plugin.Is(info) {
 		p.plugin, err = plugin.Compile(config, metered, funcs)

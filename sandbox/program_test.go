@@ -22,9 +22,10 @@ func TestAHollowModuleWithoutItsCodeIsNotUsed(t *testing.T) {
 	if !entry.Write(info, func(string) ([]byte, error) { return meter.Hollow(metered), nil }) {
 		t.Fatal("the entry was not written")
 	}
-	e := NewEngine(Options{CacheDir: dir})
+	compiled := false
+	e := NewEngine(Options{CacheDir: dir, OnCompile: func(string) { compiled = true }})
 	defer e.Close()
-	if _, err := e.Load(t.Context(), Spec{Wasm: wasm}); err != nil {
-		t.Error(err)
+	if _, err := e.Load(t.Context(), Spec{Wasm: wasm}); err != nil || !compiled {
+		t.Errorf("compiled = %t, %v", compiled, err)
 	}
 }

@@ -2,8 +2,8 @@
 //
 // An entry is a folder that is filled under a temporary name and then renamed,
 // so that other processes see all of it or none. One checksum covers every
-// file in it, since wazero trusts most of its own file unchecked. No failure
-// is an error: the cost of a cache that does not work is compiling again.
+// file in it, less the machine code, which is all that wazero checks itself. No
+// failure is an error: the cost of a cache that does not work is compiling again.
 package cache
 
 import (
@@ -23,6 +23,9 @@ import (
 	"github.com/bridle/bridle/sandbox/internal/meter"
 )
 
+// Layout changes whenever the files of an entry do.
+const Layout = "3"
+
 const (
 	prefix   = "guest-"
 	wasmFile = "metered.wasm"
@@ -30,6 +33,11 @@ const (
 	sumFile  = "checksum"
 
 	maxUnused = 30 * 24 * time.Hour
+
+	// Between this much of the start and the end of wazero's file lies only machine
+	// code, which a start should not read twice. The start holds 8 bytes for each
+	// function, and the meter admits about 111,000 of those.
+	codeHead, codeTail = 1 << 20, 64 << 10
 )
 
 // Entry is the place of one module in a cache.
@@ -55,7 +63,8 @@ func (e Entry) Read() (wasm []byte, info meter.Info, ok bool) {
 		got, err := e.checksum()
 		intact <- err == nil && bytes.Equal(got, want)
 	}()
-	if wasm, err = os.ReadFile(filepath.Join(e.dir, wasmFile)); !<-intact || err != nil {
+	wasm, err = os.ReadFile(filepath.Join(e.dir, wasmFile))
+	if !<-intact || err != nil {
 		return nil, info, false
 	}
 	text, err := os.ReadFile(filepath.Join(e.dir, infoFile))
@@ -111,18 +120,25 @@ func (e Entry) seal(wasm []byte, info meter.Info) error {
 
 func (e Entry) checksum() ([]byte, error) {
 	sum, buffer := crc32.NewIEEE(), make([]byte, 64<<10)
-	files := os.DirFS(e.dir)
-	err := fs.WalkDir(files, ".", func(path string, d fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(e.dir), ".", func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.IsDir() || path == sumFile {
 			return err
 		}
-		f, err := files.Open(path)
+		f, err := os.Open(filepath.Join(e.dir, path))
 		if err != nil {
 			return err
 		}
 		defer f.Close()
-		n, err := io.CopyBuffer(sum, struct{ io.Reader }{f}, buffer)
-		fmt.Fprintln(sum, path, n)
+		info, err := f.Stat()
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(sum, path, info.Size())
+		var content io.Reader = f
+		if path != wasmFile && path != infoFile && info.Size() > codeHead+codeTail {
+			content = io.MultiReader(io.LimitReader(f, codeHead), io.NewSectionReader(f, info.Size()-codeTail, codeTail))
+		}
+		_, err = io.CopyBuffer(sum, struct{ io.Reader }{content}, buffer)
 		return err
 	})
 	return fmt.Appendf(nil, "%08x\n", sum.Sum32()), err

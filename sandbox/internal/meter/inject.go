@@ -84,11 +84,6 @@ func (rw *rewriter) defineEntries() {
 	}
 }
 
-// defineProbe defines the export that tells real code from [Hollow] code.
-func (rw *rewriter) defineProbe() {
-	rw.exports.add().name(Probe).op(kindFunction, rw.define(rw.typeIndex(Type{}), newBody().raw(opEnd)))
-}
-
 // defineHelpers defines the helpers in the order of their constants.
 func (rw *rewriter) defineHelpers() {
 	w := newBody().op(opCall, rw.tick()).i32(fuelSlice).op(opGlobalSet, rw.fuel)

@@ -47,8 +47,6 @@ const (
 	Stop = "stop"
 	// Start is the export that replaces the start section.
 	Start = reserved + "start"
-	// Probe is an export, of type () -> (), that does nothing.
-	Probe = reserved + "probe"
 
 	reserved = "bridle:"
 )

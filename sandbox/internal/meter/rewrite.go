@@ -3,8 +3,8 @@ package meter
 import "slices"
 
 // The functions of a rewritten module, in order: the guest's imports, Tick,
-// Stop, the guest's own, a thunk for each import, the helpers, an entry for
-// each export, and the probe.
+// Stop, the guest's own, a thunk for each import, the helpers, and an entry for
+// each export.
 const injectedImports = 2
 
 func (m *Module) tick() int           { return len(m.Imports) }
@@ -57,7 +57,6 @@ func (m *Module) Rewrite(redirect func(Import) bool) (_ []byte, err error) {
 	rw.defineThunks()
 	rw.defineHelpers()
 	rw.defineEntries()
-	rw.defineProbe()
 	for _, t := range rw.allTypes {
 		types.add().raw(0x60).name(t.Params).name(t.Results)
 	}

@@ -63,6 +63,9 @@ type Program struct {
 	globals  int
 }
 
+// CachedOnly, as the number of workers, makes [Compile] fail unless wazero's cache has the code.
+const CachedOnly = 0
+
 // Compile compiles a metered module on a number of goroutines.
 func Compile(config wazero.RuntimeConfig, wasm []byte, info meter.Info, funcs []call.Func, workers int) (*Program, error) {
 	ctx := context.Background()
@@ -75,22 +78,17 @@ func Compile(config wazero.RuntimeConfig, wasm []byte, info meter.Info, funcs []
 	if _, err := host.Instantiate(ctx); err != nil {
 		return nil, err
 	}
+	if workers == CachedOnly {
+		// wazero looks in its cache first, and several workers stop at a cancelled context.
+		cancelled, cancel := context.WithCancel(ctx)
+		cancel()
+		ctx, workers = cancelled, 2
+	}
 	compiled, err := runtime.CompileModule(experimental.WithCompilationWorkers(ctx, workers), wasm)
 	if err != nil {
 		return nil, err
 	}
 	return &Program{runtime, compiled, info.Globals}, nil
-}
-
-// HasCode reports whether the program runs real code, not [meter.Hollow]'s.
-func (p *Program) HasCode() bool {
-	in, err := p.Instantiate(0)
-	if err != nil {
-		return false
-	}
-	defer in.Close()
-	_, err = in.module.ExportedFunction(meter.Probe).Call(context.Background())
-	return err == nil
 }
 
 // Instance is one instance of a program. It takes one call at a time.

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package cache
-
-import "os"
-
-func mapOver([]byte, *os.File, int64) bool { return false }
-func willFill([]byte)                      {}
