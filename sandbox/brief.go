@@ -7,8 +7,8 @@ import (
 	"github.com/bridle/bridle/sandbox/internal/native"
 )
 
-// A briefRunner puts its snapshot off. The first call uses up the instance that
-// handled init. A second one replays init, and makes the pool after all.
+// A briefRunner takes no snapshot until it is called twice. The first call uses up
+// the instance that handled init. The second replays init, and makes the pool.
 type briefRunner struct {
 	replayer *replayer
 	world    call.World
@@ -35,7 +35,8 @@ func (g *briefRunner) Send(c *call.Call, message []byte) ([]byte, error) {
 func (g *briefRunner) next(c *call.Call) (first instance, _ *native.Pool, _ error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if first, g.first = g.first, nil; first != nil || g.pool != nil {
+	first, g.first = g.first, nil
+	if first != nil || g.pool != nil {
 		return first, g.pool, nil
 	}
 	// Init has its own limits, and takes none of this call's time.

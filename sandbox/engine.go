@@ -64,7 +64,7 @@ func NewEngine(opts Options) *Engine {
 func (e *Engine) Load(ctx context.Context, spec Spec) (*Guest, error) {
 	g, err := e.load(ctx, spec)
 	if err != nil {
-		return nil, blame(spec.Name, err)
+		return nil, nameGuest(spec.Name, err)
 	}
 	return g, nil
 }

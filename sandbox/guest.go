@@ -51,7 +51,7 @@ func (g *Guest) InitReply() []byte { return bytes.Clone(g.initReply) }
 func (g *Guest) Call(ctx context.Context, message []byte, host Host) ([]byte, error) {
 	reply, err := g.call(ctx, message, host)
 	if err != nil {
-		return nil, blame(g.name, err)
+		return nil, nameGuest(g.name, err)
 	}
 	return reply, nil
 }

@@ -46,7 +46,8 @@ func (p *program) start(ctx context.Context, spec Spec, limits call.Limits, brie
 	c := call.New(ctx, nil, limits, call.Host{})
 	c.SetHost(r.record(c, spec.Host))
 	var reply []byte
-	if err = p.boot(c, in, initTime); err == nil {
+	err = p.boot(c, in, initTime)
+	if err == nil {
 		reply, err = in.Send(c, spec.Init)
 	}
 	if in, ok := in.(*native.Instance); ok && err == nil && p.info.Restorable {
@@ -118,7 +119,8 @@ func (r *replayer) record(c *call.Call, host Host) call.Host {
 	var size int64
 	return call.Host{Log: host.Log, Call: func(ctx context.Context, request []byte) []byte {
 		reply := host.Call(ctx, request)
-		if size += int64(len(reply)); size > c.Limits.Memory {
+		size += int64(len(reply))
+		if size > c.Limits.Memory {
 			c.Stop(call.TooLarge("memory", c.Limits.Memory))
 		}
 		r.replies = append(r.replies, bytes.Clone(reply))
@@ -149,7 +151,8 @@ func (r *replayer) replay(c *call.Call, extra time.Duration) (instance, error) {
 		reply, replies = replies[0], replies[1:]
 		return reply
 	}})
-	if err = r.program.boot(c, in, extra); err == nil && r.takesInit {
+	err = r.program.boot(c, in, extra)
+	if err == nil && r.takesInit {
 		_, err = in.Send(c, r.init)
 	}
 	if err != nil {

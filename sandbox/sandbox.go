@@ -115,8 +115,8 @@ func (e *LimitError) Error() string {
 	return text
 }
 
-// blame puts a guest's name on an error.
-func blame(guest string, err error) error {
+// nameGuest puts a guest's name on an error.
+func nameGuest(guest string, err error) error {
 	if limit, ok := errors.AsType[*call.LimitError](err); ok {
 		return &LimitError{guest, limit.Limit, limit.Max}
 	}

@@ -50,7 +50,8 @@ func (s *server) init(init abi.Init) (manifest abi.Manifest, err error) {
 		return manifest, fmt.Errorf("the host speaks ABI %d, but this guest was built for ABI %d", init.ABI, abi.Version)
 	}
 	wire.Reserve()
-	if s.guest, err = s.construct(init); err != nil {
+	s.guest, err = s.construct(init)
+	if err != nil {
 		return manifest, err
 	}
 	warmUp()

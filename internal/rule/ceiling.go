@@ -24,7 +24,8 @@ func (s *Set) Under(highest Preset, origin string, allowed []Rule) *Set {
 // capped returns a finding, or a graver one that judge gets from a policy's ceiling.
 func (s *Set) capped(found event.Finding, judge func(*Set) event.Finding) event.Finding {
 	for _, limit := range s.policies {
-		// Of two refusals the policy's is told, since no allow rule answers it.
+		// If the preset and the policy object equally, name the policy: no allow rule
+		// of the user's can lift its ceiling.
 		f := judge(limit)
 		if f.Verdict > found.Verdict || f.Verdict == found.Verdict && f.Verdict > event.Allow && found.By == event.ByPreset && !s.Planning {
 			found = f

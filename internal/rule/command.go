@@ -83,7 +83,8 @@ func (p commandPattern) spread() (wide commandPattern) {
 		if word != "*" && strings.HasPrefix(word, "*") {
 			wide = append(wide, "*")
 		}
-		if wide = append(wide, word); word != "*" && strings.HasSuffix(word, "*") {
+		wide = append(wide, word)
+		if word != "*" && strings.HasSuffix(word, "*") {
 			wide = append(wide, "*")
 		}
 	}

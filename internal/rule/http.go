@@ -66,18 +66,16 @@ func hostName(host string) string {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return addr.Unmap().String()
 	}
-	rest, wild := strings.CutPrefix(host, "*.")
+	rest := strings.TrimPrefix(host, "*.")
 	if ascii, err := idna.Lookup.ToASCII(rest); err == nil {
-		if host = ascii; wild {
-			host = "*." + ascii
-		}
+		host = strings.TrimSuffix(host, rest) + ascii
 	}
 	return strings.TrimSuffix(strings.ToLower(host), ".")
 }
 
-// matches judges a request. Servers differ on dots, backslashes and semicolons
-// in a path, so a wide pattern needs one reading of it to fit, and a narrow one
-// needs all.
+// matches judges a request. Servers read dots, backslashes and semicolons in a
+// path in different ways. A deny or ask rule (wide) matches if any of those readings
+// fits, and an allow rule only if all do.
 func (p requestPattern) matches(e abi.Effect, wide bool) bool {
 	u, err := url.Parse(e.URL)
 	if err != nil {

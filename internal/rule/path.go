@@ -105,8 +105,8 @@ type pathPattern struct {
 	anywhere string
 }
 
-// bindPath binds a pattern. A wide one, as deny and ask rules have, takes in
-// every reading of the pattern and the places to which its links lead.
+// bindPath binds a pattern. wide is set for deny and ask rules. They cover every
+// path that the pattern could mean, and the places to which its links lead.
 func bindPath(pattern string, w workspace.Workspace, wide bool, links *workspace.Resolver) pathPattern {
 	root := filepath.ToSlash(w.Root)
 	if len(pattern) > 1 {

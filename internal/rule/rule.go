@@ -98,7 +98,8 @@ func MatchName(pattern, text string) bool {
 	text, ok := strings.CutPrefix(text, head)
 	for ok {
 		var part string
-		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+		part, pattern, wild = strings.Cut(pattern, "*")
+		if !wild {
 			return strings.HasSuffix(text, part)
 		}
 		_, text, ok = strings.Cut(text, part)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/text/clip"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -68,7 +69,8 @@ func bind(r Rule, w workspace.Workspace, links *workspace.Resolver) bound {
 		b.match = func(e abi.Effect) match { return sure(p.matches(e, wide)) }
 	default:
 		p, _ := parseCommand(r.Pattern) // Parse has checked it
-		if b.match = p.exactly; wide {
+		b.match = p.exactly
+		if wide {
 			b.match = p.widely
 		}
 	}
@@ -264,8 +266,5 @@ func Describe(e abi.Effect) string {
 	case abi.HTTP:
 		text = e.Method + " " + e.URL
 	}
-	if len(text) > longest {
-		text = strings.ToValidUTF8(text[:longest], "") + "…"
-	}
-	return text
+	return clip.Bytes(text, longest)
 }

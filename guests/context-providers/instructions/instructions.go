@@ -83,7 +83,8 @@ func load(host sdk.Host, folder string) abi.Item {
 		if err != nil && sdk.Code(err) != abi.NotFound {
 			host.Log("%s was skipped: %v", file, err)
 		}
-		if text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")); text != "" {
+		text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
+		if text != "" {
 			return abi.Item{ID: file, Text: text, Relevance: 1}
 		}
 	}
@@ -97,7 +98,8 @@ func foldersTo(targets []string) []string {
 	for _, target := range targets {
 		folder := "."
 		for _, name := range split(target) {
-			if folder = path.Join(folder, name); !seen[folder] {
+			folder = path.Join(folder, name)
+			if !seen[folder] {
 				seen[folder] = true
 				folders = append(folders, folder)
 			}
@@ -116,7 +118,8 @@ func distance(from, to string) int {
 }
 
 func split(folder string) []string {
-	if folder = path.Clean(folder); folder == "." {
+	folder = path.Clean(folder)
+	if folder == "." {
 		return nil
 	}
 	return strings.Split(folder, "/")

@@ -36,7 +36,8 @@ func New(config sdk.Config) (sdk.Guest, error) {
 	if err := config.Decode(&c); err != nil {
 		return sdk.Guest{}, err
 	}
-	if c.Command = strings.TrimSpace(c.Command); c.Command == "" {
+	c.Command = strings.TrimSpace(c.Command)
+	if c.Command == "" {
 		return sdk.Guest{}, errors.New(`config: "command" is missing: name the check, as in config = { command = "make test" }`)
 	}
 	c.ReadOnly = append(c.ReadOnly, readers...)

@@ -43,7 +43,8 @@ func (c call) placeOf(w word) place {
 		return ordinary
 	}
 	// To take all that a folder holds is to take the folder.
-	if text = path.Clean(text); path.Base(text) == "*" || path.Base(text) == ".*" {
+	text = path.Clean(text)
+	if path.Base(text) == "*" || path.Base(text) == ".*" {
 		text = path.Dir(text)
 	}
 	switch {

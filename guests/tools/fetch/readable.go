@@ -123,7 +123,8 @@ func (p *page) block(newlines, step int, prefix string) {
 }
 
 func (p *page) fence(step int) {
-	switch p.pre += step; {
+	p.pre += step
+	switch {
 	case p.pre < 0:
 		p.pre = 0
 	case p.pre == 1 && step > 0:
@@ -189,11 +190,13 @@ func (p *page) write(text []byte) {
 }
 
 func attribute(tokens *html.Tokenizer, name string) string {
-	for more := true; more; {
-		var key, value []byte
-		if key, value, more = tokens.TagAttr(); string(key) == name {
+	for {
+		key, value, more := tokens.TagAttr()
+		if string(key) == name {
 			return string(value)
 		}
+		if !more {
+			return ""
+		}
 	}
-	return ""
 }

@@ -69,7 +69,8 @@ type checker struct {
 
 // spend takes fuel, and reports whether the pass can go on.
 func (c *checker) spend(work int) bool {
-	if c.fuel -= work; c.fatal == nil && (c.fuel < 0 || c.calls > maxCalls) {
+	c.fuel -= work
+	if c.fatal == nil && (c.fuel < 0 || c.calls > maxCalls) {
 		c.fatal = errTooCostly
 	}
 	return c.fatal == nil

@@ -73,7 +73,8 @@ func parseObject(dec *json.Decoder, depth int) (any, error) {
 			return nil, fmt.Errorf("the key %.80q appears twice", key)
 		}
 		seen[fold(key)] = true
-		if object[key], err = parseValue(dec, depth+1); err != nil {
+		object[key], err = parseValue(dec, depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -217,7 +217,8 @@ func (c *checker) checkMember(n *node, exprs []string, object map[string]any, ke
 	p := cmp.Or(c.check(n.PropertyNames, key), c.check(sub, object[key]))
 	for _, expr := range exprs {
 		matched, checked := c.match(expr, key)
-		if known = known || matched || !checked; matched {
+		known = known || matched || !checked
+		if matched {
 			p = cmp.Or(p, c.check(n.PatternProperties[expr], object[key]))
 		}
 		if c.fatal != nil {
@@ -225,7 +226,8 @@ func (c *checker) checkMember(n *node, exprs []string, object map[string]any, ke
 		}
 	}
 	if p == nil && !known {
-		if p = c.check(n.AdditionalProperties, object[key]); p != nil && n.AdditionalProperties.Not != nil {
+		p = c.check(n.AdditionalProperties, object[key])
+		if p != nil && n.AdditionalProperties.Not != nil {
 			return unknownKey(n, key)
 		}
 	}

@@ -50,7 +50,8 @@ type pattern struct {
 
 // Compile reads the schema of an object. An empty one accepts any object.
 func Compile(raw json.RawMessage) (*Schema, error) {
-	if raw = bytes.TrimSpace(raw); len(raw) == 0 || string(raw) == "null" {
+	raw = bytes.TrimSpace(raw)
+	if len(raw) == 0 || string(raw) == "null" {
 		raw = json.RawMessage("{}")
 	}
 	if len(raw) > maxSchema || nesting(raw) > maxDepth {
@@ -122,7 +123,8 @@ func (s *Schema) link() error {
 		}
 		if n.Ref != "" {
 			target, _ := url.PathUnescape(n.Ref) // a bad escape leads nowhere
-			if s.refs[n.Ref] = places[target]; places[target] == nil {
+			s.refs[n.Ref] = places[target]
+			if places[target] == nil {
 				return fmt.Errorf("the reference %.200q leads to no part of the schema; write #/$defs/NAME", n.Ref)
 			}
 		}
@@ -173,7 +175,8 @@ func index(places map[string]*node, at string, n *node) {
 // compilePattern compiles expr if it is RE2 and there is room for it.
 func compilePattern(expr string, room *int) pattern {
 	const perByte = 10 // a short class such as \pL is a long table
-	if *room -= perByte * len(expr); *room < 0 {
+	*room -= perByte * len(expr)
+	if *room < 0 {
 		return pattern{}
 	}
 	tree, err := syntax.Parse(expr, syntax.Perl)

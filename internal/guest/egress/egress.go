@@ -86,7 +86,8 @@ var special = []netip.Prefix{
 var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
 func public(a netip.Addr) bool {
-	if a = a.Unmap().WithZone(""); nat64.Contains(a) {
+	a = a.Unmap().WithZone("")
+	if nat64.Contains(a) {
 		a, _ = netip.AddrFromSlice(a.AsSlice()[12:])
 	}
 	return a.IsGlobalUnicast() && !a.IsPrivate() && !slices.ContainsFunc(special, func(p netip.Prefix) bool { return p.Contains(a) })

@@ -9,6 +9,7 @@
 package cmdline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -95,9 +96,8 @@ type reader struct {
 
 // add records a simple command.
 func (r *reader) add(words ...word) {
-	if r.words += len(words); r.words > maxWords {
-		r.overLimit(maxWords, "words")
-	}
+	r.words += len(words)
+	r.checkLimit(r.words, maxWords, "words")
 	e := abi.Effect{Kind: abi.Shell}
 	for i, w := range words {
 		e.Argv = append(e.Argv, w.text)
@@ -118,16 +118,14 @@ func (r *reader) record(e abi.Effect) {
 		return
 	}
 	r.seen[key] = true
-	if r.effects = append(r.effects, e); len(r.effects) > maxEffects {
-		r.overLimit(maxEffects, "effects")
-	}
+	r.effects = append(r.effects, e)
+	r.checkLimit(len(r.effects), maxEffects, "effects")
 }
 
 // nested runs read one level deeper, unless that is too deep.
 func (r *reader) nested(read func()) {
-	if r.depth++; r.depth > maxDepth {
-		r.overLimit(maxDepth, "levels of nesting")
-	}
+	r.depth++
+	r.checkLimit(r.depth, maxDepth, "levels of nesting")
 	if r.err == nil {
 		read()
 	}
@@ -135,12 +133,12 @@ func (r *reader) nested(read func()) {
 }
 
 func (r *reader) fail(err error) {
-	if r.err == nil {
-		r.err = err
-	}
+	r.err = cmp.Or(r.err, err)
 }
 
-// overLimit fails for a command that has more than limit of something.
-func (r *reader) overLimit(limit int, what string) {
-	r.fail(fmt.Errorf("the command is too long or too deeply nested to judge (over %d %s); split it into several calls", limit, what))
+// checkLimit fails for a command that has more than limit of something.
+func (r *reader) checkLimit(count, limit int, what string) {
+	if count > limit {
+		r.fail(fmt.Errorf("the command is too long or too deeply nested to judge (over %d %s); split it into several calls", limit, what))
+	}
 }

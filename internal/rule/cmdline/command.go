@@ -67,7 +67,8 @@ func (r *reader) command(words []word, stdin *word) {
 		_, args = leadingOptions(args, "")
 		r.run(joined(args))
 	case "trap":
-		if _, args = leadingOptions(args, ""); len(args) > 1 || len(args) == 1 && args[0].unknown {
+		_, args = leadingOptions(args, "")
+		if len(args) > 1 || len(args) == 1 && args[0].unknown {
 			r.subshell(func() { r.run(args[0]) })
 		}
 	case "watch":

@@ -87,7 +87,8 @@ func (r *reader) sortOperands(program string, args []word) (read, written []word
 	case among(program, "touch truncate"):
 		_, written = allOptions(args, "-d --date -r --reference -s --size -t")
 	case among(program, "cp mv ln install"):
-		if read, written = r.copied(args); program == "mv" {
+		read, written = r.copied(args)
+		if program == "mv" {
 			written = append(written, read...)
 		}
 	case among(program, takesText):

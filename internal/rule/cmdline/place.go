@@ -27,7 +27,7 @@ type place struct {
 	previous []string
 }
 
-// rejoin passes a point that is reached whether or not all went well.
+// rejoin is for a point that runs even if a cd failed, such as after ; or ||.
 func (p *place) rejoin() { p.dirs, p.missed = union(p.dirs, p.missed), nil }
 
 func union(a, b []string) []string {
@@ -156,8 +156,7 @@ func (r *reader) glob(dir, pattern string) []string {
 
 // lookUp counts looks at the file system, and reports whether they may be made.
 func (r *reader) lookUp(n int) bool {
-	if r.lookups += n; r.lookups > maxLookups {
-		r.overLimit(maxLookups, "paths to look up")
-	}
+	r.lookups += n
+	r.checkLimit(r.lookups, maxLookups, "paths to look up")
 	return r.err == nil
 }

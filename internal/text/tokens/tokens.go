@@ -3,10 +3,11 @@ package tokens
 
 import (
 	"sync"
-	"unicode/utf8"
 
 	"github.com/pkoukk/tiktoken-go"
 	loader "github.com/pkoukk/tiktoken-go-loader"
+
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // pieceSize bounds what the encoder sees at once, since its time is quadratic
@@ -49,10 +50,5 @@ func pieceEnd(text string) int {
 			return i
 		}
 	}
-	for i := pieceSize; i > pieceSize-utf8.UTFMax; i-- {
-		if utf8.RuneStart(text[i]) {
-			return i
-		}
-	}
-	return pieceSize
+	return len(clip.Head(text, pieceSize))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -39,67 +38,45 @@ func planEdit(state *fold.State, rules *rule.Set, args editArgs) (gate.Plan, err
 	if err != nil {
 		return gate.Plan{}, err
 	}
-	var seen *event.FileSeen
-	plan := t.plan(func(ctx context.Context) (report string, err error) {
-		report, seen, err = t.edit(ctx, state, c)
-		return report, err
-	}, abi.Read, abi.Write)
-	plan.Seen = func(string) *event.FileSeen { return seen }
-	return plan, nil
+	edit := func(ctx context.Context, old *version) (update, error) { return t.edit(ctx, state, old, c) }
+	return t.planUpdate(edit, abi.Read, abi.Write), nil
 }
 
 // edit changes a file in its own encoding. What the caller had seen of it stays seen.
-func (t target) edit(ctx context.Context, state *fold.State, c change) (report string, seen *event.FileSeen, _ error) {
-	dir, err := t.rules.Workspace.OpenDir(filepath.Dir(t.Real), false)
-	if err != nil {
-		return "", nil, err
+func (t target) edit(ctx context.Context, state *fold.State, old *version, c change) (update, error) {
+	switch {
+	case old == nil:
+		return update{}, fs.ErrNotExist
+	case isBinary(old.data):
+		return update{}, errBinary
 	}
-	defer dir.Close()
-	err = rewrite(ctx, dir, filepath.Base(t.Real), func(old *version) (string, error) {
-		original, err := editable(old)
-		if err != nil {
-			return "", err
-		}
-		text, starts, err := t.applyTo(c, original.Text)
-		if err != nil {
-			return "", err
-		}
-		if !c.addsOnlyASCII() && textfile.Garbled(old.data) {
-			return "", errGarbledEdit
-		}
-		stored := original.Encode(text)
-		report = fmt.Sprintf("Edited %s: %s.%s", t, c.describe(starts), linkNote(old))
-		seen = nil
-		if before, err := t.seenLines(ctx, state, old.data, strings.TrimPrefix(original.Text, bom)); err == nil {
-			after := c.carry(before, starts, textfile.LineCount(strings.TrimPrefix(text, bom)))
-			seen = &event.FileSeen{Path: gate.SeenPath(t.rules.Workspace, t.Real), SHA256: gate.SeenDigest([]byte(stored)), Lines: rangesOf(after, true)}
-		}
-		return stored, nil
-	})
+	original, err := textfile.ForEdit(old.data)
 	if err != nil {
-		return "", nil, err
+		return update{}, err
 	}
-	return report, seen, nil
+	text, starts, err := t.applyTo(c, original.Text)
+	if err != nil {
+		return update{}, err
+	}
+	if !c.addsOnlyASCII() && textfile.Garbled(old.data) {
+		return update{}, errGarbledEdit
+	}
+	u := update{content: original.Encode(text), report: fmt.Sprintf("Edited %s: %s.%s", t, c.describe(starts), linkNote(old))}
+	if before, err := t.seenLines(ctx, state, old.data, original); err == nil {
+		after := c.carry(before, starts, textfile.LineCount(strings.TrimPrefix(text, bom)))
+		u.seen = &event.FileSeen{Path: gate.SeenPath(t.rules.Workspace, t.Real), SHA256: gate.SeenDigest([]byte(u.content)), Lines: rangesOf(after, true)}
+	}
+	return u, nil
 }
 
 var errGarbledEdit = errors.New("it is not valid UTF-8 and new_text would mix two encodings in it, so it was left as it is. " +
 	"Add only ASCII text, or first convert it with a command such as iconv")
 
-func editable(file *version) (textfile.Original, error) {
-	switch {
-	case file == nil:
-		return textfile.Original{}, fs.ErrNotExist
-	case isBinary(file.data):
-		return textfile.Original{}, errBinary
-	}
-	return textfile.ForEdit(file.data)
-}
-
 // describe says where the new text stands, given the lines at which it starts.
 func (c change) describe(lines []int) string {
 	switch n := textfile.LineCount(c.to); {
 	case len(lines) > 1:
-		return fmt.Sprintf("%d replacements, at lines %s", len(lines), numbers(lines))
+		return fmt.Sprintf("%d replacements, at lines %s", len(lines), listFirst(lines, 10, strconv.Itoa))
 	case n == 0:
 		return fmt.Sprintf("removed the text at line %d", lines[0])
 	case n == 1:
@@ -107,17 +84,4 @@ func (c change) describe(lines []int) string {
 	default:
 		return fmt.Sprintf("the new text is at lines %d-%d", lines[0], lines[0]+n-1)
 	}
-}
-
-// numbers lists the first few line numbers.
-func numbers(lines []int) string {
-	const most = 10
-	var words []string
-	for _, n := range lines[:min(len(lines), most)] {
-		words = append(words, strconv.Itoa(n))
-	}
-	if len(lines) > most {
-		words = append(words, "…")
-	}
-	return strings.Join(words, ", ")
 }

@@ -31,8 +31,8 @@ func scope(rules *rule.Set, folder, glob string) (target, filter, error) {
 		return target{}, filter{}, fmt.Errorf("bad glob %.200q: %w", glob, err)
 	}
 	var f filter
-	glob = textfile.UnescapeName(glob)
-	if glob, f.negated = strings.CutPrefix(glob, "!"); f.negated {
+	glob, f.negated = strings.CutPrefix(textfile.UnescapeName(glob), "!")
+	if f.negated {
 		glob = strings.TrimSuffix(glob, "/")
 	}
 	f.glob, f.anchored = strings.TrimPrefix(glob, "./"), strings.Contains(glob, "/") || glob == ".." || glob == "."
@@ -41,7 +41,8 @@ func scope(rules *rule.Set, folder, glob string) (target, filter, error) {
 		if wild := strings.IndexAny(glob, `*?[{\`); wild >= 0 {
 			start = glob[:strings.LastIndexByte(glob[:wild], '/')+1]
 		}
-		if f.glob = glob[len(start):]; strings.HasSuffix(f.glob, "/") {
+		f.glob = glob[len(start):]
+		if strings.HasSuffix(f.glob, "/") {
 			f.glob += "**"
 		}
 		if path.IsAbs(start) || filepath.IsAbs(start) || strings.HasPrefix(start, "~/") {

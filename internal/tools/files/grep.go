@@ -18,6 +18,7 @@ import (
 	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/clip"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -90,7 +91,7 @@ func (s *search) run(ctx context.Context) (string, error) {
 	}
 	if n := len(s.skipped); n > 0 {
 		s.out.note("Skipped %s (unreadable, or over %d MiB), such as %s. To search one, give it as path.",
-			count(n, "file"), maxSearched>>20, window(strings.Join(s.skipped[:min(n, 3)], ", "), 0, 600))
+			count(n, "file"), maxSearched>>20, clip.Bytes(strings.Join(s.skipped[:min(n, 3)], ", "), 600))
 	}
 	s.walker.remark(&s.out)
 	return s.out.String(), nil

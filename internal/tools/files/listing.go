@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // maxOutput keeps a result, with its notes, under the size at which it would spill.
@@ -21,7 +22,8 @@ type listing struct {
 // add appends a line, and reports whether there was room for it.
 func (l *listing) add(line string) bool {
 	line = strings.ToValidUTF8(line, "\ufffd")
-	if l.full = l.full || l.lines == l.most || l.Len()+len(line) >= maxOutput; l.full {
+	l.full = l.full || l.lines == l.most || l.Len()+len(line) >= maxOutput
+	if l.full {
 		return false
 	}
 	l.lines++
@@ -35,10 +37,10 @@ func (l *listing) note(format string, args ...any) { fmt.Fprintf(l, "["+format+"
 
 // window returns about size bytes of a line from the given offset, and marks
 // what it leaves out.
-func window[Text string | []byte](line Text, from, size int) string {
+func window(line string, from, size int) string {
 	from = max(0, min(from, len(line)-size))
 	to := min(from+size, len(line))
-	text := string(line[runeStart(line, from):runeStart(line, to)])
+	text := clip.Head(line, to)[len(clip.Head(line, from)):]
 	if from > 0 {
 		text = "…" + text
 	}
@@ -48,14 +50,16 @@ func window[Text string | []byte](line Text, from, size int) string {
 	return text
 }
 
-// runeStart moves an offset back to the start of the character that it is in.
-func runeStart[Text string | []byte](text Text, at int) int {
-	for i := at; at < len(text) && i >= 0 && i > at-utf8.UTFMax; i-- {
-		if utf8.RuneStart(text[i]) {
-			return i
-		}
+// listFirst spells the first few items, with commas between them.
+func listFirst[Item any](items []Item, most int, spell func(Item) string) string {
+	var words []string
+	for _, item := range items[:min(len(items), most)] {
+		words = append(words, spell(item))
 	}
-	return at
+	if len(items) > most {
+		words = append(words, "…")
+	}
+	return strings.Join(words, ", ")
 }
 
 func count(n int, noun string) string {

@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"time"
@@ -17,7 +18,14 @@ func lock(ctx context.Context, dir *os.Root, name string) (unlock func(), err er
 	ctx, cancel := context.WithTimeoutCause(ctx, maxLockWait, errLocked)
 	defer cancel()
 	for {
-		unlock, err = tryLock(dir, name)
+		file, err := openToWrite(dir, name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return func() {}, nil // create needs no lock
+		}
+		if err != nil {
+			return nil, err
+		}
+		unlock, err = tryLock(file, dir, name)
 		if unlock != nil || err != nil {
 			return unlock, err
 		}

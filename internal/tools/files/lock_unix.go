@@ -4,22 +4,14 @@ package files
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-// tryLock returns nil if the lock is taken. The lock is on the file itself, so it
-// holds between users and containers, and leaves nothing behind.
-func tryLock(dir *os.Root, name string) (unlock func(), err error) {
-	file, err := openToWrite(dir, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return func() {}, nil // create needs no lock
-	}
-	if err != nil {
-		return nil, err
-	}
+// tryLock takes over the open file, and returns nil if the lock is taken. The lock is
+// on the file itself, so it holds between users and containers, and leaves nothing behind.
+func tryLock(file *os.File, dir *os.Root, name string) (unlock func(), err error) {
 	// Any other error says that this file system has no locks. The check before
 	// the rename is then all that there is.
 	err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)

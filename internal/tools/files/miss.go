@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/text/clip"
 	"github.com/bridle/bridle/internal/text/suggest"
 	"github.com/bridle/bridle/internal/text/textfile"
 )
@@ -22,7 +23,8 @@ const (
 
 var numbered = regexp.MustCompile(`^\s*\d+\t`)
 
-// miss explains why the text to replace is not in view, and shows what is.
+// miss explains why the text to replace was not found, and shows the nearest lines.
+// view is the file's text with LF line ends.
 func (c change) miss(view string) error {
 	if err := c.missedMarker(view); err != nil {
 		return err
@@ -43,8 +45,9 @@ func (c change) miss(view string) error {
 	}
 	if !spacing {
 		var skipped int
-		if first, skipped = nearest(view, c.from); first < 0 {
-			first, _ = nearest(view, respelt(view, c.from))
+		first, skipped = nearest(view, c.from)
+		if first < 0 {
+			first, _ = nearest(view, nearestWord(view, c.from))
 		}
 		if first < 0 {
 			return errors.New(problem + " No line is like it: read the file again.")
@@ -54,10 +57,11 @@ func (c change) miss(view string) error {
 	var near strings.Builder
 	n := 0
 	for line := range strings.Lines(view) {
-		if n++; n > first+size+1 {
+		n++
+		if n > first+size+1 {
 			break
 		} else if n >= first {
-			fmt.Fprintf(&near, "\n%d\t%s", n, window(strings.TrimSuffix(line, "\n"), 0, maxNearBytes))
+			fmt.Fprintf(&near, "\n%d\t%s", n, clip.Bytes(strings.TrimSuffix(line, "\n"), maxNearBytes))
 		}
 	}
 	return errors.New(problem + " The nearest lines are:" + near.String())
@@ -87,7 +91,8 @@ func findIgnoringSpace(view, text string) (line int, found bool) {
 		return 0, false
 	}
 	for each := range strings.Lines(view) {
-		if at -= len(squeeze(each)); at < 0 {
+		at -= len(squeeze(each))
+		if at < 0 {
 			break
 		}
 		line++
@@ -128,7 +133,8 @@ func nearest(view, text string) (start, skipped int) {
 	eachWord(view, func(line int, word string) {
 		for _, place := range places[word] {
 			at := max(line-place, 0)
-			if votes[at] += float32(len(word)) / float32(uses[word]); start < 0 || votes[at] > votes[start] {
+			votes[at] += float32(len(word)) / float32(uses[word])
+			if start < 0 || votes[at] > votes[start] {
 				start = at
 			}
 		}
@@ -143,8 +149,8 @@ func nearest(view, text string) (start, skipped int) {
 	return start, strings.Count(text[:same], "\n")
 }
 
-// respelt returns the word of view that is nearest to the longest of text, or "".
-func respelt(view, text string) string {
+// nearestWord returns the word of view that is nearest to the longest of text, or "".
+func nearestWord(view, text string) string {
 	const maxWords = 20_000
 	var longest string
 	eachWord(text, func(_ int, word string) {

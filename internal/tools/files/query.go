@@ -33,10 +33,11 @@ func compileQuery(pattern string) (*query, error) {
 	if tooLarge(tree) {
 		return nil, fmt.Errorf("the pattern is too large (over %d instructions); use smaller repeat counts, or several searches", maxProgram)
 	}
-	q := &query{fold: ignoresCase(tree)}
-	if q.expr, err = regexp.Compile(pattern); err != nil {
+	expr, err := regexp.Compile(pattern)
+	if err != nil {
 		return nil, err
 	}
+	q := &query{expr: expr, fold: ignoresCase(tree)}
 	needles := required(tree)
 	if len(needles) > 0 && !slices.ContainsFunc(needles, func(n string) bool { return !strings.Contains(n, "\n") }) {
 		return nil, errors.New("a pattern is matched against one line at a time, so it cannot hold a line break")
@@ -75,7 +76,8 @@ func required(re *syntax.Regexp) (needles []string) {
 	case syntax.OpAlternate:
 		for _, sub := range re.Sub {
 			some := required(sub)
-			if needles = append(needles, some...); some == nil || len(needles) > most {
+			needles = append(needles, some...)
+			if some == nil || len(needles) > most {
 				return nil
 			}
 		}
@@ -99,7 +101,8 @@ func longer(a, b []string) []string {
 
 var lowerCase = func() (table [256]byte) {
 	for i := range table {
-		if table[i] = byte(i); 'A' <= i && i <= 'Z' {
+		table[i] = byte(i)
+		if 'A' <= i && i <= 'Z' {
 			table[i] += 'a' - 'A'
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/clip"
 	"github.com/bridle/bridle/internal/text/textfile"
 )
 
@@ -90,8 +91,8 @@ func (p *page) file(ctx context.Context, file *os.File) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var check utf8Check
-	lines := bufio.NewReaderSize(io.TeeReader(text, &check), int(min(max(info.Size(), 4<<10), 64<<10)))
+	check := newUTF8Check()
+	lines := bufio.NewReaderSize(io.TeeReader(text, check), int(min(max(info.Size(), 4<<10), 64<<10)))
 	ended, err := p.addLines(lines, info.Size())
 	if err != nil {
 		return "", err
@@ -154,7 +155,7 @@ func nextLine(r *bufio.Reader, wanted bool) (line string, cut bool, err error) {
 		return "", false, err
 	}
 	if wanted {
-		line = window(trimLineEnd(part), 0, maxLineBytes)
+		line = clip.Bytes(string(trimLineEnd(part)), maxLineBytes)
 	}
 	size := 0
 	for errors.Is(err, bufio.ErrBufferFull) {
@@ -190,7 +191,8 @@ func (p *page) folder(t target, dir *os.Root) (string, error) {
 		if entry.IsDir() {
 			name += "/"
 		}
-		if n++; n >= p.first {
+		n++
+		if n >= p.first {
 			p.add(name)
 		}
 	}

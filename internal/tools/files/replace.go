@@ -9,8 +9,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 
+	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -29,9 +34,39 @@ type version struct {
 	data []byte
 }
 
-// rewrite gives a file the content that derive makes of its present version,
-// which is nil if there is no file. A reader, or a crash, sees all of the old or
-// all of the new.
+// update is what a write or an edit makes of a file.
+type update struct {
+	content, report string
+	// seen is what the caller then knows of the file, if anything.
+	seen *event.FileSeen
+}
+
+// planUpdate plans a call that derives an update from t's present version, which
+// is nil if there is no file. A call that does not read may also make folders.
+func (t target) planUpdate(derive func(context.Context, *version) (update, error), kinds ...abi.EffectKind) gate.Plan {
+	var seen *event.FileSeen
+	plan := t.plan(func(ctx context.Context) (string, error) {
+		dir, err := t.rules.Workspace.OpenDir(filepath.Dir(t.Real), !slices.Contains(kinds, abi.Read))
+		if err != nil {
+			return "", err
+		}
+		defer dir.Close()
+		var u update
+		err = rewrite(ctx, dir, filepath.Base(t.Real), func(old *version) (_ string, err error) {
+			u, err = derive(ctx, old)
+			return u.content, err
+		})
+		if err == nil {
+			seen = u.seen
+		}
+		return u.report, err
+	}, kinds...)
+	plan.Seen = func(string) *event.FileSeen { return seen }
+	return plan
+}
+
+// rewrite gives a file the content that derive makes of its present version. A
+// reader, or a crash, sees all of the old or all of the new.
 //
 // Sessions take turns by a lock. A person's editor knows no lock, so if the file
 // is saved meanwhile, rewrite starts again from what was saved.

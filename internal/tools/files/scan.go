@@ -53,7 +53,8 @@ func (s *scanner) scan(ctx context.Context, file io.Reader, wanted int) (hits []
 				continue
 			}
 			line, counted = line+bytes.Count(chunk[counted:from], newline), from
-			if hits = append(hits, hit{line, window(text, match[0]-maxHitBytes/3, maxHitBytes)}); len(hits) == wanted {
+			hits = append(hits, hit{line, window(string(text), match[0]-maxHitBytes/3, maxHitBytes)})
+			if len(hits) == wanted {
 				return hits, nil
 			}
 		}

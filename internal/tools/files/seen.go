@@ -35,9 +35,8 @@ func callers(ctx context.Context) (names []string) {
 }
 
 // seenLines says of each line of a file whether the current call's callers have
-// seen it. The file has the bytes data, and the given text with no byte order
-// mark. It fails if they have not seen this version at all.
-func (t target) seenLines(ctx context.Context, state *fold.State, data []byte, text string) ([]bool, error) {
+// seen it. It fails if they have not seen this version at all.
+func (t target) seenLines(ctx context.Context, state *fold.State, data []byte, original textfile.Original) ([]bool, error) {
 	var versions []event.FileSeen
 	for _, caller := range callers(ctx) {
 		if seen, ok := state.FileSeen(caller, gate.SeenPath(t.rules.Workspace, t.Real)); ok {
@@ -52,7 +51,7 @@ func (t target) seenLines(ctx context.Context, state *fold.State, data []byte, t
 	if len(versions) == 0 {
 		return nil, errChangedSince
 	}
-	lines := make([]bool, textfile.LineCount(text))
+	lines := make([]bool, textfile.LineCount(strings.TrimPrefix(original.Text, bom)))
 	for _, seen := range versions {
 		for _, r := range seen.Lines {
 			for n := max(r.First, 1); n <= min(r.Last, len(lines)); n++ {
@@ -75,24 +74,18 @@ func rangesOf(lines []bool, value bool) (ranges []event.LineRange) {
 
 // checkAllSeen names the lines that have not been seen, if there are any.
 func checkAllSeen(lines []bool) error {
-	const most = 5
 	unseen := rangesOf(lines, false)
 	if len(unseen) == 0 {
 		return nil
 	}
-	var words []string
-	for _, r := range unseen[:min(len(unseen), most)] {
-		word := strconv.Itoa(r.First)
+	list := listFirst(unseen, 5, func(r event.LineRange) string {
 		if r.Last > r.First {
-			word += "-" + strconv.Itoa(r.Last)
+			return fmt.Sprintf("%d-%d", r.First, r.Last)
 		}
-		words = append(words, word)
-	}
-	if len(unseen) > most {
-		words = append(words, "…")
-	}
+		return strconv.Itoa(r.First)
+	})
 	return fmt.Errorf("you have not seen all of it (unseen lines: %s), so it was left as it is. Change a part with edit, "+
-		"or first read those lines with offset and limit. A line that comes redacted or cut stays unseen", strings.Join(words, ", "))
+		"or first read those lines with offset and limit. A line that comes redacted or cut stays unseen", list)
 }
 
 // carry returns which of a file's lines are seen after the change, given which

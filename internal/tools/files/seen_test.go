@@ -193,7 +193,7 @@ func FuzzUTF8Check(f *testing.F) {
 	f.Add([]byte("a\xf0\x9f\x98"), uint8(1))
 	f.Add([]byte("\xe2a\x80"), uint8(0))
 	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
-		var check utf8Check
+		check := newUTF8Check()
 		for part := range slices.Chunk(data, int(size)+1) {
 			_, _ = check.Write(part)
 		}

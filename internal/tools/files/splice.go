@@ -2,6 +2,7 @@ package files
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -81,7 +82,7 @@ func (c change) find(view string) ([]int, error) {
 		lines[i], done = line, at
 	}
 	return nil, fmt.Errorf("old_text matches %d times, at lines %s; add nearby lines to pick one, or set replace_all",
-		len(matches), numbers(lines))
+		len(matches), listFirst(lines, 10, strconv.Itoa))
 }
 
 // shared returns how many bytes two texts share at their start, and how many

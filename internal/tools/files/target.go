@@ -110,12 +110,7 @@ func (t target) readable(rel string) bool {
 }
 
 func allowed(rules *rule.Set, effects []abi.Effect) bool {
-	for _, e := range effects {
-		if rules.JudgeEffect(e).Verdict != event.Allow {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(effects, func(e abi.Effect) bool { return rules.JudgeEffect(e).Verdict != event.Allow })
 }
 
 // open opens t, which is either a file or a folder.

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
+
 	"github.com/bridle/bridle/internal/text/textfile"
 )
 
@@ -50,34 +53,25 @@ func asText(ctx context.Context, file io.Reader, scratch *[sniffed]byte) (io.Rea
 
 // utf8Check finds out whether all that is written to it is valid UTF-8.
 type utf8Check struct {
-	// open is the start of a character whose end has yet to come.
-	open    []byte
-	invalid bool
+	validator *transform.Writer
+	err       error
+}
+
+func newUTF8Check() *utf8Check {
+	return &utf8Check{validator: transform.NewWriter(io.Discard, encoding.UTF8Validator)}
 }
 
 func (c *utf8Check) Write(p []byte) (int, error) {
-	rest := p
-	for len(c.open) > 0 && len(rest) > 0 {
-		c.open = append(c.open, rest[0])
-		rest = rest[1:]
-		if utf8.FullRune(c.open) {
-			c.invalid = c.invalid || !utf8.Valid(c.open)
-			c.open = c.open[:0]
-		}
+	if c.err == nil {
+		_, c.err = c.validator.Write(p)
 	}
-	if len(rest) == 0 {
-		return len(p), nil
-	}
-	if last := runeStart(rest, len(rest)-1); !utf8.FullRune(rest[last:]) {
-		c.open = append(c.open, rest[last:]...)
-		rest = rest[:last]
-	}
-	c.invalid = c.invalid || !utf8.Valid(rest)
 	return len(p), nil
 }
 
 // failed reports whether the text so far is not valid. ended says that no more follows.
-func (c *utf8Check) failed(ended bool) bool { return c.invalid || ended && len(c.open) > 0 }
+func (c *utf8Check) failed(ended bool) bool {
+	return c.err != nil || ended && c.validator.Close() != nil
+}
 
 type cancellable struct {
 	ctx context.Context

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/bridle/bridle/abi"
@@ -38,50 +37,31 @@ func planWrite(state *fold.State, rules *rule.Set, args writeArgs) (gate.Plan, e
 	if err != nil {
 		return gate.Plan{}, err
 	}
-	var seen *event.FileSeen
-	plan := t.plan(func(ctx context.Context) (report string, err error) {
-		report, seen, err = t.write(ctx, state, args.Content)
-		return report, err
-	}, abi.Write)
-	plan.Seen = func(string) *event.FileSeen { return seen }
-	return plan, nil
+	write := func(ctx context.Context, old *version) (update, error) { return t.write(ctx, state, old, args.Content) }
+	return t.planUpdate(write, abi.Write), nil
 }
 
-func (t target) write(ctx context.Context, state *fold.State, content string) (report string, _ *event.FileSeen, _ error) {
+func (t target) write(ctx context.Context, state *fold.State, old *version, content string) (update, error) {
 	if _, secret := t.rules.Workspace.StandIn(t.Real); secret {
-		return "", nil, errSecretReplaced
+		return update{}, errSecretReplaced
 	}
-	dir, err := t.rules.Workspace.OpenDir(filepath.Dir(t.Real), true)
-	if err != nil {
-		return "", nil, err
-	}
-	defer dir.Close()
 	size := count(textfile.LineCount(content), "line")
-	var stored string
-	err = rewrite(ctx, dir, filepath.Base(t.Real), func(old *version) (string, error) {
-		if old == nil {
-			stored = content
-			report = fmt.Sprintf("Created %s (%s).", t, size)
-			return stored, nil
-		}
+	report := fmt.Sprintf("Created %s (%s).", t, size)
+	if old != nil {
 		original, err := t.replaceable(ctx, state, old.data)
 		if err != nil {
-			return "", err
+			return update{}, err
 		}
-		stored = original.Encode(inFormOf(original, content))
+		content = original.Encode(inFormOf(original, content))
 		report = fmt.Sprintf("Replaced %s (%s).%s", t, size, linkNote(old))
-		return stored, nil
-	})
-	if err != nil {
-		return "", nil, err
 	}
-	return report, gate.SeenWhole(t.rules.Workspace, t.Real, []byte(stored)), nil
+	return update{content, report, gate.SeenWhole(t.rules.Workspace, t.Real, []byte(content))}, nil
 }
 
 // replaceable returns a file's text, if the caller knows all that a write would destroy.
 func (t target) replaceable(ctx context.Context, state *fold.State, data []byte) (textfile.Original, error) {
 	original, damaged := textfile.ForEdit(data)
-	lines, err := t.seenLines(ctx, state, data, strings.TrimPrefix(original.Text, bom))
+	lines, err := t.seenLines(ctx, state, data, original)
 	switch {
 	case err != nil && t.rules.Judge("read", t.Effects(abi.Read)).Verdict == event.Deny:
 		return original, errMayNotRead // this comes first, since the others tell of the content

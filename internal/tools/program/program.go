@@ -122,7 +122,8 @@ func (t tool) run(ctx context.Context, args arguments) (abi.ToolResult, error) {
 	defer stop(nil)
 	calls := 0
 	result, err := engine.Run(ctx, abi.ToolCall{Name: name, Args: message}, func(tool string) (grant error) {
-		if calls++; calls > t.limits.Calls {
+		calls++
+		if calls > t.limits.Calls {
 			stop(fmt.Errorf("it tried more than %d calls; the first %[1]d were made", t.limits.Calls))
 		}
 		if !slices.ContainsFunc(args.Allowed, func(pattern string) bool { return rule.MatchName(pattern, tool) }) {

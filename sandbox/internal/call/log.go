@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	maxLog       = 1 << 20 // written in one call; more stops the guest
-	maxShown     = 64 << 10
-	maxLines     = 1000
-	maxLastWords = 600
+	maxLog          = 1 << 20 // written in one call; more stops the guest
+	maxShown        = 64 << 10
+	maxLines        = 1000
+	maxCrashMessage = 600
 )
 
 // A log is what a guest has written in one call.
@@ -44,7 +44,8 @@ func (l *log) flush(show func(string)) {
 			l.lines++
 			show(text)
 		}
-		if l.cut = len(line) > room || l.lines == maxLines; l.cut {
+		l.cut = len(line) > room || l.lines == maxLines
+		if l.cut {
 			show("(the rest of this call's log is left out)")
 			return
 		}
@@ -67,22 +68,22 @@ var (
 	goFrame   = regexp.MustCompile(`(?m)^(\S.*)\n\t(\S+\.go:\d+)`)
 )
 
-// lastWords returns the part of the log that best explains a crash.
-func (l *log) lastWords() string {
+// crashMessage returns the part of the log that best explains a crash.
+func (l *log) crashMessage() string {
 	var words []byte
 	var place string
 	if at := panicLine.FindIndex(l.text); at != nil {
 		var trace []byte
 		words, trace, _ = bytes.Cut(l.text[at[0]:], []byte("\n\n"))
-		words = words[:min(len(words), maxLastWords)]
+		words = words[:min(len(words), maxCrashMessage)]
 		for _, frame := range goFrame.FindAllSubmatch(trace, 20) {
 			if !bytes.HasPrefix(frame[1], []byte("runtime.")) && !bytes.HasPrefix(frame[1], []byte("panic(")) {
-				place = " (at " + printable(frame[2][max(0, len(frame[2])-maxLastWords):]) + ")"
+				place = " (at " + printable(frame[2][max(0, len(frame[2])-maxCrashMessage):]) + ")"
 				break
 			}
 		}
 	} else {
-		words = l.text[max(0, len(l.text)-maxLastWords):]
+		words = l.text[max(0, len(l.text)-maxCrashMessage):]
 	}
 	return strings.Join(strings.Fields(printable(words)), " ") + place
 }
@@ -102,7 +103,7 @@ func (c *Call) explain(err error) error {
 }
 
 func (c *Call) crash(what string) error {
-	if words := c.log.lastWords(); words != "" {
+	if words := c.log.crashMessage(); words != "" {
 		return fmt.Errorf("%s: %s", what, words)
 	}
 	return errors.New(what)

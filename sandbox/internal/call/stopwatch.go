@@ -34,7 +34,8 @@ func (s *stopwatch) read() {
 // costs a system call, so it is read when the wall clock says that it might
 // matter, and now and then in case that one stands still, as under synctest.
 func (s *stopwatch) exceeds(limit time.Duration) bool {
-	if s.checks++; s.checks%256 == 0 || s.used+time.Since(s.readAt) > limit {
+	s.checks++
+	if s.checks%256 == 0 || s.used+time.Since(s.readAt) > limit {
 		s.read()
 	}
 	return s.used > limit

@@ -70,7 +70,8 @@ func (m *mapping) restore(f *file) bool {
 		}
 		return err == nil
 	}
-	if m.restores++; m.restores%dropEvery != 0 && m.copyBack(view) {
+	m.restores++
+	if m.restores%dropEvery != 0 && m.copyBack(view) {
 		return true
 	}
 	m.faults = 0

@@ -51,7 +51,8 @@ func (f *function) declareLocals() {
 	f.w.uint(groups + 1)
 	for range groups {
 		n := f.r.count("locals", maxLocals)
-		if f.locals += n; f.locals > maxLocals {
+		f.locals += n
+		if f.locals > maxLocals {
 			f.r.refuse("too many locals: the limit is %d", maxLocals)
 		}
 		f.w.uint(n).raw(f.r.valueType()[0])
@@ -123,7 +124,8 @@ func (f *function) instruction() {
 	case opVector:
 		f.vector()
 	default:
-		switch w.raw(op); {
+		w.raw(op)
+		switch {
 		case opFirstAccess <= op && op <= opLastAccess:
 			f.access()
 		case op < opFirstNumeric || op > opLastNumeric:

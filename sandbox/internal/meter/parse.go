@@ -123,7 +123,8 @@ func (m *Module) parseSection(id byte, r *reader) {
 	case exportSection:
 		each("exports", maxExports, m.parseExport)
 	case startSection:
-		if m.export(Start, r.index("function", len(m.functions))); m.Exports[Start] != (Type{}) {
+		m.export(Start, r.index("function", len(m.functions)))
+		if m.Exports[Start] != (Type{}) {
 			r.refuse("the start function takes or returns values")
 		}
 	case elementSection:

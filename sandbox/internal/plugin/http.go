@@ -50,7 +50,8 @@ func fetch(c *call.Call, head, body []byte) (response abi.HTTPResponse, err erro
 	if reply.Error != "" {
 		return response, errors.New(reply.Error)
 	}
-	if err = json.Unmarshal(reply.OK, &response); err == nil && response.Truncated {
+	err = json.Unmarshal(reply.OK, &response)
+	if err == nil && response.Truncated {
 		err = errors.New("the response is longer than the host accepts")
 	}
 	return response, err

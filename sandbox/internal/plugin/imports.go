@@ -123,7 +123,8 @@ func (in *Instance) setVar(stack []uint64) {
 	if old, ok := in.vars[name]; ok {
 		in.varBytes -= overhead + len(name) + len(old)
 	}
-	if in.varBytes += overhead + len(name) + len(value); in.varBytes > maxVarBytes {
+	in.varBytes += overhead + len(name) + len(value)
+	if in.varBytes > maxVarBytes {
 		in.call.Stop(call.TooLarge("vars", maxVarBytes))
 	}
 	in.vars[name] = value

@@ -106,7 +106,8 @@ func assemble(code string, index func(string) []byte) (out []byte) {
 			if !isRaw {
 				raw = instructions[word]
 			}
-			if out, err = hex.AppendDecode(out, []byte(raw)); err != nil || raw == "" {
+			out, err = hex.AppendDecode(out, []byte(raw))
+			if err != nil || raw == "" {
 				panic("wasmtest: unknown word " + word)
 			}
 		}

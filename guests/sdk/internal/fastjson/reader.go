@@ -100,7 +100,8 @@ func (r *Reader) Raw() string {
 		for end < len(start) && start[end] > ' ' && start[end] != ',' && start[end] != ']' && start[end] != '}' {
 			end++
 		}
-		if r.rest = start[end:]; end == 0 {
+		r.rest = start[end:]
+		if end == 0 {
 			r.Fail()
 		}
 	}
@@ -130,7 +131,8 @@ func (r *Reader) Text() string {
 	out := make([]byte, 0, len(text))
 	for {
 		i := plain(text, 0)
-		if out = append(out, text[:i]...); i+1 >= len(text) {
+		out = append(out, text[:i]...)
+		if i+1 >= len(text) {
 			return string(out)
 		}
 		char, size := unescape(text[i:])

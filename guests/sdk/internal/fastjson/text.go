@@ -16,7 +16,8 @@ func AppendText(out []byte, text string) []byte {
 	out = append(slices.Grow(out, len(text)+len(text)/8+2), '"')
 	for {
 		i := plain(text, 0)
-		if out = append(out, text[:i]...); i == len(text) {
+		out = append(out, text[:i]...)
+		if i == len(text) {
 			return append(out, '"')
 		}
 		switch b := text[i]; b {

@@ -66,7 +66,8 @@ func (e *engine) start(message []byte) (string, error) {
 	if init.ABI != 1 {
 		return "", fmt.Errorf("the host speaks ABI %d, but this engine was built for ABI 1", init.ABI)
 	}
-	if e.file = init.Script.Name; e.file == "" {
+	e.file = init.Script.Name
+	if e.file == "" {
 		return "", errors.New("the init message has no script")
 	}
 	tree, err := goja.Parse(e.file, init.Script.Source, parser.WithDisableSourceMaps)
