@@ -8,7 +8,8 @@ import (
 )
 
 // Host answers a guest's requests during one call. Its methods are the typed
-// forms of the ops; all but Log need a grant. A test can pass any function.
+// forms of the ops; all but Log need a grant. A failure that the host reports is a
+// [*HostError]. A test can pass any function.
 type Host func(abi.Request) abi.Response
 
 // HostError is the host's answer to a request that failed.
@@ -35,7 +36,7 @@ func (h Host) Log(format string, args ...any) {
 // GetState decodes what is stored under key into value, a pointer. If nothing
 // is stored, value is left as it is.
 func (h Host) GetState(key string, value any) error {
-	return h.Call(abi.Request{Op: abi.OpStateGet, Key: key}, value)
+	return h.call(abi.Request{Op: abi.OpStateGet, Key: key}, value)
 }
 
 // PutState stores value under key for the rest of the session. Nil deletes it.
@@ -44,7 +45,7 @@ func (h Host) PutState(key string, value any) error {
 	if err != nil {
 		return err
 	}
-	return h.Call(abi.Request{Op: abi.OpStatePut, Key: key, Value: encoded}, nil)
+	return h.call(abi.Request{Op: abi.OpStatePut, Key: key, Value: encoded}, nil)
 }
 
 // Clock returns the host's time. Package time sees only a fake clock.
@@ -114,9 +115,8 @@ func (h Host) Tool(name string, args any) (abi.ToolResult, error) {
 	return ask[abi.ToolResult](h, abi.Request{Op: abi.OpTool, Name: name, Args: encoded})
 }
 
-// Call makes any request, and decodes its value into result unless either is
-// null. A failure that the host reports is an [*HostError].
-func (h Host) Call(request abi.Request, result any) error {
+// call makes a request, and decodes its value into result unless either is null.
+func (h Host) call(request abi.Request, result any) error {
 	response := h(request)
 	if response.Error != "" {
 		return &HostError{Code: response.Code, Message: response.Error}
@@ -132,7 +132,7 @@ func (h Host) Call(request abi.Request, result any) error {
 
 func ask[T any](h Host, request abi.Request) (T, error) {
 	var result T
-	err := h.Call(request, &result)
+	err := h.call(request, &result)
 	return result, err
 }
 

@@ -13,8 +13,8 @@ import (
 func TestTheZeroStubRefusesWhatNeedsSettingUp(t *testing.T) {
 	host := new(sdktest.Stub).Host()
 	for _, op := range []abi.Op{abi.OpClock, abi.OpEnv, abi.OpRead, abi.OpList, abi.OpHTTP, abi.OpTool} {
-		if err := host.Call(abi.Request{Op: op}, nil); sdk.Code(err) != abi.Refused {
-			t.Errorf("%s: got %v", op, err)
+		if got := host(abi.Request{Op: op}); got.Error == "" || got.Code != abi.Refused {
+			t.Errorf("%s: got %+v", op, got)
 		}
 	}
 }
