@@ -52,14 +52,14 @@ func TestOnlyTheInsideOfAKeyIsBare(t *testing.T) {
 
 func TestPassagesStayWithinANarrowBound(t *testing.T) {
 	text := "# one\n\n" + strings.Repeat("長", 900) + "\n" + strings.Repeat("a short line\n", 200) + strings.Repeat("x", 2500)
-	var all string
+	var all strings.Builder
 	for p := range (Cutter{Enough: 900, Max: 1000}).Passages(text) {
 		if len(p.Text) > 1000 || !utf8.ValidString(p.Text) || p.Heading != "" {
 			t.Errorf("got %+v", p)
 		}
-		all += p.Text
+		all.WriteString(p.Text)
 	}
-	if strings.ReplaceAll(all, "\n", "") != strings.ReplaceAll(text, "\n", "") {
-		t.Errorf("the passages come to %q", all)
+	if strings.ReplaceAll(all.String(), "\n", "") != strings.ReplaceAll(text, "\n", "") {
+		t.Errorf("the passages come to %q", all.String())
 	}
 }
