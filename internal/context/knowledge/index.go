@@ -60,18 +60,19 @@ func hash[T string | []byte](term T) uint64 {
 	return (h ^ h>>(64-hashShift)) << hashShift
 }
 
-// appendPostings appends the passages that hold a term, numbered from start.
-func (x *index) appendPostings(to []search.Posting[int], term string, start int) []search.Posting[int] {
-	least := hash(term)
-	// No posting has all its other bits set, since the last passage number is unused.
-	first, end := x.postings.from(least), x.postings.from(least|(1<<hashShift-1))
-	to = slices.Grow(to, end-first)
-	for i := first; i < end; i++ {
-		word := x.postings.at(i)
+// find returns the postings of a term.
+func (x *index) find(term string) words {
+	first := hash(term) // no posting has all its other bits set, since the last passage number is unused
+	return x.postings[8*x.postings.from(first) : 8*x.postings.from(first|(1<<hashShift-1))]
+}
+
+// addScores adds what a term's postings give to the scores of the index's passages.
+func (x *index) addScores(scores []float64, term search.Term, postings words) {
+	for i := range postings.len() {
+		word := postings.at(i)
 		n := int(word >> countBits % maxPassages)
-		to = append(to, search.Posting[int]{Document: start + n, Length: int(x.lengths.at(n)), Uses: float64(word & maxCount)})
+		scores[n] += term.Score(float64(word&maxCount), int(x.lengths.at(n)))
 	}
-	return to
 }
 
 // Prepare derives a package's index, so that the first search need not.

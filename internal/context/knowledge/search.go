@@ -71,13 +71,19 @@ func Search(ctx context.Context, cache string, packages []*Package, query string
 		all.Length += x.terms
 	}
 	scores, ideal := make([]float64, all.Documents), 0.0
-	var postings []search.Posting[int]
-	for _, term := range terms.Query(query) {
-		postings = postings[:0]
-		for i, x := range indexes {
-			postings = x.appendPostings(postings, term, starts[i])
+	for _, word := range terms.Query(query) {
+		holders := 0
+		for _, x := range indexes {
+			holders += x.find(word).len()
 		}
-		ideal += search.Score(all, postings, func(n int, score float64) { scores[n] += score })
+		if holders == 0 {
+			continue
+		}
+		term := all.Term(holders)
+		ideal += term.Weight
+		for i, x := range indexes {
+			x.addScores(scores[starts[i]:], term, x.find(word))
+		}
 	}
 	for _, match := range search.Best(slices.All(scores), limit) {
 		i := sort.SearchInts(starts, match.Document+1) - 1

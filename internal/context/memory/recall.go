@@ -93,30 +93,31 @@ func (t *tx) score(ctx context.Context, text string) (map[string]float64, error)
 		if err != nil {
 			return nil, err
 		}
-		for _, term := range some {
-			search.Score(all, postings[term], func(id string, score float64) { scores[id] += score })
+		holders := map[string]int{}
+		for _, p := range postings {
+			holders[p.term]++
+		}
+		for _, p := range postings {
+			scores[p.id] += all.Term(holders[p.term]).Score(p.frequency, p.length)
 		}
 	}
 	return scores, nil
 }
 
-// postings returns the postings of some terms, by term.
-func (t *tx) postings(ctx context.Context, of []string) (map[string][]search.Posting[string], error) {
-	type row struct {
-		term string
-		search.Posting[string]
-	}
+type posting struct {
+	term, id  string
+	frequency float64
+	length    int
+}
+
+// postings are sorted, so that a record's score is always summed in the same order.
+func (t *tx) postings(ctx context.Context, of []string) ([]posting, error) {
 	marks, args := make([]string, len(of)), make([]any, len(of))
 	for i, term := range of {
 		marks[i], args[i] = fmt.Sprint("$", i+2), term
 	}
-	rows, err := query(ctx, t, func(r *row) []any { return []any{&r.term, &r.Document, &r.Uses, &r.Length} },
-		`SELECT term, id, frequency, length FROM bridle_memory_postings WHERE owner = $1 AND term IN (`+strings.Join(marks, ", ")+`)`, args...)
-	byTerm := map[string][]search.Posting[string]{}
-	for _, r := range rows {
-		byTerm[r.term] = append(byTerm[r.term], r.Posting)
-	}
-	return byTerm, err
+	return query(ctx, t, func(p *posting) []any { return []any{&p.term, &p.id, &p.frequency, &p.length} },
+		`SELECT term, id, frequency, length FROM bridle_memory_postings WHERE owner = $1 AND term IN (`+strings.Join(marks, ", ")+`) ORDER BY term, id`, args...)
 }
 
 // index adds a record to the postings, which hold the active records alone.

@@ -58,18 +58,24 @@ func byScore(a, b candidate) int {
 	return strings.Compare(a.path, b.path)
 }
 
+// posting is one file's use of a term.
+type posting struct {
+	*file
+	usage
+}
+
 // lookup is a term and the files that hold it.
 type lookup struct {
 	term     string
-	postings []search.Posting[*file]
+	postings []posting
 }
 
 // lookUp returns the terms that some file holds, the rarest first.
-func (x *index) lookUp(asked []string, identifier bool) (found []lookup, _ error) {
+func (x *index) lookUp(asked []string) (found []lookup, _ error) {
 	for _, term := range asked[:min(len(asked), maxAsked)] {
 		l := lookup{term: term}
 		for _, s := range x.stores() {
-			err := s.usages(term, func(f *file, u usage) { l.postings = append(l.postings, u.posting(f, identifier)) })
+			err := s.usages(term, func(f *file, u usage) { l.postings = append(l.postings, posting{f, u}) })
 			if err != nil {
 				return nil, err
 			}
@@ -87,18 +93,21 @@ func (x *index) lookUp(asked []string, identifier bool) (found []lookup, _ error
 func (x *index) rank(text string) (q query, ranked []candidate, err error) {
 	var found []lookup
 	if whole := terms.Whole(strings.Trim(text, " \t\n`\"'()")); whole != "" {
-		found, err = x.lookUp([]string{whole}, true)
+		found, err = x.lookUp([]string{whole})
 	}
 	q.identifier = len(found) > 0
 	if !q.identifier && err == nil {
-		found, err = x.lookUp(terms.Query(text), false)
+		found, err = x.lookUp(terms.Query(text))
 	}
 	all := search.Collection{Documents: x.fileCount(), Length: x.disk.length + x.private.length, LengthBias: lengthBias}
 	scores := map[*file]float64{}
 	for _, l := range found {
-		weight := search.Score(all, l.postings, func(f *file, score float64) { scores[f] += score })
+		term := all.Term(len(l.postings))
+		for _, p := range l.postings {
+			scores[p.file] += p.score(term, q.identifier)
+		}
 		q.terms = append(q.terms, l.term)
-		q.weights = append(q.weights, weight)
+		q.weights = append(q.weights, term.Weight)
 	}
 	wantsTests := slices.Contains(q.terms, "test")
 	ranked = make([]candidate, 0, len(scores))
@@ -109,21 +118,21 @@ func (x *index) rank(text string) (q query, ranked []candidate, err error) {
 	return q, ranked, err
 }
 
-// posting weighs a file's use of a term. identifier says that the term is the whole query.
-func (u usage) posting(f *file, identifier bool) search.Posting[*file] {
-	p := search.Posting[*file]{Document: f, Length: f.length, Uses: float64(u.code) + proseWeight*float64(u.prose)}
-	if u.places&inName != 0 {
-		p.Bonus += nameWeight
-	} else if u.places&inFolder != 0 {
-		p.Bonus += folderWeight
+// score weighs a file's use of a term. identifier says that the term is the whole query.
+func (p posting) score(term search.Term, identifier bool) float64 {
+	bonus := 0.0
+	if p.places&inName != 0 {
+		bonus += nameWeight
+	} else if p.places&inFolder != 0 {
+		bonus += folderWeight
 	}
-	if u.places&inDeclaration != 0 {
-		p.Bonus += declarationWeight
+	if p.places&inDeclaration != 0 {
+		bonus += declarationWeight
 	}
-	if u.places&declared != 0 && identifier {
-		p.Bonus += declaredWeight
+	if p.places&declared != 0 && identifier {
+		bonus += declaredWeight
 	}
-	return p
+	return term.Score(float64(p.code)+proseWeight*float64(p.prose), p.length) + bonus*term.Weight
 }
 
 // prior is lower for a file that repeats the words of the one that is wanted:

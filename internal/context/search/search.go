@@ -1,6 +1,6 @@
 // Package search is the full-text search of memory, knowledge and retrieval.
 // [Cutter] cuts a text into passages, package terms turns those into terms,
-// [Score] weighs the documents that hold a term, and [Best] picks the winners.
+// [Term] scores the documents that hold a term, and [Best] picks the winners.
 //
 // Each of the three only stores its own postings, since each writes them in its
 // own way: memory in the transaction of a record, also on Postgres; knowledge
@@ -25,32 +25,29 @@ type Collection struct {
 	LengthBias float64
 }
 
-// Posting is one document's use of a term.
-type Posting[D any] struct {
-	Document D
-	// Length is the number of terms in the document.
-	Length int
-	Uses   float64
-	// Bonus adds to what the uses are worth, which is under 1.
-	Bonus float64
+// Term scores documents for one term of a query, by BM25. A document's score is
+// the sum over the query's terms.
+type Term struct {
+	// Weight is higher for a rarer term. It is above every score that the term gives.
+	Weight float64
+
+	base, perLength float64
 }
 
-// Score takes all the postings of one term, and calls add with what each gives to
-// its document's BM25 score. It returns the term's weight, which is above what any
-// posting with no bonus gives, or 0 if there are no postings.
-func Score[D any](c Collection, postings []Posting[D], add func(document D, score float64)) (weight float64) {
+// Term returns the scorer of a term that some number of the documents hold.
+func (c Collection) Term(holders int) Term {
 	const k1 = 1.2
-	if len(postings) == 0 {
-		return 0
-	}
-	weight = math.Log((float64(c.Documents) + 1) / (float64(len(postings)) + 0.5))
 	meanLength := max(float64(c.Length)/float64(c.Documents), 1)
-	base, perTerm := k1*(1-c.LengthBias), k1*c.LengthBias/meanLength
-	for _, p := range postings {
-		worth := p.Uses / (p.Uses + base + perTerm*float64(p.Length))
-		add(p.Document, weight*(worth+p.Bonus))
+	return Term{
+		Weight:    math.Log((float64(c.Documents) + 1) / (float64(holders) + 0.5)),
+		base:      k1 * (1 - c.LengthBias),
+		perLength: k1 * c.LengthBias / meanLength,
 	}
-	return weight
+}
+
+// Score returns the score of a document of length terms that uses this one so often.
+func (t Term) Score(uses float64, length int) float64 {
+	return t.Weight * uses / (uses + t.base + t.perLength*float64(length))
 }
 
 // Match is a document and its score.

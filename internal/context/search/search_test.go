@@ -13,20 +13,11 @@ import (
 )
 
 func TestScoreIsBM25(t *testing.T) {
-	all, scores := Collection{Documents: 6, Length: 60, LengthBias: UsualLengthBias}, map[string]float64{}
-	add := func(name string, score float64) { scores[name] += score }
-	weight := Score(all, []Posting[string]{
-		{Document: "usual", Length: 10, Uses: 1},
-		{Document: "long", Length: 30, Uses: 2},
-		{Document: "named", Length: 10, Bonus: 0.5},
-	}, add)
-	want := map[string]float64{"usual": math.Ln2 / 2.2, "long": math.Ln2 * 2 / 5, "named": math.Ln2 / 2}
-	near := func(a, b float64) bool { return math.Abs(a-b) < 1e-12 }
-	if !near(weight, math.Ln2) || !maps.EqualFunc(scores, want, near) {
-		t.Errorf("got the weight %v and the scores %v, want %v", weight, scores, want)
-	}
-	if weight := Score(all, nil, add); weight != 0 {
-		t.Errorf("a term that no document holds weighs %v", weight)
+	term := Collection{Documents: 6, Length: 60, LengthBias: UsualLengthBias}.Term(3)
+	got := []float64{term.Weight, term.Score(1, 10), term.Score(2, 30), term.Score(0, 10)}
+	want := []float64{math.Ln2, math.Ln2 / 2.2, math.Ln2 * 2 / 5, 0}
+	if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-12 }) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
