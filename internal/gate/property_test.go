@@ -25,7 +25,9 @@ func TestNoHookWidens(t *testing.T) {
 	})
 	anyDecision := rapid.SampledFrom([]abi.Decision{
 		abi.Continue(), abi.RewriteArgs(argsFor("b")), abi.Continue(), abi.RewriteArgs(argsFor("a")), abi.RewriteArgs(argsFor("/outside")),
-		abi.Ask(""), abi.Block(""), abi.RewriteArgs([]byte(`{}`)), {Action: "allow"}, {},
+		abi.Ask(""), abi.Block(""), abi.RewriteArgs([]byte(`{}`)),
+		{Action: "allow"},
+		{},
 	})
 	testenv.Check(t, 2000, func(t *rapid.T) {
 		lines := rapid.SliceOfN(anyRule, 0, 3).Draw(t, "rules")

@@ -63,7 +63,7 @@ type Program struct {
 	globals  int
 }
 
-// CachedOnly, as the number of workers, makes [Compile] fail unless wazero's cache has the code.
+// CachedOnly is a number of workers. It makes [Compile] fail unless the code is cached.
 const CachedOnly = 0
 
 // Compile compiles a metered module on a number of goroutines.
