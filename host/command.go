@@ -3,10 +3,13 @@ package host
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/agent"
+	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/base/mark"
+	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/text/suggest"
 )
 
@@ -38,13 +41,13 @@ type CommandResult struct {
 }
 
 var (
-	commandLine = regexp.MustCompile(`(?s)^\s*/([A-Za-z][\w:-]*)(?:\s+(.*))?$`)
-	commandName = regexp.MustCompile(`^[a-z][a-z0-9_-]*$`)
+	commandLine = lazy.Regexp(`(?s)^\s*/([A-Za-z][\w:-]*)(?:\s+(.*))?$`)
+	commandName = lazy.Regexp(`^[a-z][a-z0-9_-]*$`)
 )
 
 // IsCommand reports whether what a person typed is for [Session.Command] and
 // not for the model. A path such as /usr/bin is no command.
-func IsCommand(line string) bool { return commandLine.MatchString(line) }
+func IsCommand(line string) bool { return commandLine().MatchString(line) }
 
 // Commands lists the commands: the built-in ones, then the application's.
 func (h *Host) Commands() []Command { return slices.Clone(h.commands) }
@@ -52,7 +55,7 @@ func (h *Host) Commands() []Command { return slices.Clone(h.commands) }
 // Command runs a command. An unknown one is [ErrUnknownCommand]. During a turn,
 // most take effect at once.
 func (s *Session) Command(ctx context.Context, line string) (CommandResult, error) {
-	parts := commandLine.FindStringSubmatch(line)
+	parts := commandLine().FindStringSubmatch(line)
 	if parts == nil {
 		return CommandResult{}, fmt.Errorf("%.80q is not a command; one starts with a slash, as /help does", line)
 	}
@@ -63,19 +66,45 @@ func (s *Session) Command(ctx context.Context, line string) (CommandResult, erro
 		}
 		names = append(names, "/"+c.Name)
 	}
-	return CommandResult{}, marked{
-		fmt.Errorf("there is no command /%.80s%s; /help lists them", parts[1], suggest.Hint("/"+parts[1], names)), ErrUnknownCommand,
-	}
+	unknown := fmt.Errorf("there is no command /%.80s%s; /help lists them", parts[1], suggest.Hint("/"+parts[1], names))
+	return CommandResult{}, mark.As(unknown, ErrUnknownCommand)
 }
 
 // withCommands adds an application's commands to the built-in ones.
 func withCommands(own []Command) ([]Command, error) {
 	all := builtinCommands()
 	for _, c := range own {
-		if !commandName.MatchString(c.Name) || c.Run == nil || slices.ContainsFunc(all, func(o Command) bool { return o.Name == c.Name }) {
+		if !commandName().MatchString(c.Name) || c.Run == nil || slices.ContainsFunc(all, func(o Command) bool { return o.Name == c.Name }) {
 			return nil, fmt.Errorf("command %q needs a Run, and a name of its own in lower case with no slash", c.Name)
 		}
 		all = append(all, c)
 	}
 	return all, nil
+}
+
+// builtinCommands are those of the features, and those that need the host.
+func builtinCommands() []Command {
+	all := []Command{{Name: "help", Description: "List the commands", Run: helpCommand}}
+	for _, c := range agent.BuiltInCommands() {
+		run := func(ctx context.Context, s *Session, args string) (CommandResult, error) {
+			reply, err := s.inner.Command(ctx, c.Name, args)
+			if err != nil {
+				return CommandResult{}, memoryError(err)
+			}
+			return CommandResult{Text: reply.Text, Prompt: reply.Prompt}, nil
+		}
+		all = append(all, Command{Name: c.Name, Usage: c.Usage, Description: c.Description, Waits: c.Waits, Run: run})
+	}
+	return append(all,
+		Command{Name: "resume", Usage: "[ID | last]", Description: "List earlier sessions, or go back to one", Switches: true, Run: resumeCommand},
+		Command{Name: "new", Description: "Start a new session", Switches: true, Run: newCommand},
+	)
+}
+
+func helpCommand(_ context.Context, s *Session, _ string) (CommandResult, error) {
+	var rows []string
+	for _, c := range s.host.commands {
+		rows = append(rows, "/"+c.Name+" "+c.Usage+"\t"+c.Description)
+	}
+	return CommandResult{Text: feature.Table(rows)}, nil
 }

@@ -8,7 +8,11 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/base/safecall"
+	"github.com/bridle/bridle/internal/context/compact"
 	"github.com/bridle/bridle/internal/guest"
+	"github.com/bridle/bridle/internal/recipe"
 )
 
 // Component is a guest that is a Go value. It takes the same messages as a Wasm
@@ -41,6 +45,15 @@ type Component struct {
 // Hook decides on an event. An error is no answer: it blocks, unless the event
 // is only observed or the recipe has on_error = "skip".
 type Hook func(context.Context, abi.Hook) (abi.Decision, error)
+
+// Shortener returns what the model is to read in place of a result. Text that
+// is not shorter leaves the result as it is; an error leaves it to the built-in
+// strategy. With id, the model can read the original through read_spill.
+type Shortener func(ctx context.Context, id int64, result event.ToolResult) (string, error)
+
+// Compactor writes the summary of a session's oldest messages, which it gets as
+// the model sees them, and with a zero Time. An error compacts nothing.
+type Compactor func(ctx context.Context, messages []event.Event) (string, error)
 
 // Tool is a tool of the application's. Its calls pass the gate, where rules can
 // name it; what it then does is the application's own affair.
@@ -100,21 +113,49 @@ func (c Component) handlers() guest.Handlers {
 // takeComponents gathers what the recipe's components do beside being guests, and
 // warns of those that the recipe leaves out.
 func (h *Host) takeComponents(components map[string]Component) {
-	guests := h.agent.Recipe.Guests
+	guests := h.runtime.Agent.Recipe.Guests
 	for _, g := range guests {
 		if approver := components[g.Component].Approver; approver != nil && g.Component != "" {
-			h.approvers = append(h.approvers, approver)
+			h.runtime.Approvers = append(h.runtime.Approvers, approver.decide)
 		}
 	}
-	h.strategies = strategies(guests, components)
+	h.runtime.Strategies = strategies(guests, components)
 
 	unused := maps.Clone(components)
-	for a := range h.agent.All {
+	for a := range h.runtime.Agent.All {
 		for _, g := range a.Guests {
 			delete(unused, g.Component)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(unused)) {
 		h.warnings = append(h.warnings, fmt.Sprintf(`component %q takes no part: the recipe has no [[guest]] with source = "host:%s"`, name, name))
+	}
+}
+
+// strategies returns those of the recipe's components. Of two, the later counts.
+func strategies(guests []recipe.Guest, components map[string]Component) (p compact.Strategies) {
+	for _, g := range guests {
+		c := components[g.Component]
+		if g.Component == "" || g.Audit {
+			continue
+		}
+		if c.Spill != nil {
+			p.Spill = c.Spill.within(g)
+		}
+		if c.Prune != nil {
+			p.Prune = c.Prune.within(g)
+		}
+		if c.Compact != nil {
+			p.Summarise = func(ctx context.Context, messages []event.Event) (string, error) {
+				return safecall.Guest(ctx, g.Name, g.Limits.Time, func(ctx context.Context) (string, error) { return c.Compact(ctx, messages) })
+			}
+		}
+	}
+	return p
+}
+
+func (shorten Shortener) within(g recipe.Guest) Shortener {
+	return func(ctx context.Context, id int64, result event.ToolResult) (string, error) {
+		return safecall.Guest(ctx, g.Name, g.Limits.Time, func(ctx context.Context) (string, error) { return shorten(ctx, id, result) })
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/bridle/bridle/internal/agent"
+	"github.com/bridle/bridle/internal/base/mark"
 	"github.com/bridle/bridle/internal/context/memory"
 )
 
@@ -15,7 +17,7 @@ type Memory struct {
 	own memory.Memory
 	by  memory.Actor
 	// session, if set, has the hooks that a new text must pass.
-	session *Session
+	session *agent.Session
 }
 
 // MemoryRecord is one memory.
@@ -48,31 +50,30 @@ type MemoryAuditEntry struct {
 // Memory returns the memory that a new session would have, were it not isolated.
 // Its changes meet no hooks, since those belong to sessions.
 func (h *Host) Memory(opts SessionOptions) (*Memory, error) {
-	w, err := opts.workspace()
+	w, err := opts.forRuntime().FindWorkspace()
 	if err != nil {
 		return nil, err
 	}
-	return &Memory{own: h.memoryOf(opts.Tenant, opts.Principal, w.Root), by: memory.Actor{By: memory.Application}}, nil
+	owner := h.runtime.Agent.Recipe.Memory.For(memory.Owner{Tenant: opts.Tenant, Principal: opts.Principal}, w.Root)
+	return &Memory{own: memory.Memory{Database: h.runtime.Memory, Owner: owner}, by: memory.Actor{By: memory.Application}}, nil
 }
 
 // Memory returns the session's memory. A new text meets its pre_memory_write
 // hooks, which can fail it with [ErrBlocked].
-func (s *Session) Memory() *Memory { return s.memoryAs(memory.Application) }
+func (s *Session) Memory() *Memory {
+	return &Memory{own: s.inner.Memory.Own, by: s.inner.Memory.Actor(memory.Application), session: s.inner}
+}
 
 // List returns the records that have not been forgotten, the oldest first.
 func (m *Memory) List(ctx context.Context) ([]MemoryRecord, error) {
 	stored, err := m.own.List(ctx)
-	records := make([]MemoryRecord, len(stored))
-	for i, r := range stored {
-		records[i] = MemoryRecord(r)
-	}
-	return records, err
+	return convert(stored, func(r memory.Record) MemoryRecord { return MemoryRecord(r) }), err
 }
 
 // Propose stores a candidate of at most 4,096 bytes. If a candidate or an active
 // record already has the text, it returns that one.
 func (m *Memory) Propose(ctx context.Context, text string) (MemoryRecord, error) {
-	if err := m.admit(ctx, text); err != nil {
+	if err := m.checkText(ctx, text); err != nil {
 		return MemoryRecord{}, err
 	}
 	return memoryRecord(m.own.Propose(ctx, m.by, text))
@@ -86,7 +87,7 @@ func (m *Memory) Activate(ctx context.Context, id, evidence string) error {
 
 // Supersede puts a new, active record in the place of an active one or a candidate.
 func (m *Memory) Supersede(ctx context.Context, id, text, evidence string) (MemoryRecord, error) {
-	if err := m.admit(ctx, text); err != nil {
+	if err := m.checkText(ctx, text); err != nil {
 		return MemoryRecord{}, err
 	}
 	return memoryRecord(m.own.Supersede(ctx, m.by, id, text, evidence))
@@ -101,11 +102,19 @@ func (m *Memory) Forget(ctx context.Context, id string) error {
 // Audit returns every change and every recall, the oldest first.
 func (m *Memory) Audit(ctx context.Context) ([]MemoryAuditEntry, error) {
 	stored, err := m.own.Audit(ctx)
-	entries := make([]MemoryAuditEntry, len(stored))
-	for i, e := range stored {
-		entries[i] = MemoryAuditEntry(e)
+	return convert(stored, func(e memory.Entry) MemoryAuditEntry { return MemoryAuditEntry(e) }), err
+}
+
+// checkText asks the session's hooks, if there is a session, about a new text.
+func (m *Memory) checkText(ctx context.Context, text string) error {
+	check := func(ctx context.Context) error { return m.session.Memory.CheckText(ctx, m.by.By, text) }
+	switch {
+	case m.session == nil:
+		return nil
+	case m.session.Hooks.Inside(ctx): // The session may be closing, and its hooks can still propose.
+		return check(ctx)
 	}
-	return entries, err
+	return m.session.Do(ctx, check)
 }
 
 func memoryRecord(r memory.Record, err error) (MemoryRecord, error) {
@@ -118,9 +127,9 @@ func memoryRecord(r memory.Record, err error) (MemoryRecord, error) {
 func memoryError(err error) error {
 	switch {
 	case errors.Is(err, memory.ErrNotFound):
-		return marked{err, ErrNotFound}
+		return mark.As(err, ErrNotFound)
 	case errors.Is(err, memory.ErrState):
-		return marked{err, ErrConflict}
+		return mark.As(err, ErrConflict)
 	}
 	return err
 }

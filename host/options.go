@@ -2,12 +2,17 @@ package host
 
 import (
 	"database/sql"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"time"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/internal/agent"
+	"github.com/bridle/bridle/internal/agent/resume"
+	"github.com/bridle/bridle/internal/guest"
+	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/tools/files"
 )
 
 // Options configure a [Host]. The zero value is the default recipe, with the
@@ -70,6 +75,26 @@ type Options struct {
 	// Observe is called for each session that opens, a sub-agent's too. The
 	// header is a resumed session's latest, which its events do not repeat.
 	Observe func(session string, header event.RequestHeader) Observer
+}
+
+func (o Options) forRuntime() (agent.Options, error) {
+	own := agent.Options{
+		Sources:  recipe.Sources{Named: o.Recipe, FS: o.FS, Flags: recipe.Flags(o.Overrides), Policies: o.Policies},
+		Discover: o.Discover, Untrusted: o.Untrusted,
+		Resume:  resume.Choice{Session: o.Resume, Standing: o.Standing, AcceptChanges: o.AcceptChanges, SendTo: o.SendTo},
+		DataDir: o.DataDir, Database: o.Database, Lease: o.Lease, HTTPClient: o.HTTPClient, OnCompile: o.OnCompile,
+		Components: map[string]guest.Handlers{},
+	}
+	if o.Share != nil {
+		own.Share = o.Share.runtime
+	}
+	for name, component := range o.Components {
+		if err := component.check(); err != nil {
+			return own, fmt.Errorf("component %q: %w", name, err)
+		}
+		own.Components[name] = component.handlers()
+	}
+	return own, nil
 }
 
 // Overrides are the layer above the recipes, as the command's flags give it.
@@ -136,12 +161,56 @@ type SessionOptions struct {
 	OnToolsChange func()
 }
 
-func (o SessionOptions) workspace() (workspace.Workspace, error) {
-	switch {
-	case o.Workspace == "":
-		return workspace.Find(o.Dir)
-	case o.Dir == "":
-		return workspace.At(o.Workspace, o.Workspace)
+func (o SessionOptions) forRuntime() agent.SessionOptions {
+	own := agent.SessionOptions{
+		Dir: o.Dir, Workspace: o.Workspace, Tenant: o.Tenant, Principal: o.Principal, Restriction: o.Restriction, Hidden: o.Hidden, KeepTurn: o.KeepTurn,
+		OnEvent: o.OnEvent, OnAgentEvent: o.OnAgentEvent, OnText: o.OnText, OnLog: o.OnLog, OnProgress: o.OnProgress, OnToolsChange: o.OnToolsChange,
 	}
-	return workspace.At(o.Workspace, o.Dir)
+	for _, approve := range o.Approvers {
+		own.Approvers = append(own.Approvers, approve.decide)
+	}
+	if o.Asker != nil {
+		own.Asker = o.Asker.ask
+	}
+	if o.OnFileChange != nil {
+		own.OnFileChange = func(session, call string, change files.Change) { o.OnFileChange(session, call, FileChange(change)) }
+	}
+	return own
+}
+
+// Observer measures one session, as for traces and metrics. The session waits
+// for its functions, so they must be quick and must not use the session. They
+// may be called from several goroutines at once. Any may be nil.
+type Observer struct {
+	// OnEvent gets each new event, in order, as it happens. Unlike with
+	// [SessionOptions], the event may not be on the disk yet.
+	OnEvent func(event.Event)
+	// OnGuestRun is told of each run of a guest, once that has ended.
+	OnGuestRun func(GuestRun)
+	// OnTakeUp says that [Session.RunOnce] goes on with the open turn of that number,
+	// and OnLetGo that it returns with its turn still open. No event marks either.
+	OnTakeUp func(turn int)
+	OnLetGo  func()
+}
+
+// GuestRun is one run of a guest's code.
+type GuestRun struct {
+	// Role is "hook", "provider" or "tool". Name is the hook's event, or the
+	// guest's name for the tool.
+	Guest, Role, Name string
+	// CallID names the call that the run is about or within, if any.
+	CallID string
+	Began  time.Time
+	// Duration includes the guest's waits for the host.
+	Duration time.Duration
+	// Failed says that the guest gave no answer.
+	Failed bool
+}
+
+func (o Observer) forRuntime() agent.Observer {
+	own := agent.Observer{OnEvent: o.OnEvent, OnTakeUp: o.OnTakeUp, OnLetGo: o.OnLetGo}
+	if o.OnGuestRun != nil {
+		own.OnGuestRun = func(run guest.Run) { o.OnGuestRun(GuestRun(run)) }
+	}
+	return own
 }

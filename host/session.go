@@ -1,141 +1,150 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
 
-	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/context/compact"
-	"github.com/bridle/bridle/internal/context/retrieval"
-	"github.com/bridle/bridle/internal/gate/budget"
-	"github.com/bridle/bridle/internal/gate/hook"
-	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
-	"github.com/bridle/bridle/internal/model"
-	"github.com/bridle/bridle/internal/workspace"
 )
 
 // Session is one conversation, and its journal. Only one process at a time can
 // have it open. It is safe for concurrent use.
 type Session struct {
 	host  *Host
-	agent *agent.Agent
-	// parent is nil but for a sub-agent.
-	parent    *Session
-	workspace workspace.Workspace
-	opts      SessionOptions
-
-	model       *model.Endpoint
-	log         *journal.Log
-	state       *fold.State
-	hooks       *hook.Chain
-	keeper      *compact.Keeper
-	budget      budget.Budget
-	permissions permissions
-	toolbox     toolbox
-	observer    Observer
-	// searcher is nil if the workspace has no index, and is to get none.
-	searcher *retrieval.Searcher
-	// warned holds the notices that are given only once.
-	warned sync.Map
-
-	// life ends, with the cause ErrClosed, when Close is called.
-	life  context.Context
-	close context.CancelCauseFunc
-	// busy counts the calls that Close must wait for.
-	busy sync.WaitGroup
-	// closed is made by the first call of Close, and closed when that returns.
-	closed chan struct{}
-	// turn is held by the running turn. Follow-ups queue for it in order.
-	turn chan struct{}
-	// leaving says that Handover has been called.
-	leaving atomic.Bool
-
-	mu sync.Mutex
-	// steerable says that a turn is running and will take another step if asked.
-	steerable bool
+	inner *agent.Session
 }
 
 // ID returns the session's ID.
-func (s *Session) ID() string { return s.log.ID() }
+func (s *Session) ID() string { return s.inner.ID() }
 
-// root returns the topmost of the session's parents, or the session itself.
-func (s *Session) root() *Session {
-	for s.parent != nil {
-		s = s.parent
-	}
-	return s
+// Result is how a turn went.
+type Result struct {
+	// Reason is empty if the turn never began or, from [Session.RunOnce], is not
+	// known to have ended.
+	Reason event.Reason
+	// Text is the model's last answer.
+	Text string
+	// Steps counts the model's replies, and Calls the calls that reached the
+	// gate. Of those, Refused did not run, and Unanswered were refused because
+	// no approver answered.
+	Steps, Calls, Refused, Unanswered int
+	// Usage includes summaries. It and the counts of calls include sub-agents.
+	Usage    event.Usage
+	Duration time.Duration
 }
 
-// takeTurn is enter for work that must wait for the running turn to end.
-func (s *Session) takeTurn(ctx context.Context) (_ context.Context, leave func(), _ error) {
-	if err := s.model.Ready(); err != nil {
-		return nil, nil, marked{err, ErrRecipe}
-	}
-	ctx, exit, err := s.enter(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	select {
-	case s.turn <- struct{}{}:
-		return ctx, func() {
-			<-s.turn
-			exit()
-		}, nil
-	case <-ctx.Done():
-		defer exit()
-		return nil, nil, context.Cause(ctx)
-	}
+func resultOf(o fold.Outcome, err error) (Result, error) {
+	spent := o.Spent
+	return Result{o.Reason, o.Answer, spent.Steps, spent.Calls, spent.Refused, spent.Unanswered, spent.Usage, spent.Time}, err
 }
 
-// enter begins a piece of work that Close will cancel and wait for. The loss of
-// the session cancels it too.
-func (s *Session) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.life.Err() != nil {
-		return nil, nil, ErrClosed
+// Run runs one turn, and returns once its end is on the disk. The error is nil
+// exactly when the result's reason is [event.Completed]. To end ctx cancels the
+// turn: the model's stream, the guests and every command.
+//
+// While another turn runs, the prompt is a follow-up: Run waits for its own turn.
+// A prompt that is blank or over 16 MiB begins no turn.
+func (s *Session) Run(ctx context.Context, prompt string) (Result, error) {
+	return resultOf(s.inner.Run(ctx, "", prompt))
+}
+
+// RunOnce is [Session.Run] for a turn that the caller names, and may ask for
+// any number of times, from any process.
+//
+// If the turn has ended, RunOnce returns its result and runs nothing. If it was
+// left open, and [SessionOptions.KeepTurn] kept it so, it goes on from the
+// journal with what is left of its budget. No call starts again, and no reply
+// that is in the journal is asked for again; a hook may see an event again.
+//
+// The result's reason is empty if the turn is not known to have ended, as after
+// [ErrHandover] or a failure of the journal. Resume the session and ask again.
+func (s *Session) RunOnce(ctx context.Context, id, prompt string) (Result, error) {
+	if strings.TrimSpace(id) == "" || !utf8.ValidString(id) {
+		return Result{}, fmt.Errorf("%q cannot be a turn's ID", id)
 	}
-	s.busy.Add(1)
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(s.life, func() { cancel(ErrClosed) })
-	held := s.log.Life()
-	unwatch := context.AfterFunc(held, func() { cancel(context.Cause(held)) })
-	return ctx, func() {
-		stop()
-		unwatch()
-		cancel(nil)
-		s.busy.Done()
-	}, nil
+	return resultOf(s.inner.Run(ctx, id, prompt))
+}
+
+// Handover makes [Session.RunOnce] return [ErrHandover] in place of its next
+// step, now and from now on, so that the step under way loses nothing. It
+// returns at once. Close the session when RunOnce has returned.
+func (s *Session) Handover() { s.inner.Loop.Handover() }
+
+// Err is nil while this process can write to the session. It is [ErrLost] once
+// the session has been taken away, or may have been.
+func (s *Session) Err() error { return s.inner.Log.Append() }
+
+// Steer gives the running turn more text of the user's, which the model sees at
+// its next step; if it was about to end, it takes one more. Steer returns once
+// the text is on the disk, and fails with [ErrIdle] if no turn is running. The
+// text meets pre_prompt, which can fail it with [ErrBlocked].
+func (s *Session) Steer(ctx context.Context, text string) error {
+	return s.queue(ctx, event.Source{Kind: event.FromPerson}, text)
+}
+
+// Inject gives the model context from the named source, at its next step. It
+// starts no turn and prolongs none. It returns once the text is on the disk. The
+// text meets pre_context, which can fail it with [ErrBlocked].
+func (s *Session) Inject(ctx context.Context, source, text string) error {
+	if source == "" {
+		return errors.New("injected context needs a source")
+	}
+	return s.queue(ctx, event.Source{Kind: event.FromApplication, Name: source}, text)
+}
+
+func (s *Session) queue(ctx context.Context, source event.Source, text string) error {
+	return s.inner.Do(ctx, func(ctx context.Context) error { return s.inner.Loop.Queue(ctx, source, text) })
+}
+
+// Compact replaces all but the latest messages with a summary, however full the
+// window is. A session with too little to summarise is an error. After any error
+// the model sees what it saw before.
+//
+// Like Run, it waits for the running turn to end. The session's budget pays for
+// the summary.
+func (s *Session) Compact(ctx context.Context) error {
+	_, err := s.inner.Command(ctx, "compact", "")
+	return err
+}
+
+// Status is where a session stands.
+type Status struct {
+	Model    string `json:"model"`
+	Scripted bool   `json:"scripted,omitempty"`
+	// Preset is what holds outside plan mode.
+	Preset   string `json:"preset"`
+	Planning bool   `json:"planning,omitempty"`
+	Goal     string `json:"goal,omitempty"`
+	// Context is how many tokens of the Window the latest step took.
+	Context int `json:"context"`
+	Window  int `json:"window"`
+	// Usage is the whole session's, with its sub-agents'.
+	Usage event.Usage `json:"usage"`
+}
+
+// Status returns where a new session would stand.
+func (h *Host) Status() Status { return statusOf(h.runtime.Preview()) }
+
+// Status returns where the session stands. It is cheap, also during a turn.
+func (s *Session) Status() Status { return statusOf(s.inner) }
+
+func statusOf(s *agent.Session) Status {
+	c, meter, header := s.State.Controls(), s.State.Meter(), s.Model.CurrentHeader()
+	return Status{
+		Model: header.Model, Scripted: header.Scripted, Preset: s.Preset().String(), Planning: c.Planning, Goal: c.Goal,
+		Context: meter.Step.Input + meter.Step.Output, Window: cmp.Or(s.State.Window(), header.Window), Usage: meter.Session.Usage,
+	}
 }
 
 // Close cancels whatever is running, waits for it, and lets go of the session,
 // which can then be resumed. A further call only waits for the first.
 func (s *Session) Close() error {
-	s.mu.Lock()
-	first := s.closed == nil
-	if first {
-		s.closed = make(chan struct{})
-	}
-	s.close(ErrClosed)
-	s.mu.Unlock()
-	if !first {
-		<-s.closed
-		return nil
-	}
-	defer close(s.closed)
-	// The host knows the session to the last, so that it closes the journal only afterwards.
-	defer func() {
-		s.host.mu.Lock()
-		defer s.host.mu.Unlock()
-		delete(s.host.sessions, s)
-	}()
-
-	s.busy.Wait()
-	s.closeSearcher()
-	ctx, _ := s.reach(s.life)
-	return errors.Join(s.toolbox.close(), s.farewell(ctx, abi.Hook{Event: abi.SessionEnd}), s.log.Close())
+	return s.inner.Close()
 }

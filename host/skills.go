@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/internal/agent"
-	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/context/skill"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -44,35 +43,17 @@ func (g Skill) check(others []skill.Skill) (s skill.Skill, err error) {
 
 // takeSkills checks the application's skills, and gives each to its agent.
 func (h *Host) takeSkills(given []Skill) error {
-	h.skills = map[string][]skill.Skill{}
-	agents := slices.Collect(h.agent.All)
+	h.runtime.Skills = map[string][]skill.Skill{}
+	agents := slices.Collect(h.runtime.Agent.All)
 	for _, g := range given {
-		s, err := g.check(h.skills[g.Agent])
+		s, err := g.check(h.runtime.Skills[g.Agent])
 		if err != nil {
 			return fmt.Errorf("skill %q: %w", g.Name, err)
 		}
 		if !slices.ContainsFunc(agents, func(a *agent.Agent) bool { return a.Name == g.Agent }) {
 			h.warnings = append(h.warnings, fmt.Sprintf("skill %q takes no part: the recipe has no [[agent]] named %q", g.Name, g.Agent))
 		}
-		h.skills[g.Agent] = append(h.skills[g.Agent], s)
+		h.runtime.Skills[g.Agent] = append(h.runtime.Skills[g.Agent], s)
 	}
 	return nil
-}
-
-// userSkillDirs returns the user's folders of skills: Bridle's own, and those
-// that other agents share.
-func userSkillDirs(places dirs.Dirs) []string {
-	folders := []string{filepath.Join(filepath.Dir(places.Recipe), "skills")}
-	if home, err := os.UserHomeDir(); err == nil {
-		folders = append(folders, filepath.Join(home, ".agents", "skills"), filepath.Join(home, ".claude", "skills"))
-	}
-	return folders
-}
-
-func (s *Session) skillSources() skill.Sources {
-	from := skill.Sources{Given: s.host.skills[s.agent.Name], Recipe: s.agent.Recipe.SkillDirs}
-	if !s.agent.Recipe.Context.Isolated {
-		from.Workspace, from.User = true, s.host.userSkills
-	}
-	return from
 }

@@ -3,10 +3,13 @@ package host
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent/erase"
+	"github.com/bridle/bridle/internal/control/settings"
+	"github.com/bridle/bridle/internal/journal"
 )
 
 // SessionInfo describes a stored session.
@@ -44,18 +47,14 @@ func (h *Host) Sessions(ctx context.Context, q SessionQuery) ([]SessionInfo, err
 	if q.Limit <= 0 {
 		q.Limit = 100
 	}
-	found, err := h.store.Page(ctx, q.Tenant, q.Principal, q.After, q.Limit)
-	page := make([]SessionInfo, len(found))
-	for i, s := range found {
-		page[i] = SessionInfo(s)
-	}
-	return page, err
+	found, err := h.runtime.Journal.Page(ctx, q.Tenant, q.Principal, q.After, q.Limit)
+	return convert(found, func(s journal.Session) SessionInfo { return SessionInfo(s) }), err
 }
 
 // SessionInfo returns what is stored of a session, whichever tenant's it is, or
 // [ErrNotFound].
 func (h *Host) SessionInfo(ctx context.Context, session string) (SessionInfo, error) {
-	s, err := h.store.Session(ctx, session)
+	s, err := h.runtime.Journal.Session(ctx, session)
 	return SessionInfo(s), err
 }
 
@@ -64,7 +63,7 @@ func (h *Host) SessionInfo(ctx context.Context, session string) (SessionInfo, er
 // that. It checks the hash chain of what it reads. The session may be open
 // meanwhile; events that are stored after the call began are left out.
 func (h *Host) Events(ctx context.Context, session string, after int64, yield func(event.Event) error) error {
-	return h.store.ReadAfter(ctx, session, after, yield)
+	return h.runtime.Journal.ReadAfter(ctx, session, after, yield)
 }
 
 // DeleteSessions erases stored sessions for good, whichever tenant's they are. Each
@@ -78,11 +77,61 @@ func (h *Host) Events(ctx context.Context, session string, after int64, yield fu
 // stays. Writes wait for that, so erase many sessions in one call. Postgres keeps
 // the bytes of deleted rows until it uses their space again.
 func (h *Host) DeleteSessions(ctx context.Context, ids ...string) error {
-	eraser := erase.Eraser{Stores: h.stores(), Dirs: h.places}
+	eraser := erase.Eraser{Stores: h.runtime.Stores, Dirs: h.runtime.Dirs}
 	var errs []error
 	for _, id := range ids {
 		_, err := eraser.Session(ctx, id, time.Time{})
 		errs = append(errs, err)
 	}
 	return errors.Join(append(errs, eraser.Scrub(ctx))...)
+}
+
+// convert returns a list of public values for one of internal ones, or the reverse.
+func convert[From, To any](items []From, each func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = each(item)
+	}
+	return converted
+}
+
+// Rating is a person's opinion of one of the model's messages. It is kept beside
+// the journal, so it can be changed and deleted. The model never sees it.
+type Rating struct {
+	Session string `json:"session"`
+	// Message is the number of an assistant/message event.
+	Message int64 `json:"message"`
+	// Score is 1 for good, -1 for bad, or 0 for a note alone.
+	Score int    `json:"score"`
+	Note  string `json:"note,omitempty"`
+	// Version is 0 for a new rating. To change or delete one, pass the version
+	// that was read: any other fails with [ErrConflict].
+	Version int64     `json:"version"`
+	Updated time.Time `json:"updated"`
+}
+
+// Ratings lists a session's ratings in the order of their messages.
+func (h *Host) Ratings(ctx context.Context, session string) ([]Rating, error) {
+	stored, err := h.runtime.Journal.Ratings(ctx, session)
+	return convert(stored, func(r journal.Rating) Rating { return Rating(r) }), err
+}
+
+// PutRating stores a rating, and returns it with its new version.
+func (h *Host) PutRating(ctx context.Context, r Rating) (Rating, error) {
+	switch {
+	case r.Score < -1 || r.Score > 1:
+		return Rating{}, errors.New("a score is 1, -1 or 0")
+	case len(r.Note) > settings.MaxFeedback:
+		return Rating{}, fmt.Errorf("a note is at most %d KiB", settings.MaxFeedback>>10)
+	}
+	stored, err := h.runtime.Journal.PutRating(ctx, journal.Rating(r))
+	if err != nil {
+		return Rating{}, err
+	}
+	return Rating(stored), nil
+}
+
+// DeleteRating removes a rating, with its note.
+func (h *Host) DeleteRating(ctx context.Context, r Rating) error {
+	return h.runtime.Journal.DeleteRating(ctx, journal.Rating(r))
 }

@@ -1,5 +1,8 @@
-// Package agent makes a recipe ready to run: it loads the guests, gathers the
-// tools, and checks the rules against them.
+// Package agent makes a recipe ready to run, and opens its sessions. An [Agent] is a
+// loaded recipe. A [Runtime] opens each [Session] of it, which joins a journal, the
+// hooks, the permissions and the features to a loop.
+//
+// features.go has the one list of what a session can do.
 package agent
 
 import (
@@ -15,6 +18,7 @@ import (
 	"github.com/bridle/bridle/internal/context/compact"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
+	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/tools/program"
 	"github.com/bridle/bridle/internal/tools/shell"
@@ -27,14 +31,17 @@ type Agent struct {
 	Recipe            *recipe.Recipe
 	// Guests start with those that a sub-agent inherits.
 	Guests []*guest.Guest
-	// Tools leave out those that each session makes for itself.
+	// Tools are for judging calls that will not run. Sessions make their own.
 	Tools    []*gate.Tool
 	Children []*Agent
 	// Warnings are for the user, and include the recipe's and the children's.
 	Warnings []string
 
-	root *Agent
-	dirs dirs.Dirs
+	root     *Agent
+	dirs     dirs.Dirs
+	programs *program.Engine
+	// model is nil unless a [Runtime] has loaded the agent.
+	model *model.Endpoint
 }
 
 // Load loads a recipe, with all its sub-agents.
@@ -45,7 +52,7 @@ func Load(ctx context.Context, r *recipe.Recipe, loader guest.Loader, places dir
 		return nil, err
 	}
 	for a := range root.All {
-		warnings, err := a.CheckRules(nil)
+		warnings, err := a.checkRules(nil)
 		if err != nil {
 			return nil, err
 		}
@@ -70,10 +77,11 @@ func (a *Agent) load(ctx context.Context, loader guest.Loader, inherited []*gues
 		return err
 	}
 	a.Guests = slices.Concat(inherited, own)
-	a.Tools = []*gate.Tool{compact.Tool(), program.New(loader, a.Recipe.Program)}
+	a.programs = program.NewEngine(loader, a.Recipe.Program)
+	a.Tools = []*gate.Tool{new(compact.Keeper).Tool(), a.programs.Tool(nil)}
 	for _, g := range a.Guests {
 		for _, tool := range g.Tools {
-			if err := CheckName(a.Tools, tool.Name()); err != nil {
+			if err := checkName(a.Tools, tool.Name()); err != nil {
 				return fmt.Errorf("%s: guest %q: %w", g.Origin, g.Name, err)
 			}
 			a.Tools = append(a.Tools, tool)

@@ -6,37 +6,19 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/context/retrieval"
-	"github.com/bridle/bridle/internal/context/skill"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/text/suggest"
 )
 
-// The names of the tools that the host itself gives a session.
-const (
-	TaskTool      = "task"
-	QuestionTool  = "ask_user_question"
-	PlanTool      = "submit_plan"
-	GoalTool      = "report_goal"
-	RememberTool  = "remember"
-	KnowledgeTool = "search_knowledge"
-)
-
-// sessionTools are the tools that each session makes for itself, if it has a use for them.
-var sessionTools = []string{
-	"read", "write", "edit", "glob", "grep", "shell", "job",
-	skill.ToolName, retrieval.ToolName, TaskTool, QuestionTool, PlanTool, GoalTool, RememberTool, KnowledgeTool,
-}
-
-// CheckRules checks the names in the agent's rules and grants against the tools
+// checkRules checks the names in the agent's rules and grants against the tools
 // of all the recipe's agents, and some more.
-func (a *Agent) CheckRules(more []*gate.Tool) (warnings []string, err error) {
+func (a *Agent) checkRules(more []*gate.Tool) (warnings []string, err error) {
 	return a.Recipe.CheckRules(a.toolNames(more))
 }
 
-// CheckRule is CheckRules for one rule that the recipe does not have.
+// CheckRule is checkRules for one rule that the recipe does not have.
 func (a *Agent) CheckRule(r rule.Rule, more []*gate.Tool) (warnings []string, err error) {
 	return (&recipe.Recipe{Rules: []rule.Rule{r}}).CheckRules(a.toolNames(more))
 }
@@ -54,7 +36,7 @@ func (a *Agent) toolNames(more []*gate.Tool) []string {
 	for other := range a.root.All {
 		more = slices.Concat(more, other.Tools)
 	}
-	names := slices.Clone(sessionTools)
+	names := BuiltInTools()
 	for _, tool := range more {
 		names = append(names, tool.Name())
 	}
@@ -62,9 +44,9 @@ func (a *Agent) toolNames(more []*gate.Tool) []string {
 	return slices.Compact(names)
 }
 
-// CheckName says whether a new tool may have the given name.
-func CheckName(tools []*gate.Tool, name string) error {
-	if slices.Contains(sessionTools, name) || slices.ContainsFunc(tools, func(t *gate.Tool) bool { return t.Name() == name }) {
+// checkName says whether a new tool may have the given name.
+func checkName(tools []*gate.Tool, name string) error {
+	if slices.Contains(BuiltInTools(), name) || slices.ContainsFunc(tools, func(t *gate.Tool) bool { return t.Name() == name }) {
 		return fmt.Errorf("the tool name %q is taken; choose another name", name)
 	}
 	return nil

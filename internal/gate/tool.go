@@ -116,13 +116,9 @@ func (t *Tool) Effects(rules *rule.Set, args json.RawMessage) ([]abi.Effect, err
 	return plan.Effects, err
 }
 
-// Imagined returns a tool that takes t's arguments, has the given effects, and
-// can only be judged.
-func (t *Tool) Imagined(effects func(*rule.Set, json.RawMessage) ([]abi.Effect, error)) *Tool {
-	return &Tool{Traits: t.Traits, spec: t.spec, schema: t.schema, plan: func(rules *rule.Set, args json.RawMessage) (Plan, error) {
-		found, err := effects(rules, args)
-		return Plan{Effects: found}, err
-	}}
+// WithPlanner returns a tool that takes t's arguments, and has another planner.
+func (t *Tool) WithPlanner(plan Planner[json.RawMessage]) *Tool {
+	return &Tool{Traits: t.Traits, spec: t.spec, schema: t.schema, plan: plan}
 }
 
 // Judge returns the mildest finding that the rules leave for the tool's calls.

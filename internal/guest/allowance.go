@@ -43,7 +43,8 @@ func (v *visit) spend(kind allowance, n int) error {
 	if a.perSecond {
 		a.most *= max(1, int(v.guest.Limits.Time/time.Second))
 	}
-	if v.spent[kind] += n; v.spent[kind] <= a.most {
+	v.spent[kind] += n
+	if v.spent[kind] <= a.most {
 		return nil
 	}
 	err := &sandbox.LimitError{Guest: v.guest.Name, Limit: a.limit, Max: fmt.Sprint(a.most, " ", a.unit)}

@@ -34,21 +34,14 @@ type pathArgs struct {
 	Path string `json:"path"`
 }
 
-var (
-	readOp = fileOp(abi.OpRead, readFile)
-	listOp = fileOp(abi.OpList, readFolder)
-)
-
-func fileOp(op abi.Op, read reader) *gate.Tool {
-	spec := abi.ToolSpec{Name: string(op), InputSchema: json.RawMessage(
-		`{"type":"object","properties":{"path":{"type":"string"}},"required":["path"],"additionalProperties":false}`)}
-	return gate.MustTool(spec, gate.Traits{ReadOnly: true}, func(rules *rule.Set, args pathArgs) (gate.Plan, error) {
+// fileOp is a guest's read as a tool, so that it can pass the gate.
+func (v *visit) fileOp(op abi.Op, read reader) *gate.Tool {
+	return gate.BuiltIn(string(op), "", gate.Traits{ReadOnly: true}, func(rules *rule.Set, args pathArgs) (gate.Plan, error) {
 		path, err := resolve(rules, args.Path)
 		plan := gate.Plan{Effects: path.Effects(abi.Read)}
 		var text string
 		var seen *event.FileSeen
-		plan.Run = func(ctx context.Context) abi.ToolResult {
-			v := visitOf(ctx)
+		plan.Run = func(context.Context) abi.ToolResult {
 			found, data, err := read(v, rules, path)
 			if err != nil {
 				return abi.ToolResult{Content: err.Error(), IsError: true}
@@ -78,11 +71,11 @@ func resolve(rules *rule.Set, path string) (workspace.Path, error) {
 
 // file reads for the guest. A hook's read passes the rules alone, so that the
 // gate never re-enters itself; any other passes the whole gate.
-func (v *visit) file(ctx context.Context, op *gate.Tool, read reader, name string) (string, error) {
+func (v *visit) file(ctx context.Context, op abi.Op, read reader, name string) (string, error) {
 	if err := v.spend(fileNames, 1+strings.Count(filepath.ToSlash(name), "/")); err != nil {
 		return "", err
 	}
-	rules, granted := v.session.Gate.Rules(), v.granted()
+	rules, granted := v.session.Rules(), v.granted()
 	path, err := resolve(rules, name)
 	if err != nil {
 		return "", err
@@ -91,7 +84,7 @@ func (v *visit) file(ctx context.Context, op *gate.Tool, read reader, name strin
 	if err := granted(effects); err != nil {
 		return "", err
 	}
-	finding := rules.Judge(op.Spec().Name, effects)
+	finding := rules.Judge(string(op), effects)
 	if finding.Verdict == event.Allow || rules.Workspace.None && finding.By == event.ByPreset {
 		// Providers look for files that are mostly absent, which is no effect.
 		if _, err := os.Lstat(path.Real); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
@@ -109,7 +102,7 @@ func (v *visit) file(ctx context.Context, op *gate.Tool, read reader, name strin
 		return text, err
 	}
 	args, _ := json.Marshal(pathArgs{name}) // a string always encodes
-	result, err := v.call(ctx, gate.Call{Tool: op.Spec().Name, Args: args, Op: op, Grant: granted})
+	result, err := v.call(ctx, gate.Call{Tool: string(op), Args: args, Op: v.fileOp(op, read), Grant: granted})
 	if err == nil && result.IsError {
 		return "", errors.New(result.Content)
 	}
@@ -166,7 +159,7 @@ func readFolder(v *visit, rules *rule.Set, path workspace.Path) (string, []byte,
 }
 
 func (v *visit) list(ctx context.Context, path string) ([]abi.DirEntry, error) {
-	text, err := v.file(ctx, listOp, readFolder, path)
+	text, err := v.file(ctx, abi.OpList, readFolder, path)
 	entries := []abi.DirEntry{}
 	for line := range strings.Lines(text) {
 		name, dir := strings.CutSuffix(strings.TrimSuffix(line, "\n"), "/")

@@ -23,7 +23,7 @@ import (
 	"github.com/bridle/bridle/sandbox"
 )
 
-// Handlers are a guest's code. Those that its manifest does not call for may be nil.
+// Handlers are the code of a guest that is a Go value. Those that its manifest does not call for may be nil.
 type Handlers struct {
 	Manifest abi.Manifest
 	Hook     func(context.Context, abi.Hook) (abi.Decision, error)
@@ -32,20 +32,31 @@ type Handlers struct {
 	// ReadOnly names the tools that change nothing. Only an application's own
 	// word counts for this.
 	ReadOnly []string
-
-	wasm *sandbox.Guest // nil for a Go value
 }
+
+// code is a guest's code, be it Wasm or Go.
+type code struct {
+	manifest abi.Manifest
+	hook     handler[abi.Hook, abi.Decision]
+	context  handler[abi.ContextRequest, abi.ContextReply]
+	tool     handler[abi.ToolCall, abi.ToolResult]
+	readOnly []string
+	wasm     *sandbox.Guest // nil for a Go value
+}
+
+type handler[In, Out any] func(context.Context, *visit, In) (Out, error)
 
 // Guest is a loaded guest. Any number of sessions may use it at once.
 type Guest struct {
 	recipe.Guest
 	Manifest abi.Manifest
-	// Tools are named as the model knows them.
+	// Tools are named as the model knows them. They can be judged, and run only
+	// through [Session.Tools].
 	Tools []*gate.Tool
 
-	code Handlers
-	// reach holds the read and http grants as allow rules.
-	reach []rule.Rule
+	code code
+	// grantRules holds the read and http grants as allow rules.
+	grantRules []rule.Rule
 }
 
 // These bound what one guest adds to every request.
@@ -57,8 +68,8 @@ const (
 var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 // newGuest checks what a guest says of itself.
-func newGuest(spec recipe.Guest, code Handlers) (*Guest, error) {
-	g := &Guest{Guest: spec, Manifest: code.Manifest, code: code}
+func newGuest(spec recipe.Guest, code code) (*Guest, error) {
+	g := &Guest{Guest: spec, Manifest: code.manifest, code: code}
 	if g.Manifest.ABI != abi.Version {
 		return nil, fmt.Errorf("it speaks ABI version %d, and this version of Bridle speaks %d", g.Manifest.ABI, abi.Version)
 	}
@@ -89,7 +100,7 @@ func newGuest(spec recipe.Guest, code Handlers) (*Guest, error) {
 	}
 	for kind, patterns := range map[abi.EffectKind][]string{abi.Read: spec.Grants.Read, abi.HTTP: spec.Grants.HTTP} {
 		for _, pattern := range patterns {
-			g.reach = append(g.reach, allow(kind, pattern))
+			g.grantRules = append(g.grantRules, allow(kind, pattern))
 		}
 	}
 	return g, nil
@@ -103,39 +114,8 @@ func (g *Guest) newTool(spec abi.ToolSpec) (*gate.Tool, error) {
 	if name == "" || len(spec.Name) > 64 || !toolName.MatchString(spec.Name) {
 		return nil, fmt.Errorf("the tool name %.80q must be 1 to 64 letters, digits, - or _", spec.Name)
 	}
-	traits := gate.Traits{ReadOnly: slices.Contains(g.code.ReadOnly, name), Guest: g.Name}
-	return gate.NewTool(spec, traits, func(_ *rule.Set, args json.RawMessage) (gate.Plan, error) {
-		return gate.Plan{Run: func(ctx context.Context) abi.ToolResult {
-			result, err := callAndKeep(ctx, g, nil, g.code.Tool, abi.ToolCall{Name: name, Args: args})
-			if err != nil {
-				return abi.ToolResult{Content: "The tool failed: " + err.Error(), IsError: true}
-			}
-			return result
-		}}, nil
-	})
-}
-
-// Provide asks the guest, which must be a provider, for context. The files that
-// it looks at are added to watch, unless that is nil.
-func (g *Guest) Provide(ctx context.Context, request abi.ContextRequest, watch Watch) ([]abi.Item, error) {
-	reply, err := callAndKeep(ctx, g, watch, g.code.Context, request)
-	return reply.Items, err
-}
-
-// Run calls one of the guest's tools from within a call that has passed the
-// gate. In place of its tools grant, mayCall is asked before each call that it makes.
-func (g *Guest) Run(ctx context.Context, call abi.ToolCall, mayCall func(tool string) error) (abi.ToolResult, error) {
-	ctx, v := begin(ctx, g, false)
-	v.mayCall = mayCall
-	return timed(ctx, v, g.code.Tool, call)
-}
-
-// Hook returns the guest in its role as a hook.
-func (g *Guest) Hook() hook.Hook {
-	return hook.Hook{
-		Name: g.Name, Events: g.Manifest.Hooks, Audit: g.Audit, Skip: g.OnError == "skip", Rewrite: g.Grants.Rewrite,
-		Builtin: g.Builtin != "", Rank: g.Rank, Call: g.callHook,
-	}
+	traits := gate.Traits{ReadOnly: slices.Contains(g.code.readOnly, name), Guest: g.Name}
+	return gate.NewTool(spec, traits, func(*rule.Set, json.RawMessage) (gate.Plan, error) { return gate.Plan{}, nil })
 }
 
 // Missing lists the grants that the guest says it needs and does not have, as

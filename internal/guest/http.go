@@ -21,33 +21,27 @@ import (
 	"github.com/bridle/bridle/internal/guest/egress"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 const maxRedirects = 10
 
 type httpArgs struct {
-	Method  string            `json:"method"`
+	Method  string            `json:"method" enum:"GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS"`
 	URL     string            `json:"url"`
 	Headers map[string]string `json:"headers,omitempty"`
 	Body    string            `json:"body,omitempty"`
 }
 
-// hop carries what passes around the gate's result, which is only the body:
-// the credentials in, and the rest of the response out.
+// hop is one request of a chain of redirects. The gate's result holds only the
+// response's body, so the hop keeps the rest.
 type hop struct {
 	credentials []recipe.Credential
 	sent        *url.URL
 	response    abi.HTTPResponse
 }
 
-type hopKey struct{}
-
-var httpOp = gate.MustTool(abi.ToolSpec{Name: string(abi.OpHTTP), InputSchema: json.RawMessage(`{"type":"object","properties":{
-	"method":{"enum":["GET","HEAD","POST","PUT","PATCH","DELETE","OPTIONS"]},"url":{"type":"string"},
-	"headers":{"type":"object","additionalProperties":{"type":"string"}},"body":{"type":"string"}},
-	"required":["method","url"],"additionalProperties":false}`)}, gate.Traits{}, planHTTP)
-
-func planHTTP(rules *rule.Set, args httpArgs) (gate.Plan, error) {
+func (h *hop) plan(rules *rule.Set, args httpArgs) (gate.Plan, error) {
 	request, err := http.NewRequest(args.Method, args.URL, strings.NewReader(args.Body))
 	switch {
 	case err != nil || request.URL.Hostname() == "" || request.URL.User != nil || request.URL.Scheme != "http" && request.URL.Scheme != "https":
@@ -64,7 +58,6 @@ func planHTTP(rules *rule.Set, args httpArgs) (gate.Plan, error) {
 		for name, value := range args.Headers {
 			request.Header.Set(name, value)
 		}
-		h := ctx.Value(hopKey{}).(*hop)
 		if err := h.send(ctx, rules, request, effect); err != nil {
 			return abi.ToolResult{Content: fmt.Sprintf("%s: %v", rule.Describe(effect), err), IsError: true}
 		}
@@ -102,7 +95,7 @@ func conceal(response abi.HTTPResponse, secrets []string) abi.HTTPResponse {
 	if response.Truncated {
 		// The cut may have left the start of one.
 		longest := len(slices.MaxFunc(secrets, func(a, b string) int { return len(a) - len(b) }))
-		response.Body = strings.ToValidUTF8(response.Body[:max(0, len(response.Body)-longest)], "")
+		response.Body = clip.Head(response.Body, len(response.Body)-longest)
 	}
 	headers := map[string]string{}
 	for name, value := range response.Headers {
@@ -157,7 +150,8 @@ func (v *visit) http(ctx context.Context, r abi.Request) (abi.HTTPResponse, erro
 	for redirects := range maxRedirects + 1 {
 		h := &hop{credentials: v.guest.Credentials}
 		raw, _ := json.Marshal(args) // strings always encode
-		result, err := v.call(context.WithValue(ctx, hopKey{}, h), gate.Call{Tool: string(abi.OpHTTP), Args: raw, Op: httpOp, Grant: v.granted()})
+		op := gate.BuiltIn(string(abi.OpHTTP), "", gate.Traits{}, h.plan)
+		result, err := v.call(ctx, gate.Call{Tool: op.Name(), Args: raw, Op: op, Grant: v.granted()})
 		if err == nil && result.IsError {
 			err = errors.New(result.Content)
 		}
@@ -166,7 +160,8 @@ func (v *visit) http(ctx context.Context, r abi.Request) (abi.HTTPResponse, erro
 		}
 		status, location := h.response.Status, h.response.Headers["location"]
 		if location == "" || !slices.Contains([]int{301, 302, 303, 307, 308}, status) {
-			if h.response.Body = result.Content; redirects > 0 {
+			h.response.Body = result.Content
+			if redirects > 0 {
 				h.response.URL = args.URL
 			}
 			return h.response, nil
@@ -175,7 +170,8 @@ func (v *visit) http(ctx context.Context, r abi.Request) (abi.HTTPResponse, erro
 		if err != nil {
 			return abi.HTTPResponse{}, fmt.Errorf("bad redirect: %w", err)
 		}
-		if args.URL = next.String(); next.Host != h.sent.Host || next.Scheme != h.sent.Scheme {
+		args.URL = next.String()
+		if next.Host != h.sent.Host || next.Scheme != h.sent.Scheme {
 			args.Headers = nil
 		}
 		if status < http.StatusTemporaryRedirect && args.Method != http.MethodHead {

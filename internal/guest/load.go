@@ -29,7 +29,7 @@ type Loader struct {
 
 // Load makes a recipe's guest ready to call.
 func (l Loader) Load(ctx context.Context, spec recipe.Guest) (g *Guest, err error) {
-	var code Handlers
+	var code code
 	if spec.Component != "" {
 		code, err = l.component(spec)
 	} else {
@@ -51,21 +51,20 @@ func (l Loader) Load(ctx context.Context, spec recipe.Guest) (g *Guest, err erro
 	return g, nil
 }
 
-func (l Loader) component(spec recipe.Guest) (Handlers, error) {
-	code, ok := l.Components[spec.Component]
+func (l Loader) component(spec recipe.Guest) (code, error) {
+	h, ok := l.Components[spec.Component]
 	if !ok {
-		return code, fmt.Errorf("this program has no component %q%s; a host: source is a Go value of an application that embeds Bridle",
+		return code{}, fmt.Errorf("this program has no component %q%s; a host: source is a Go value of an application that embeds Bridle",
 			spec.Component, suggest.Hint(spec.Component, slices.Sorted(maps.Keys(l.Components))))
 	}
-	code.Hook, code.Context, code.Tool = contained(spec, code.Hook), contained(spec, code.Context), contained(spec, code.Tool)
-	return code, nil
+	return code{manifest: h.Manifest, hook: contained(h.Hook), context: contained(h.Context), tool: contained(h.Tool), readOnly: h.ReadOnly}, nil
 }
 
 // contained holds a Go handler to cancellation, and to the recipe's time limit
 // if that sets one.
-func contained[In, Out any](spec recipe.Guest, handle func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
-	return func(ctx context.Context, in In) (Out, error) {
-		return safecall.Guest(ctx, spec.Name, spec.Limits.Time, func(ctx context.Context) (Out, error) { return handle(ctx, in) })
+func contained[In, Out any](handle func(context.Context, In) (Out, error)) handler[In, Out] {
+	return func(ctx context.Context, v *visit, in In) (Out, error) {
+		return safecall.Guest(ctx, v.guest.Name, v.guest.Limits.Time, func(ctx context.Context) (Out, error) { return handle(ctx, in) })
 	}
 }
 
@@ -76,7 +75,7 @@ type initMessage struct {
 }
 
 // wasm loads a guest that runs in the sandbox, as a script does too.
-func (l Loader) wasm(ctx context.Context, g recipe.Guest) (code Handlers, err error) {
+func (l Loader) wasm(ctx context.Context, g recipe.Guest) (c code, err error) {
 	init := initMessage{Init: abi.Init{ABI: abi.Version, Name: g.Name, Builtin: g.Builtin, Config: g.Config}}
 	spec := sandbox.Spec{Name: g.Name, Limits: sandbox.Limits(g.Limits), Config: flatten(g.Config)}
 	switch {
@@ -84,7 +83,7 @@ func (l Loader) wasm(ctx context.Context, g recipe.Guest) (code Handlers, err er
 		spec.Wasm, spec.Embedded = builtin.Module(), true
 	case g.JS && textfile.Garbled(g.Code.Data):
 		// A garbled pattern in a hook would match nothing.
-		return code, fmt.Errorf("%s is %s", g.Code.Name, textfile.Garbling)
+		return c, fmt.Errorf("%s is %s", g.Code.Name, textfile.Garbling)
 	case g.JS:
 		init.Script = &script{g.Code.Name, textfile.Decode(g.Code.Data)}
 		spec.Wasm, spec.Embedded = builtin.JavaScript(), true
@@ -98,35 +97,37 @@ func (l Loader) wasm(ctx context.Context, g recipe.Guest) (code Handlers, err er
 	for _, tool := range g.Tools {
 		spec.Tools = append(spec.Tools, sandbox.Tool(tool))
 	}
-	if spec.Init, err = encode("init", init); err != nil {
-		return code, err
+	spec.Init, err = encode("init", init)
+	if err != nil {
+		return c, err
 	}
 	var loaded *sandbox.Guest
 	v := &visit{guest: &Guest{Guest: g}, log: log{show: l.Log}}
 	manifest, err := v.run(ctx, func(ctx context.Context, host sandbox.Host) (_ []byte, err error) {
 		spec.Host = host
-		if loaded, err = l.Engine.Load(ctx, spec); err != nil {
+		loaded, err = l.Engine.Load(ctx, spec)
+		if err != nil {
 			return nil, err
 		}
 		return loaded.InitReply(), nil
 	})
 	if err != nil {
-		return code, err
+		return c, err
 	}
-	code = Handlers{
-		Hook:    exchange[abi.Hook](loaded, "hook", decodeDecision),
-		Context: exchange[abi.ContextRequest](loaded, "context", decodeItems),
-		Tool:    exchange[abi.ToolCall](loaded, "tool", decodeResult),
+	c = code{
+		hook:    exchange[abi.Hook](loaded, "hook", decodeDecision),
+		context: exchange[abi.ContextRequest](loaded, "context", decodeItems),
+		tool:    exchange[abi.ToolCall](loaded, "tool", decodeResult),
 		wasm:    loaded,
 	}
-	code.Manifest, err = decodeManifest(manifest)
+	c.manifest, err = decodeManifest(manifest)
 	switch {
 	case !g.JS:
-		return code, err
+		return c, err
 	case err != nil:
-		return code, init.Script.explain(err)
+		return c, init.Script.explain(err)
 	}
-	return code, init.Script.checkHooks(code.Manifest.Hooks)
+	return c, init.Script.checkHooks(c.manifest.Hooks)
 }
 
 // flatten gives a config as Extism takes it: strings as they are, and other

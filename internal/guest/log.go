@@ -26,7 +26,9 @@ func (l *log) write(text string) {
 		if l.lines < shownLines && room > 0 {
 			l.show(strings.TrimRight(strings.Map(printable, line[:min(len(line), room)]), " "))
 		}
-		if l.lines, l.bytes = l.lines+1, l.bytes+len(line); l.lines > shownLines || l.bytes > shownBytes {
+		l.lines++
+		l.bytes += len(line)
+		if l.lines > shownLines || l.bytes > shownBytes {
 			l.show("(the rest of this call's log is left out)")
 			l.show = nil
 		}

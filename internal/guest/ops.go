@@ -93,7 +93,7 @@ func (v *visit) do(ctx context.Context, r abi.Request) (json.RawMessage, error) 
 	case abi.OpEnv:
 		return marshal(v.env(r.Name))
 	case abi.OpRead:
-		return v.watching(r.Path, func() (json.RawMessage, error) { return marshal(v.file(ctx, readOp, readFile, r.Path)) })
+		return v.watching(r.Path, func() (json.RawMessage, error) { return marshal(v.file(ctx, abi.OpRead, readFile, r.Path)) })
 	case abi.OpList:
 		return v.watching(r.Path, func() (json.RawMessage, error) { return marshal(v.list(ctx, r.Path)) })
 	case abi.OpHTTP:
@@ -104,12 +104,12 @@ func (v *visit) do(ctx context.Context, r abi.Request) (json.RawMessage, error) 
 		if !grants.Git {
 			return nil, lacks("git = true")
 		}
-		return v.once(r.Op, "", func() (json.RawMessage, error) { return marshal(gitStatus(ctx, v.session.Gate.Rules())) })
+		return v.once(r.Op, "", func() (json.RawMessage, error) { return marshal(gitStatus(ctx, v.session.Rules())) })
 	case abi.OpTmuxLocation:
 		if !grants.Tmux {
 			return nil, lacks("tmux = true")
 		}
-		return v.once(r.Op, "", func() (json.RawMessage, error) { return marshal(tmuxLocation(ctx, v.session.Gate.Rules().Workspace)) })
+		return v.once(r.Op, "", func() (json.RawMessage, error) { return marshal(tmuxLocation(ctx, v.session.Rules().Workspace)) })
 	case abi.OpSessionRead:
 		if err := v.mayReadSession(r.ID); err != nil {
 			return nil, err
@@ -171,7 +171,7 @@ func (v *visit) tool(ctx context.Context, r abi.Request) (abi.ToolResult, error)
 // call takes a call of the guest's through the gate.
 func (v *visit) call(ctx context.Context, call gate.Call) (event.ToolResult, error) {
 	call.Caller = v.guest.Name
-	results, err := v.session.Gate.Do(ctx, call)
+	results, err := v.gate.Do(ctx, call)
 	if err != nil {
 		return event.ToolResult{}, err
 	}
@@ -191,10 +191,10 @@ func allow(kind abi.EffectKind, pattern string) rule.Rule {
 
 // granted returns the check that the read and http grants cover some effects.
 func (v *visit) granted() func([]abi.Effect) error {
-	reach := rule.NewSet(v.session.Gate.Rules().Workspace, rule.ReadOnly, false, v.guest.reach)
+	grants := rule.NewSet(v.session.Rules().Workspace, rule.ReadOnly, false, v.guest.grantRules)
 	return func(effects []abi.Effect) error {
 		for _, e := range effects {
-			if _, ok := reach.Match(e); !ok {
+			if _, ok := grants.Match(e); !ok {
 				return refusal(fmt.Sprintf("its %s grant does not cover %s", e.Kind, rule.Describe(e)))
 			}
 		}

@@ -2,16 +2,23 @@ package guest
 
 import (
 	"context"
+	"encoding/json"
 
+	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/rule"
 )
 
-// Session is what guests can reach of the session that calls them.
+// Session is what guests can reach of the session that calls them. Sessions
+// share their guests, so each binds the guests' hooks and tools to its own.
 type Session struct {
-	Gate  *gate.Gate
+	ID    string
+	Rules func() *rule.Set
+	Hooks *hook.Chain
 	State *fold.State
 	// Store holds the other sessions.
 	Store *journal.Store
@@ -26,10 +33,58 @@ type Session struct {
 	OnRun func(Run)
 }
 
-type sessionKey struct{}
+// Hook returns a guest in its role as one of the session's hooks.
+func (s *Session) Hook(g *Guest) hook.Hook {
+	call := func(ctx context.Context, ev abi.Hook) (abi.Decision, []event.GuestState, error) {
+		v := s.newVisit(g, nil)
+		v.hook = true
+		decision, err := timed(ctx, v, Run{Role: "hook", Name: string(ev.Event), CallID: ev.CallID}, g.code.hook, ev)
+		return decision, v.changes(), err
+	}
+	return hook.Hook{
+		Name: g.Name, Events: g.Manifest.Hooks, Audit: g.Audit, Skip: g.OnError == "skip", Rewrite: g.Grants.Rewrite,
+		Builtin: g.Builtin != "", Rank: g.Rank, Call: call,
+	}
+}
 
-// With returns a context under which guests can be called. Guests are shared
-// by sessions, so the session travels with the call.
-func (s *Session) With(ctx context.Context) context.Context {
-	return context.WithValue(ctx, sessionKey{}, s)
+// Tools returns a guest's tools, to run in the session.
+func (s *Session) Tools(g *Guest) (tools []*gate.Tool) {
+	for i, tool := range g.Tools {
+		name := g.Manifest.Tools[i].Name
+		tools = append(tools, tool.WithPlanner(func(_ *rule.Set, args json.RawMessage) (gate.Plan, error) {
+			return gate.Plan{Run: func(ctx context.Context) abi.ToolResult {
+				result, err := s.RunTool(ctx, g, abi.ToolCall{Name: name, Args: args}, nil)
+				if err != nil {
+					return abi.ToolResult{Content: "The tool failed: " + err.Error(), IsError: true}
+				}
+				return result
+			}}, nil
+		}))
+	}
+	return tools
+}
+
+// RunTool runs one of a guest's tools from within a call that has passed the gate.
+// If mayCall is set, it is asked before each call that the guest makes, in place
+// of the guest's tools grant.
+func (s *Session) RunTool(ctx context.Context, g *Guest, call abi.ToolCall, mayCall func(tool string) error) (abi.ToolResult, error) {
+	v := s.newVisit(g, gate.Current(ctx).Gate)
+	v.mayCall = mayCall
+	result, err := timed(ctx, v, Run{Role: "tool", Name: call.Name}, g.code.tool, call)
+	if err != nil {
+		return result, err
+	}
+	return result, s.Hooks.Keep(v.changes())
+}
+
+// Provide asks a provider for context. Its reads and calls pass the given gate.
+// The files that it looks at are added to watch, unless that is nil.
+func (s *Session) Provide(ctx context.Context, g *Guest, through *gate.Gate, request abi.ContextRequest, watch Watch) ([]abi.Item, error) {
+	v := s.newVisit(g, through)
+	v.watch = watch
+	reply, err := timed(ctx, v, Run{Role: "provider"}, g.code.context, request)
+	if err != nil {
+		return nil, err
+	}
+	return reply.Items, s.Hooks.Keep(v.changes())
 }

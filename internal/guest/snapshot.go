@@ -58,7 +58,8 @@ func (s *Session) snapshot(ctx context.Context, name string) (abi.SessionSnapsho
 	for _, entry := range slices.Backward(entries) {
 		message := describe(entry.Data)
 		message.Text = shorten(message.Text)
-		if room -= len(message.Text) + perHeading; room < 0 {
+		room -= len(message.Text) + perHeading
+		if room < 0 {
 			break
 		}
 		messages = append(messages, message)
@@ -77,7 +78,7 @@ func (s *Session) find(ctx context.Context, name string) (string, error) {
 	}
 	found, err := s.Store.Sessions(ctx, filter)
 	found = slices.DeleteFunc(found, func(other journal.Session) bool {
-		return other.Tenant != own.Tenant || other.Principal != own.Principal || other.ID == s.Gate.Log.ID()
+		return other.Tenant != own.Tenant || other.Principal != own.Principal || other.ID == s.ID
 	})
 	switch {
 	case err != nil:

@@ -18,7 +18,7 @@ const (
 
 // values returns the guest's state as it now sees it.
 func (v *visit) values() map[string]json.RawMessage {
-	values := v.session.Gate.Hooks.Values(v.guest.Name)
+	values := v.session.Hooks.Values(v.guest.Name)
 	if values == nil {
 		values = map[string]json.RawMessage{}
 	}
@@ -54,7 +54,7 @@ func (v *visit) changes() (changes []event.GuestState) {
 	if len(v.written) == 0 {
 		return nil
 	}
-	before := v.session.Gate.Hooks.Values(v.guest.Name)
+	before := v.session.Hooks.Values(v.guest.Name)
 	for _, key := range slices.Sorted(maps.Keys(v.written)) {
 		if value := v.written[key]; string(value) != string(before[key]) {
 			changes = append(changes, event.GuestState{Guest: v.guest.Name, Key: key, Value: value})

@@ -36,7 +36,8 @@ func ParseMessage(text string) (m Message, err error) {
 	if !slices.Contains([]string{"hook", "context", "tool"}, m.kind) {
 		return m, errors.New(`the message needs a "kind", which is hook, context or tool`)
 	}
-	if delete(fields, "kind"); len(fields) == 0 {
+	delete(fields, "kind")
+	if len(fields) == 0 {
 		m.wire = fmt.Appendf(nil, `{"kind":%q}`, m.kind)
 		return m, nil
 	}

@@ -4,9 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/sandbox"
 )
 
@@ -15,6 +16,8 @@ type visit struct {
 	guest   *Guest
 	session *Session
 	hook    bool
+	// gate takes the guest's calls. A hook makes none.
+	gate *gate.Gate
 	// mayCall, if set, takes the place of the tools grant.
 	mayCall func(tool string) error
 	// written holds the state that the guest has put, until the call succeeds.
@@ -32,19 +35,13 @@ type visit struct {
 	stop  context.CancelCauseFunc
 }
 
-type visitKey struct{}
-
-// begin starts a visit in the session of ctx, and returns a context that carries it.
-func begin(ctx context.Context, g *Guest, hook bool) (context.Context, *visit) {
-	session, _ := ctx.Value(sessionKey{}).(*Session)
-	v := &visit{guest: g, session: session, hook: hook}
-	if session != nil && session.Log != nil {
-		v.log.show = func(line string) { session.Log(g.Name, line) }
+func (s *Session) newVisit(g *Guest, through *gate.Gate) *visit {
+	v := &visit{guest: g, session: s, gate: through}
+	if s.Log != nil {
+		v.log.show = func(line string) { s.Log(g.Name, line) }
 	}
-	return context.WithValue(ctx, visitKey{}, v), v
+	return v
 }
-
-func visitOf(ctx context.Context) *visit { return ctx.Value(visitKey{}).(*visit) }
 
 // run runs the guest's Wasm with the visit as its host.
 func (v *visit) run(ctx context.Context, wasm func(context.Context, sandbox.Host) ([]byte, error)) ([]byte, error) {
@@ -58,19 +55,26 @@ func (v *visit) run(ctx context.Context, wasm func(context.Context, sandbox.Host
 	return reply, err
 }
 
-func (g *Guest) callHook(ctx context.Context, ev abi.Hook) (abi.Decision, []event.GuestState, error) {
-	ctx, v := begin(ctx, g, true)
-	decision, err := timed(ctx, v, g.code.Hook, ev)
-	return decision, v.changes(), err
+// Run is one run of a guest's code, as package host describes it.
+type Run struct {
+	Guest, Role, Name string
+	CallID            string
+	Began             time.Time
+	Duration          time.Duration
+	Failed            bool
 }
 
-// callAndKeep calls a provider or a tool, and journals its state if it succeeds.
-func callAndKeep[In, Out any](ctx context.Context, g *Guest, watch Watch, handle func(context.Context, In) (Out, error), in In) (Out, error) {
-	ctx, v := begin(ctx, g, false)
-	v.watch = watch
-	out, err := timed(ctx, v, handle, in)
-	if changes := v.changes(); err == nil && len(changes) > 0 {
-		err = v.session.Gate.Hooks.Keep(changes)
+// timed runs a guest's code, and tells the session how long that took.
+func timed[In, Out any](ctx context.Context, v *visit, run Run, handle handler[In, Out], in In) (Out, error) {
+	if v.session.OnRun == nil {
+		return handle(ctx, v, in)
 	}
+	run.Guest, run.Began = v.guest.Name, time.Now()
+	if within := gate.Current(ctx); run.CallID == "" && within != nil {
+		run.CallID = within.ID
+	}
+	out, err := handle(ctx, v, in)
+	run.Duration, run.Failed = time.Since(run.Began), err != nil
+	v.session.OnRun(run)
 	return out, err
 }

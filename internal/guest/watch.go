@@ -41,7 +41,7 @@ func (v *visit) watching(path string, read func() (json.RawMessage, error)) (jso
 	if v.watch == nil || len(v.watch) >= maxWatched || !filepath.IsLocal(path) {
 		return read()
 	}
-	path = filepath.Join(v.session.Gate.Rules().Workspace.Root, path)
+	path = filepath.Join(v.session.Rules().Workspace.Root, path)
 	before := stat(path)
 	value, err := read()
 	if _, refused := errors.AsType[refusal](err); !refused {

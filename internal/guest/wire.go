@@ -13,13 +13,13 @@ import (
 )
 
 // exchange returns the handler that sends a Wasm guest one kind of message.
-func exchange[In, Out any](wasm *sandbox.Guest, kind string, decode func([]byte) (Out, error)) func(context.Context, In) (Out, error) {
-	return func(ctx context.Context, in In) (out Out, err error) {
+func exchange[In, Out any](wasm *sandbox.Guest, kind string, decode func([]byte) (Out, error)) handler[In, Out] {
+	return func(ctx context.Context, v *visit, in In) (out Out, err error) {
 		message, err := encode(kind, in)
 		if err != nil {
 			return out, err
 		}
-		reply, err := visitOf(ctx).run(ctx, func(ctx context.Context, host sandbox.Host) ([]byte, error) {
+		reply, err := v.run(ctx, func(ctx context.Context, host sandbox.Host) ([]byte, error) {
 			return wasm.Call(ctx, message, host)
 		})
 		if err != nil {
@@ -58,7 +58,8 @@ func (f *failure) reported() error {
 
 // unmarshal reads a reply. Anything but the expected object is a failure.
 func unmarshal(data []byte, reply interface{ reported() error }) error {
-	if data = bytes.TrimSpace(data); len(data) == 0 {
+	data = bytes.TrimSpace(data)
+	if len(data) == 0 {
 		return errors.New("its reply was empty")
 	}
 	err := json.Unmarshal(data, reply)

@@ -2,26 +2,17 @@ package recipe
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
 
-	"github.com/bridle/bridle/internal/context/knowledge"
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 )
 
 // packed returns the file of a package with one document.
-func packed(t *testing.T, id, version, text string) string {
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "a.md"), []byte(text), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	p, _, err := knowledge.Pack(t.Context(), dir, id, version)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(p.Bytes())
+func packed(id, version, text string) string {
+	return string(knowledgefile.Encode(id, version, []knowledgefile.Document{{Path: "a.md", Text: []byte(text)}}))
 }
 
 func knowing(sources ...string) (text string) {
@@ -32,7 +23,7 @@ func knowing(sources ...string) (text string) {
 }
 
 func TestKnowledgeAddsUpAndHasOneVersionOfEachID(t *testing.T) {
-	a1, child := packed(t, "a", "1", "one"), "[[agent]]\nname = 'c'\nrecipe = 'child.toml'\n"
+	a1, child := packed("a", "1", "one"), "[[agent]]\nname = 'c'\nrecipe = 'child.toml'\n"
 	for _, c := range []struct{ recipe, child, want string }{
 		{extending("team.toml") + knowing("copy", "b1"), "", "[a@1 b@1]"},
 		{knowing("a1") + "sha256 = 'sha256:" + strings.ToUpper(digest([]byte(a1))) + "'", "", "[a@1]"},
@@ -50,7 +41,7 @@ func TestKnowledgeAddsUpAndHasOneVersionOfEachID(t *testing.T) {
 		fsys := fstest.MapFS{}
 		for name, text := range map[string]string{
 			"harness.toml": c.recipe, "child.toml": c.child, "team.toml": knowing("a1"), "docs/a.md": "",
-			"a1": a1, "copy": a1, "a2": packed(t, "a", "2", "two"), "twin": packed(t, "a", "1", "two"), "b1": packed(t, "b", "1", "one"),
+			"a1": a1, "copy": a1, "a2": packed("a", "2", "two"), "twin": packed("a", "1", "two"), "b1": packed("b", "1", "one"),
 		} {
 			fsys[name] = &fstest.MapFile{Data: []byte(text)}
 		}
@@ -70,11 +61,11 @@ func TestKnowledgeAddsUpAndHasOneVersionOfEachID(t *testing.T) {
 
 func TestKnowledgeComesWithABundle(t *testing.T) {
 	s := newShelf(t)
-	install(t, map[string]string{"team.toml": knowing("a.bridle"), "a.bridle": packed(t, "a", "0", "on the disk")})
+	install(t, map[string]string{"team.toml": knowing("a.bridle"), "a.bridle": packed("a", "0", "on the disk")})
 	if parts, err := Parts("team.toml"); err != nil || len(parts) != 2 || filepath.Base(parts[1]) != "a.bridle" {
 		t.Errorf("a bundle would hold %v, %v", parts, err)
 	}
-	install(t, map[string]string{"mine.toml": extending(s.put("acme", "team.toml", knowing("a.bridle"), "a.bridle", packed(t, "a", "1", "one")))})
+	install(t, map[string]string{"mine.toml": extending(s.put("acme", "team.toml", knowing("a.bridle"), "a.bridle", packed("a", "1", "one")))})
 	r, err := Load(Sources{Named: "mine.toml", Bundles: s.Cache})
 	if err != nil {
 		t.Fatal(err)

@@ -64,24 +64,24 @@ func Open(a *agent.Agent, o Options) *Session {
 		})
 	}
 	s := &Session{Rules: o.Rules}
+	s.guests = guest.Session{ID: o.Log.ID(), Rules: func() *rule.Set { return s.Rules }, State: o.State, Log: o.OnLog}
 	hooks := make([]hook.Hook, len(a.Guests))
 	for i, g := range a.Guests {
-		hooks[i] = g.Hook()
+		hooks[i] = s.guests.Hook(g)
 		call := hooks[i].Call
 		hooks[i].Call = func(ctx context.Context, ev abi.Hook) (abi.Decision, []event.GuestState, error) {
 			ev.Step = max(ev.Step, s.Step)
 			return call(ctx, ev)
 		}
 	}
-	hooks = append(hooks, o.Hooks...)
+	s.guests.Hooks = hook.NewChain(append(hooks, o.Hooks...), o.Log, o.State)
 	s.gate = gate.Gate{
-		Tools: slices.Concat(files.Tools(o.State), a.Tools, []*gate.Tool{shellTool()}), Rules: func() *rule.Set { return s.Rules },
-		Hooks: hook.NewChain(hooks, o.Log, o.State), Budget: func() error { return nil }, Log: o.Log, OnStep: o.OnStep,
+		Tools: slices.Concat(files.Tools(o.State), a.Tools, []*gate.Tool{shellTool()}), Rules: s.guests.Rules,
+		Hooks: s.guests.Hooks, Budget: func() error { return nil }, Log: o.Log, OnStep: o.OnStep,
 	}
 	if o.Parent != nil {
 		s.gate.Hooks.Inherit(o.Parent.gate.Hooks)
 	}
-	s.guests = guest.Session{Gate: &s.gate, State: o.State, Log: o.OnLog}
 	return s
 }
 
@@ -91,7 +91,7 @@ func (s *Session) Judge(ctx context.Context, call gate.Call) (event.GateDecision
 	if tool := s.Tool(call.Tool); call.Op == nil && !slices.Contains(s.gate.Tools, tool) {
 		call.Op = tool
 	}
-	return s.gate.Judge(s.guests.With(ctx), call)
+	return s.gate.Judge(ctx, call)
 }
 
 // Tool returns the agent's tool of that name, or else one that takes any object.
@@ -108,17 +108,17 @@ func (s *Session) Tool(name string) *gate.Tool {
 
 // Fire runs the hooks of any event but pre_tool_use.
 func (s *Session) Fire(ctx context.Context, ev abi.Hook) (hook.Outcome, error) {
-	return s.gate.Hooks.Fire(s.guests.With(ctx), ev)
+	return s.gate.Hooks.Fire(ctx, ev)
 }
 
 // Screen takes a text through the hooks that its source calls for.
 func (s *Session) Screen(ctx context.Context, source event.Source, text string) (hook.Outcome, error) {
-	return s.gate.Hooks.Screen(s.guests.With(ctx), source, text)
+	return s.gate.Hooks.Screen(ctx, source, text)
 }
 
 // Finish closes a call that was let through, as if it had run with this result.
 func (s *Session) Finish(ctx context.Context, call gate.Call, d event.GateDecision, result abi.ToolResult) (hook.Outcome, error) {
-	return s.gate.Finish(s.guests.With(ctx), call, d, result)
+	return s.gate.Finish(ctx, call, d, result)
 }
 
 // BeginTurn counts one more turn, as hooks are told.

@@ -26,7 +26,7 @@ func (k *Keeper) askModel(ctx context.Context, p *plan, why trigger) (string, er
 	room := k.summaryRoom(p.Window)
 	for attempt, plain := 1, false; ; attempt++ {
 		request, size := p.request(room, plain)
-		reply, err := k.Ask(ctx, request, size)
+		reply, err := k.send(ctx, request, size)
 		_, overBudget := errors.AsType[*budget.Error](err)
 		// A call that came as text is not run, and is no summary either.
 		found := textcall.Find(reply.Text, k.State.Header().Tools)
@@ -56,6 +56,19 @@ func (k *Keeper) askModel(ctx context.Context, p *plan, why trigger) (string, er
 	}
 }
 
+// send asks for a summary, in a request of about so many tokens. It journals only
+// what the reply used, since its text has yet to meet the hooks.
+func (k *Keeper) send(ctx context.Context, request event.SummaryRequest, size int) (event.AssistantMessage, error) {
+	if err := k.Model.Budget.Call(); err != nil {
+		return event.AssistantMessage{}, err
+	}
+	reply, err := k.Model.Send(ctx, model.Ask{Summary: &request, Tokens: func() int { return size }})
+	if err != nil {
+		return reply, err
+	}
+	return reply, k.Log.Append(event.SummaryReply{Usage: reply.Usage})
+}
+
 // summaryRoom returns how many tokens a request for a summary may hold.
 func (k *Keeper) summaryRoom(window int) int { return window - max(k.reserve(window), window/8) }
 
@@ -72,7 +85,8 @@ func (p plan) request(room int, plain bool) (event.SummaryRequest, int) {
 	}
 	for request.TranscriptBytes = max(4*room, shortest); ; {
 		text := surface.Transcript(p.Entries[:p.old], request.TranscriptBytes)
-		if size = p.scaled(tokens.Count(text) + fixed); size <= room || request.TranscriptBytes == shortest {
+		size = p.scaled(tokens.Count(text) + fixed)
+		if size <= room || request.TranscriptBytes == shortest {
 			return request, size
 		}
 		request.TranscriptBytes = max(int(0.9*float64(len(text))*float64(room)/float64(size)), shortest)

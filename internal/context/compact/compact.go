@@ -2,7 +2,7 @@
 // new results that are too long, prunes old ones, and summarises old messages.
 // Each of these is a surface/replace event, so the originals stay in the journal.
 //
-// Start at [Turn.BeforeStep].
+// Start at [turn.beforeRequest].
 package compact
 
 import (
@@ -11,24 +11,14 @@ import (
 	"fmt"
 
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/gate/hook"
-	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/model"
-	"github.com/bridle/bridle/internal/recipe"
 )
 
 // Keeper serves one session. Only the holder of the session's turn may use it.
 type Keeper struct {
-	Limits recipe.Window
-	// OutputTokens is what each request sets aside for the reply, if anything.
-	OutputTokens int
-	Strategies   Strategies
-	State        *fold.State
-	Log          *journal.Log
-	Hooks        *hook.Chain
-	// Ask journals and sends a request for a summary, of about so many tokens.
-	Ask func(ctx context.Context, request event.SummaryRequest, tokens int) (event.AssistantMessage, error)
+	feature.Parts
+	Strategies Strategies
 
 	// scale is how many tokens the server counts for one of Bridle's.
 	scale float64
@@ -56,18 +46,16 @@ const (
 // errNothing says that a session is too short to compact.
 var errNothing = errors.New("there is nothing to compact yet")
 
-// Turn is the keeper's part in one turn.
-type Turn struct {
+// turn is the keeper's part in one turn.
+type turn struct {
 	*Keeper
-	// Restore brings back what a summary has hidden and the model still needs.
-	Restore func(context.Context) error
 
 	// refusedAt is the step whose request the server last found too long.
 	refusedAt int
 }
 
-// BeforeStep makes the next request fit. It must run once all else is on the surface.
-func (t *Turn) BeforeStep(ctx context.Context) error {
+// beforeRequest makes the next request fit.
+func (t *turn) beforeRequest(ctx context.Context, features *feature.Turn) error {
 	if err := t.spill(ctx); err != nil {
 		return err
 	}
@@ -75,7 +63,7 @@ func (t *Turn) BeforeStep(ctx context.Context) error {
 	if !t.State.Reaches(full) {
 		return nil
 	}
-	if err := t.checkRoom(); err != nil || !t.Limits.Compact.Auto {
+	if err := t.checkRoom(); err != nil || !t.Recipe.Context.Window.Compact.Auto {
 		return err
 	}
 	t.calibrate()
@@ -83,13 +71,13 @@ func (t *Turn) BeforeStep(ctx context.Context) error {
 	if err := t.prune(ctx, pressure); err != nil || t.measure().Size < full-t.State.Window()/20 || t.step() < t.resumeAt {
 		return err
 	}
-	return t.compact(ctx, pressure)
+	return t.compact(ctx, features, pressure)
 }
 
-// AfterError asks for one more try of a request that was too long, if it can
+// afterError asks for one more try of a request that was too long, if it can
 // make a shorter one.
-func (t *Turn) AfterError(ctx context.Context, failure error) (retry bool, err error) {
-	if !errors.Is(failure, model.ErrOverflow) || !t.Limits.Compact.Auto || t.refusedAt == t.step() {
+func (t *turn) afterError(ctx context.Context, features *feature.Turn, failure error) (retry bool, err error) {
+	if !errors.Is(failure, model.ErrOverflow) || !t.Recipe.Context.Window.Compact.Auto || t.refusedAt == t.step() {
 		return false, nil
 	}
 	t.refusedAt = t.step()
@@ -105,13 +93,13 @@ func (t *Turn) AfterError(ctx context.Context, failure error) (retry bool, err e
 	if err := t.prune(ctx, overflow); err != nil {
 		return false, err
 	}
-	err = t.compact(ctx, overflow)
+	err = t.compact(ctx, features, overflow)
 	return err == nil && t.State.Generation() != before.Generation, err
 }
 
 // compact summarises, restores, and fits the latest results into what is left.
 // A summary that fails does not end the turn.
-func (t *Turn) compact(ctx context.Context, why trigger) error {
+func (t *turn) compact(ctx context.Context, features *feature.Turn, why trigger) error {
 	err := t.summarise(ctx, why)
 	if _, failed := errors.AsType[rejection](err); failed {
 		const shortest, longest = 4, 64
@@ -124,7 +112,10 @@ func (t *Turn) compact(ctx context.Context, why trigger) error {
 		return err
 	}
 	summarised := t.State.Tokens()
-	if err := t.Restore(ctx); err != nil {
+	if err := t.Model.Budget.Step(); err != nil { // The summary may have spent the rest.
+		return err
+	}
+	if err := features.BeforeStep(ctx); err != nil {
 		return err
 	}
 	t.restored = t.State.Tokens() - summarised
@@ -150,7 +141,8 @@ func (k *Keeper) replace(plan func() (event.SurfaceReplace, error)) error {
 		if err != nil || len(r.Hides) == 0 {
 			return err
 		}
-		if r.Generation = generation; generation == k.State.Generation() {
+		r.Generation = generation
+		if generation == k.State.Generation() {
 			return k.Log.Append(r)
 		}
 	}

@@ -39,7 +39,8 @@ func within(cut recipe.Cut, limit int) recipe.Cut {
 // first returns how many bytes the first n characters of text take.
 func first(text string, n int) int {
 	for i := range text {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return i
 		}
 	}

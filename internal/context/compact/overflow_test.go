@@ -12,6 +12,7 @@ import (
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/recipe"
 	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
@@ -92,8 +93,10 @@ func TestAStalePlanIsPlannedAgain(t *testing.T) {
 
 	rival := event.SurfaceReplace{Cause: event.Compacted, Hides: []int64{3, 4}, Summary: "rival"}
 	var plans []int
+	var settings recipe.Recipe
+	settings.Context.Window.Compact.At = 80
 	keeper := compact.Keeper{
-		Limits: recipe.Window{Compact: recipe.Compact{At: 80}}, State: state, Log: log, Hooks: hook.NewChain(nil, log, state),
+		Parts: feature.Parts{Recipe: &settings, State: state, Log: log, Hooks: hook.NewChain(nil, log, state)},
 		Strategies: compact.Strategies{Summarise: func(_ context.Context, messages []event.Event) (string, error) {
 			plans = append(plans, len(messages))
 			return "mine", log.Append(rival) // The second time, the rival is the stale one.

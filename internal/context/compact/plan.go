@@ -24,7 +24,7 @@ func (k *Keeper) plan(why trigger) plan {
 	if why != pressure {
 		whole = min(p.Window, p.Size)
 	}
-	keep := whole * min(k.Limits.Compact.Keep, k.Limits.Compact.At/2) / 100
+	keep := whole * min(k.Recipe.Context.Window.Compact.Keep, k.Recipe.Context.Window.Compact.At/2) / 100
 	unseen := k.unseen(p.Entries)
 	latest := latestCalls(p.Entries[:unseen])
 	k.divide(&p, min(p.recent(keep), latest))
@@ -56,7 +56,8 @@ func (k *Keeper) divide(p *plan, old int) {
 func (p plan) recent(tokens int) int {
 	start, size := len(p.Entries), 0
 	for i, entry := range slices.Backward(p.Entries) {
-		if size += entry.Tokens; p.scaled(size) > tokens {
+		size += entry.Tokens
+		if p.scaled(size) > tokens {
 			break
 		}
 		if !isResult(entry) {

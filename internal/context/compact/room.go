@@ -31,11 +31,11 @@ func (k *Keeper) step() int { return k.State.Meter().Session.Steps + 1 }
 
 // threshold returns the size at which a request is too close to the window.
 func (k *Keeper) threshold(window int) int {
-	return min(window*k.Limits.Compact.At/100, window-k.reserve(window))
+	return min(window*k.Recipe.Context.Window.Compact.At/100, window-k.reserve(window))
 }
 
 // reserve returns the room that a server wants left for the reply.
-func (k *Keeper) reserve(window int) int { return min(k.OutputTokens, window/2) }
+func (k *Keeper) reserve(window int) int { return min(k.Recipe.Model.MaxOutputTokens, window/2) }
 
 // refused takes the size of a request that the server refused as the window.
 func (k *Keeper) refused(tokens int) error {

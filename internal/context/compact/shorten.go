@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/text/clip"
@@ -32,7 +31,7 @@ func (k *Keeper) spill(ctx context.Context) error {
 		})
 		window := k.State.Window()
 		limit := min(window, share(results, 2*window))
-		return k.shorten(ctx, shortener{event.Spilled, inBytes(k.Limits.Spill, limit), k.Strategies.Spill}, results)
+		return k.shorten(ctx, shortener{event.Spilled, inBytes(k.Recipe.Context.Window.Spill, limit), k.Strategies.Spill}, results)
 	})
 }
 
@@ -53,7 +52,7 @@ func (k *Keeper) squeeze(ctx context.Context) error {
 		kept := 1 - float64(over)/float64(max(p.scaled(sum(results, anything)), over))
 		limit := max(share(results, int(kept*float64(bytes))), shortestCut)
 		err := k.replace(func() (event.SurfaceReplace, error) {
-			return k.shorten(ctx, shortener{cause: event.Spilled, cut: inBytes(k.Limits.Spill, limit)}, results)
+			return k.shorten(ctx, shortener{cause: event.Spilled, cut: inBytes(k.Recipe.Context.Window.Spill, limit)}, results)
 		})
 		if err != nil || k.State.Generation() == p.Generation {
 			return err
@@ -88,7 +87,7 @@ func (k *Keeper) prune(ctx context.Context, why trigger) error {
 			old = old[:min(p.old, latestCalls(old[:k.unseen(old)]))]
 		}
 		results := slices.DeleteFunc(slices.Clone(old), func(e surface.Entry) bool { return !isResult(e) || e.Cause == event.Pruned })
-		return k.shorten(ctx, shortener{event.Pruned, inCharacters(k.Limits.Prune, p.Window/2), k.Strategies.Prune}, results)
+		return k.shorten(ctx, shortener{event.Pruned, inCharacters(k.Recipe.Context.Window.Prune, p.Window/2), k.Strategies.Prune}, results)
 	})
 }
 
@@ -119,7 +118,7 @@ func (k *Keeper) shortened(ctx context.Context, how shortener, entry surface.Ent
 		if err == nil && len(content) >= len(result.Content) {
 			return result.Content, nil
 		} else if err == nil {
-			out, err := k.Hooks.Fire(ctx, abi.Hook{Event: abi.PreContext, Source: string(how.cause), Text: content})
+			out, err := k.Hooks.Screen(ctx, event.Source{Kind: event.FromFeature, Name: string(how.cause)}, content)
 			if err != nil || out.Block == nil {
 				return out.Text, err
 			}
@@ -148,7 +147,7 @@ func (k *Keeper) notify(ctx context.Context, text string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	out, err := k.Hooks.Fire(ctx, abi.Hook{Event: abi.PreContext, Source: "compact", Text: text})
+	out, err := k.Hooks.Screen(ctx, event.Source{Kind: event.FromFeature, Name: "compact"}, text)
 	if err != nil {
 		return err
 	}

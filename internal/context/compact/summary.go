@@ -33,7 +33,8 @@ func (k *Keeper) summarise(ctx context.Context, why trigger) error {
 		if !k.worthwhile(p, why) {
 			return r, errNothing
 		}
-		if summary, err = k.write(ctx, &p, why); err == nil {
+		summary, err = k.write(ctx, &p, why)
+		if err == nil {
 			summary, err = k.accept(ctx, p, summary)
 		}
 		r = event.SurfaceReplace{Cause: event.Compacted, Summary: summary}
@@ -92,12 +93,14 @@ func (k *Keeper) write(ctx context.Context, p *plan, why trigger) (string, error
 
 // accept returns a summary as the model is to read it, if it is fit for that.
 func (k *Keeper) accept(ctx context.Context, p plan, summary string) (string, error) {
-	out, err := k.Hooks.Fire(ctx, abi.Hook{Event: abi.PreContext, Source: "summary", Text: summary})
+	out, err := k.Hooks.Screen(ctx, event.Source{Kind: event.FromFeature, Name: "summary"}, summary)
 	if err != nil {
 		return "", err
 	} else if out.Block != nil {
 		return "", reject("the summary was %s", out.Block)
-	} else if summary = strings.TrimSpace(out.Text); summary == "" {
+	}
+	summary = strings.TrimSpace(out.Text)
+	if summary == "" {
 		return "", reject("the summary was empty")
 	}
 	hidden := sum(p.hidden, anything)

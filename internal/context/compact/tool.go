@@ -3,44 +3,30 @@ package compact
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"unicode/utf8"
 
-	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 const toolName = "read_spill"
 
 type readArgs struct {
 	ID     int64 `json:"id"`
-	Offset int   `json:"offset"`
-	Limit  int   `json:"limit"`
-}
-
-type keeperKey struct{}
-
-// With returns a context under which [Tool] reads this keeper's session.
-func (k *Keeper) With(ctx context.Context) context.Context {
-	return context.WithValue(ctx, keeperKey{}, k)
+	Offset int   `json:"offset,omitempty" minimum:"0"`
+	Limit  int   `json:"limit,omitempty" minimum:"1"`
 }
 
 // Tool returns read_spill. It has no effects to judge: it reads only results
 // that the gate and the hooks have already passed for the same model.
-func Tool() *gate.Tool {
-	spec := abi.ToolSpec{
-		Name:        toolName,
-		Description: "Read more of a tool result that was shortened. Offset and limit count bytes.",
-		InputSchema: json.RawMessage(`{"type":"object","required":["id"],"additionalProperties":false,"properties":{
-			"id":{"type":"integer"},"offset":{"type":"integer","minimum":0},"limit":{"type":"integer","minimum":1}}}`),
-	}
-	return gate.MustTool(spec, gate.Traits{ReadOnly: true}, func(_ *rule.Set, args readArgs) (gate.Plan, error) {
-		return gate.TextPlan(func(ctx context.Context) (string, error) { return ctx.Value(keeperKey{}).(*Keeper).read(ctx, args) }), nil
+func (k *Keeper) Tool() *gate.Tool {
+	const description = "Read more of a tool result that was shortened. Offset and limit count bytes."
+	return gate.BuiltIn(toolName, description, gate.Traits{ReadOnly: true}, func(_ *rule.Set, args readArgs) (gate.Plan, error) {
+		return gate.TextPlan(func(ctx context.Context) (string, error) { return k.read(ctx, args) }), nil
 	})
 }
 
@@ -53,15 +39,10 @@ func (k *Keeper) read(ctx context.Context, args readArgs) (string, error) {
 	if args.Offset > len(text) {
 		return "", fmt.Errorf("result %d has only %d bytes; give a smaller offset", args.ID, len(text))
 	}
-	longest := within(k.Limits.Spill, k.State.Window()).Over
-	start := args.Offset
-	for start > 0 && start < len(text) && !utf8.RuneStart(text[start]) {
-		start--
-	}
+	longest := within(k.Recipe.Context.Window.Spill, k.State.Window()).Over
+	start := len(clip.Head(text, args.Offset))
 	end := start + min(cmp.Or(args.Limit, longest), longest, len(text)-start)
-	for end < len(text) && !utf8.RuneStart(text[end]) {
-		end++
-	}
+	end = len(text) - len(clip.Tail(text, len(text)-end)) // A page ends with a whole character.
 	if end == len(text) {
 		return text[start:], nil
 	}

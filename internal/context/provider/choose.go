@@ -113,7 +113,8 @@ func (s *source) admit(item abi.Item, v *view, screen screener) (m event.Context
 		}
 		return m, false, nil
 	}
-	switch m = s.message(item.ID, item.Text); {
+	m = s.message(item.ID, item.Text)
+	switch {
 	case v.shows(m):
 		s.named[m.ID] = true
 		return m, false, nil
@@ -121,15 +122,18 @@ func (s *source) admit(item abi.Item, v *view, screen screener) (m event.Context
 		s.misses, s.dropped = s.misses+1, s.dropped+1
 		return m, false, nil
 	}
-	if m, err = s.screened(m, screen); err != nil {
+	m, err = s.screened(m, screen)
+	if err != nil {
 		return m, false, err
 	}
-	if s.named[m.ID] = true; blank(m.Text) || v.shows(m) {
+	s.named[m.ID] = true
+	if blank(m.Text) || v.shows(m) {
 		s.misses++
 		return m, false, nil
 	}
 	whole := m.Text
-	if m.Text = s.quotas.take(m); m.Text == "" {
+	m.Text = s.quotas.take(m)
+	if m.Text == "" {
 		s.misses, s.dropped = s.misses+1, s.dropped+1
 	} else if m.Text != whole {
 		s.cut++
@@ -141,7 +145,8 @@ func (s *source) admit(item abi.Item, v *view, screen screener) (m event.Context
 // they withhold either.
 func (s *source) screened(m event.ContextMessage, screen screener) (_ event.ContextMessage, err error) {
 	if m.ID != "" {
-		if m.ID, err = screen(s.name, m.ID); err != nil || m.ID == "" {
+		m.ID, err = screen(s.name, m.ID)
+		if err != nil || m.ID == "" {
 			return event.ContextMessage{}, err
 		}
 	}
@@ -152,7 +157,8 @@ func (s *source) screened(m event.ContextMessage, screen screener) (_ event.Cont
 // message returns an item as the journal would hold it. Only the best item of a
 // reply keeps an ID that several have, or each would forever replace the other.
 func (s *source) message(id, text string) event.ContextMessage {
-	if id = clean(id); len(id) > maxID {
+	id = clean(id)
+	if len(id) > maxID {
 		id = fmt.Sprintf("%.8x", sha256.Sum256([]byte(id)))
 	}
 	if s.named[id] {

@@ -1,34 +1,39 @@
 // Package provider asks context providers, and journals what the model is to
 // see of their items. docs/reference/providers.md describes what is kept.
 //
-// Start at [Pipeline.BeforeStep].
+// Start at [pipeline.beforeStep].
 package provider
 
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/safecall"
-	"github.com/bridle/bridle/internal/gate/hook"
+	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
-	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
-// Pipeline serves one turn.
-type Pipeline struct {
-	Guests []*guest.Guest
-	Own    []Own
-	Limits recipe.Providers
-	// Folder is the working folder, relative to the workspace.
-	Folder string
-	State  *fold.State
-	Hooks  *hook.Chain
-	Log    *journal.Log
+// Feature asks the guests that are providers, and the sources of the turn's features.
+func Feature(p feature.Parts, session *guest.Session, guests []*guest.Guest) feature.Feature {
+	return feature.Feature{ForTurn: func(context.Context) feature.Feature {
+		turn := &pipeline{Parts: p, session: session, guests: guests, watches: map[*guest.Guest]guest.Watch{}, noticed: map[event.Notice]bool{}}
+		return feature.Feature{BeforeStep: turn.beforeStep}
+	}}
+}
+
+// pipeline serves one turn.
+type pipeline struct {
+	feature.Parts
+	session *guest.Session
+	guests  []*guest.Guest
+	// own are the sources of the turn's features.
+	own []feature.Source
 
 	last    moment
 	watches map[*guest.Guest]guest.Watch
@@ -36,22 +41,6 @@ type Pipeline struct {
 	view *view
 	// noticed keeps a provider that is asked at each step from saying the same at each.
 	noticed map[event.Notice]bool
-}
-
-// OwnPrefix starts the source of the host's own items. No guest's name has a colon.
-const OwnPrefix = "bridle:"
-
-// Own is one of the host's own sources. It is asked at the start of a turn and
-// after a compaction, and its items are ranked, screened and bounded like a guest's.
-type Own struct {
-	Name string
-	// Provide is also told which of its IDs the model sees, so that it can withdraw some.
-	Provide func(ctx context.Context, query string, shown []string) ([]abi.Item, error)
-	// Required has a failure end the turn.
-	Required bool
-	// Given, if set, hears of the items that are kept, before they are journaled.
-	// An error ends the turn.
-	Given func(ctx context.Context, ids []string) error
 }
 
 // moment is what can make a provider due. The zero value lies before the turn.
@@ -66,15 +55,20 @@ type reply struct {
 	err   error
 }
 
-// BeforeStep asks the providers that are due, and puts the best of their items
+// beforeStep asks the providers that are due, and puts the best of their items
 // on the surface.
-func (p *Pipeline) BeforeStep(ctx context.Context) error {
+func (p *pipeline) beforeStep(ctx context.Context, turn *feature.Turn) error {
+	if p.last == (moment{}) {
+		for _, f := range turn.Features {
+			p.own = append(p.own, f.Sources...)
+		}
+	}
 	if p.State.Generation() != p.last.generation {
 		p.view = nil
 	} else if p.view != nil {
 		p.view.follow(p.State.Latest())
 	}
-	replies := p.ask(ctx)
+	replies := p.ask(ctx, turn.Gate)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -99,12 +93,12 @@ func (p *Pipeline) BeforeStep(ctx context.Context) error {
 	if len(sources) == 0 {
 		return nil
 	}
-	return p.admit(ctx, sources)
+	return p.keep(ctx, sources)
 }
 
-// admit journals the items that are kept, and tells the user of those that are not.
-func (p *Pipeline) admit(ctx context.Context, sources []*source) error {
-	kept, err := choose(sources, p.Limits, p.seen(), func(source, text string) (string, error) { return p.screen(ctx, source, text) })
+// keep journals the items that are kept, and tells the user of those that are not.
+func (p *pipeline) keep(ctx context.Context, sources []*source) error {
+	kept, err := choose(sources, p.Recipe.Context.Providers, p.seen(), func(source, text string) (string, error) { return p.screen(ctx, source, text) })
 	if err == nil {
 		err = p.tellOwn(ctx, kept)
 	}
@@ -119,18 +113,18 @@ func (p *Pipeline) admit(ctx context.Context, sources []*source) error {
 	return err
 }
 
-func (p *Pipeline) seen() *view {
+func (p *pipeline) seen() *view {
 	if p.view == nil {
 		p.view = newView(p.State.Entries())
 	}
 	return p.view
 }
 
-func (p *Pipeline) tellOwn(ctx context.Context, kept []event.Data) error {
-	for _, own := range p.Own {
+func (p *pipeline) tellOwn(ctx context.Context, kept []event.Data) error {
+	for _, own := range p.own {
 		var ids []string
 		for _, data := range kept {
-			if m := data.(event.ContextMessage); m.Source == OwnPrefix+own.Name && m.Text != withdrawn {
+			if m := data.(event.ContextMessage); m.Source == feature.SourcePrefix+own.Name && m.Text != withdrawn {
 				ids = append(ids, m.ID)
 			}
 		}
@@ -144,18 +138,15 @@ func (p *Pipeline) tellOwn(ctx context.Context, kept []event.Data) error {
 }
 
 // ask asks the providers that are due, side by side.
-func (p *Pipeline) ask(ctx context.Context) []*reply {
+func (p *pipeline) ask(ctx context.Context, through *gate.Gate) []*reply {
 	meter := p.State.Meter()
 	request := abi.ContextRequest{
-		Query: p.State.Query(), Folder: p.Folder, Touched: p.State.Touched(), Turn: meter.Turns, Step: meter.Turn.Steps + 1,
-	}
-	if p.last == (moment{}) {
-		p.watches, p.noticed = map[*guest.Guest]guest.Watch{}, map[event.Notice]bool{}
+		Query: p.State.Query(), Folder: p.Workspace.Name(p.Workspace.Dir), Touched: p.State.Touched(), Turn: meter.Turns, Step: meter.Turn.Steps + 1,
 	}
 	now := moment{request.Step, len(request.Touched), p.State.Generation()}
 	var replies []*reply
 	var asking sync.WaitGroup
-	for _, g := range p.Guests {
+	for _, g := range p.guests {
 		if !g.Manifest.Context || !p.due(g, now) {
 			continue
 		}
@@ -164,13 +155,13 @@ func (p *Pipeline) ask(ctx context.Context) []*reply {
 		}
 		r, watch := &reply{Guest: g.Guest}, p.watches[g]
 		replies = append(replies, r)
-		asking.Go(func() { r.items, r.err = g.Provide(ctx, request, watch) })
+		asking.Go(func() { r.items, r.err = p.session.Provide(ctx, g, through, request, watch) })
 	}
-	for _, own := range p.Own {
+	for _, own := range p.own {
 		if p.last != (moment{}) && now.generation == p.last.generation {
 			break
 		}
-		r := &reply{Guest: recipe.Guest{Name: OwnPrefix + own.Name}}
+		r := &reply{Guest: recipe.Guest{Name: feature.SourcePrefix + own.Name}}
 		if own.Required {
 			r.OnError = "block"
 		}
@@ -188,7 +179,7 @@ func (p *Pipeline) ask(ctx context.Context) []*reply {
 	return replies
 }
 
-func (p *Pipeline) due(g *guest.Guest, now moment) bool {
+func (p *pipeline) due(g *guest.Guest, now moment) bool {
 	switch refresh := g.Manifest.Refresh; {
 	case p.last == moment{}:
 		return true
@@ -201,7 +192,7 @@ func (p *Pipeline) due(g *guest.Guest, now moment) bool {
 
 // fail ends the turn or tells the user. Either way the provider's words are
 // journaled, so they meet the hooks first.
-func (p *Pipeline) fail(ctx context.Context, r *reply) error {
+func (p *pipeline) fail(ctx context.Context, r *reply) error {
 	const longest = 2048
 	why, err := p.screen(ctx, r.Name, r.err.Error())
 	switch {
@@ -219,12 +210,16 @@ func (p *Pipeline) fail(ctx context.Context, r *reply) error {
 }
 
 // screen returns text as the hooks leave it, or "" if they withhold it.
-func (p *Pipeline) screen(ctx context.Context, source, text string) (string, error) {
-	out, err := p.Hooks.Fire(ctx, abi.Hook{Event: abi.PreContext, Source: source, Text: text})
+func (p *pipeline) screen(ctx context.Context, source, text string) (string, error) {
+	from := event.Source{Kind: event.FromGuest, Name: source}
+	if strings.HasPrefix(source, feature.SourcePrefix) {
+		from.Kind = event.FromFeature
+	}
+	out, err := p.Hooks.Screen(ctx, from, text)
 	return out.Text, err
 }
 
-func (p *Pipeline) notice(source, text string) error {
+func (p *pipeline) notice(source, text string) error {
 	notice := event.Notice{Source: source, Text: text}
 	if p.noticed[notice] {
 		return nil

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/text/clip"
 	"github.com/bridle/bridle/internal/text/tokens"
 )
 
@@ -117,13 +117,16 @@ func (all quotas) mayTake(m event.ContextMessage) bool {
 func (all quotas) take(m event.ContextMessage) string {
 	text, size, uncounted := m.Text, len(m.Text), []string{m.ID, m.Text}
 	if !all.surelyFit(m) {
-		if text, size = all[0].fit(m.Text, all.left(m.ID)); text == "" {
+		text, size = all[0].fit(m.Text, all.left(m.ID))
+		if text == "" {
 			return ""
 		}
 		uncounted = []string{m.ID}
 	}
 	for _, b := range all {
-		b.items, b.room, b.uncounted = b.items-1, b.room-len(m.ID)-size-b.frame, append(b.uncounted, uncounted...)
+		b.items--
+		b.room -= len(m.ID) + size + b.frame
+		b.uncounted = append(b.uncounted, uncounted...)
 	}
 	return text
 }
@@ -138,8 +141,5 @@ func boundary(text string, size int) int {
 	if i := strings.LastIndexByte(text[near:size+1], ' '); i > 0 {
 		return near + i
 	}
-	for size > 0 && !utf8.RuneStart(text[size]) {
-		size--
-	}
-	return size
+	return len(clip.Head(text, size))
 }

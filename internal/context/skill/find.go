@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/text/textfile"
@@ -35,6 +37,16 @@ type Sources struct {
 	// Workspace also looks in the workspace's usual folders.
 	Workspace bool
 	User      []string
+}
+
+// UserDirs returns the user's folders of skills: Bridle's own, and those that
+// other agents share.
+func UserDirs(places dirs.Dirs) []string {
+	folders := []string{filepath.Join(filepath.Dir(places.Recipe), "skills")}
+	if home, err := os.UserHomeDir(); err == nil {
+		folders = append(folders, filepath.Join(home, ".agents", "skills"), filepath.Join(home, ".claude", "skills"))
+	}
+	return folders
 }
 
 // Find returns the skills, sorted by name, and names each file that it skipped.
@@ -130,7 +142,8 @@ func (f *finder) add(fsys fs.FS, file string, chosen bool) error {
 	case len(f.skills) >= maxSkills:
 		return fmt.Errorf("there are more than %d skills", maxSkills)
 	}
-	if f.taken[s.Name], s.Dir = file, dir; !manual {
+	f.taken[s.Name], s.Dir = file, dir
+	if !manual {
 		f.skills = append(f.skills, s)
 	}
 	if textfile.Garbled(data) {
@@ -158,7 +171,8 @@ func (f *finder) read(fsys fs.FS, file string, chosen bool) (data []byte, dir st
 		}
 	}
 	// A SKILL.md that is a link into some other folder does not open that folder.
-	if dir, err = workspace.Real(filepath.Dir(file)); err != nil || !chosen && dir != filepath.Dir(p.Real) {
+	dir, err = workspace.Real(filepath.Dir(file))
+	if err != nil || !chosen && dir != filepath.Dir(p.Real) {
 		dir = ""
 	}
 	data, err = w.ReadFile(p.Real, maxFile)

@@ -47,7 +47,8 @@ func parse(folder, text string) (s Skill, manual bool, err error) {
 		front, s.Body = readFrontMatter(s.Body[at[0][1]:at[1][0]]), strings.TrimSpace(s.Body[at[1][1]:])
 	}
 	firstLine, _, _ := strings.Cut(s.Body, "\n")
-	if s.Name = strings.TrimSpace(front.Name); !name().MatchString(s.Name) {
+	s.Name = strings.TrimSpace(front.Name)
+	if !name().MatchString(s.Name) {
 		s.Name = folder
 	}
 	s.Description = cmp.Or(strings.TrimSpace(front.Description), strings.Trim(firstLine, "# "))

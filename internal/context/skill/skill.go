@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // Skill is a set of instructions that the model can load.
@@ -18,10 +20,7 @@ type Skill struct {
 
 // Check refuses a skill that could not be listed, and tidies its description.
 func (s *Skill) Check() error {
-	s.Description = strings.Join(strings.Fields(s.Description), " ")
-	if runes := []rune(s.Description); len(runes) > maxDescription {
-		s.Description = string(runes[:maxDescription]) + "…"
-	}
+	s.Description = clip.Chars(strings.Join(strings.Fields(s.Description), " "), maxDescription+1)
 	switch {
 	case !name().MatchString(s.Name):
 		return fmt.Errorf("%.80q cannot name a skill; use up to 64 letters, digits and -", s.Name)

@@ -14,9 +14,11 @@ import (
 //go:embed runner.js
 var runner []byte
 
-// engine is the guest that runs scripts. It is loaded for the first, since most
+// Engine is the guest that runs scripts, for all sessions of an agent.
+// It is loaded for the first, since most
 // sessions run none.
-type engine struct {
+type Engine struct {
+	limits recipe.Program
 	loader guest.Loader
 	spec   recipe.Guest
 	// slot holds the guest, or nil until it has loaded. Whoever loads it keeps
@@ -24,8 +26,9 @@ type engine struct {
 	slot chan *guest.Guest
 }
 
-func newEngine(loader guest.Loader, limits recipe.Program) *engine {
-	e := &engine{loader, recipe.Guest{
+// NewEngine loads nothing yet.
+func NewEngine(loader guest.Loader, limits recipe.Program) *Engine {
+	e := &Engine{limits, loader, recipe.Guest{
 		Name: name, Origin: "[program]", JS: true, Code: &recipe.Source{Name: "runner.js", Data: runner}, Config: json.RawMessage("{}"),
 		Grants: abi.Grants{Clock: true},
 		Limits: recipe.GuestLimits{Time: limits.Time, Memory: int64(limits.Memory)},
@@ -35,7 +38,7 @@ func newEngine(loader guest.Loader, limits recipe.Program) *engine {
 }
 
 // get returns the guest. A load that fails or is cancelled is tried again next time.
-func (e *engine) get(ctx context.Context) (g *guest.Guest, err error) {
+func (e *Engine) get(ctx context.Context) (g *guest.Guest, err error) {
 	select {
 	case g = <-e.slot:
 	case <-ctx.Done():

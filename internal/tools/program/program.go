@@ -16,7 +16,6 @@ import (
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
-	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/workspace"
@@ -42,17 +41,18 @@ type task struct {
 	Seed [4]int32 `json:"seed"`
 }
 
+// tool runs one session's scripts.
 type tool struct {
-	limits recipe.Program
-	engine *engine
+	*Engine
+	session *guest.Session
 }
 
-// New returns the tool.
-func New(loader guest.Loader, limits recipe.Program) *gate.Tool {
-	t := tool{limits, newEngine(loader, limits)}
+// Tool returns the tool for a session.
+func (e *Engine) Tool(session *guest.Session) *gate.Tool {
+	t := tool{e, session}
 	description := fmt.Sprintf("Run JavaScript that makes up to %d tool calls and filters their results, when you need only a little of much output. "+
 		"Define `async function run(ctx, inputs)`; `await ctx.tool(name, args)` gives {content, is_error}. "+
-		"You see only what run returns. There are no modules or timers, and no files or network but through tools.", limits.Calls)
+		"You see only what run returns. There are no modules or timers, and no files or network but through tools.", e.limits.Calls)
 	return gate.BuiltIn(name, description, gate.Traits{}, t.plan)
 }
 
@@ -110,7 +110,7 @@ func (t tool) run(ctx context.Context, args arguments) (abi.ToolResult, error) {
 	if slices.ContainsFunc(outer, func(r *gate.Running) bool { return r.Tool == name }) {
 		return abi.ToolResult{}, errNested
 	}
-	engine, err := t.engine.get(ctx)
+	engine, err := t.get(ctx)
 	if err != nil {
 		return abi.ToolResult{}, err
 	}
@@ -121,7 +121,7 @@ func (t tool) run(ctx context.Context, args arguments) (abi.ToolResult, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	calls := 0
-	result, err := engine.Run(ctx, abi.ToolCall{Name: name, Args: message}, func(tool string) (grant error) {
+	result, err := t.session.RunTool(ctx, engine, abi.ToolCall{Name: name, Args: message}, func(tool string) (grant error) {
 		calls++
 		if calls > t.limits.Calls {
 			stop(fmt.Errorf("it tried more than %d calls; the first %[1]d were made", t.limits.Calls))

@@ -18,7 +18,10 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent/dry"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/gate/hook"
+	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/recipe"
 	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 	"github.com/bridle/bridle/internal/workspace"
@@ -135,7 +138,8 @@ func (s *stopwatch) time(b *testing.B, work func()) {
 }
 
 func callHooks(b *testing.B, c backtest.Candidate, events []abi.Hook) {
-	secrets, shellGuard := c.Agent.Guests[0].Hook(), c.Agent.Guests[1].Hook()
+	session := &guest.Session{Hooks: hook.NewChain(nil, nil, new(fold.State))}
+	secrets, shellGuard := session.Hook(c.Agent.Guests[0]), session.Hook(c.Agent.Guests[1])
 	for _, ev := range events {
 		_, _, err := secrets.Call(b.Context(), ev)
 		if err == nil && ev.Event == abi.PreToolUse {

@@ -42,7 +42,10 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 		c.after, err = s.dry.Judge(ctx, gate.Call{
 			ID: c.ID, Tool: c.Tool, Args: c.Args, Caller: c.Caller,
 			Approved: c.Caller != "" && before.Approval != nil && before.Approval.By == c.Caller,
-			Op:       tool.Imagined(func(rules *rule.Set, args json.RawMessage) ([]abi.Effect, error) { return s.effects(c, rules, args) }),
+			Op: tool.WithPlanner(func(rules *rule.Set, args json.RawMessage) (gate.Plan, error) {
+				effects, err := s.effects(c, rules, args)
+				return gate.Plan{Effects: effects}, err
+			}),
 		})
 		if err != nil {
 			return err

@@ -96,8 +96,8 @@ func (a *Agent) ruleGaps(r rule.Rule) (gaps []Gap) {
 			add(Partly, "input that is typed into a running command is not shown to hooks")
 		}
 	default:
-		if slices.Contains([]string{agent.TaskTool, agent.QuestionTool, agent.PlanTool, agent.GoalTool, agent.RememberTool, "program", "job", "skill", "read_spill", "todo", "fetch"}, r.Tool) ||
-			a == codex && (r.Tool == "grep" || r.Tool == "glob") {
+		mapped := r.Tool == "edit" || a != codex && (r.Tool == "grep" || r.Tool == "glob")
+		if !mapped && slices.Contains(append(agent.BuiltInTools(), "todo", "fetch"), r.Tool) {
 			add(Unenforced, "no tool of "+a.Title+" is judged under this name")
 			return gaps
 		}

@@ -1,0 +1,134 @@
+package agent
+
+import (
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/context/compact"
+	"github.com/bridle/bridle/internal/context/knowledge"
+	"github.com/bridle/bridle/internal/context/memory"
+	"github.com/bridle/bridle/internal/context/prompt"
+	"github.com/bridle/bridle/internal/context/provider"
+	"github.com/bridle/bridle/internal/context/retrieval"
+	"github.com/bridle/bridle/internal/context/skill"
+	"github.com/bridle/bridle/internal/control/goal"
+	"github.com/bridle/bridle/internal/control/permissions"
+	"github.com/bridle/bridle/internal/control/plan"
+	"github.com/bridle/bridle/internal/control/question"
+	"github.com/bridle/bridle/internal/control/settings"
+	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/guest"
+	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/loop/feature"
+	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/tools/files"
+	"github.com/bridle/bridle/internal/tools/mcp"
+	"github.com/bridle/bridle/internal/tools/program"
+	"github.com/bridle/bridle/internal/tools/shell"
+	"github.com/bridle/bridle/internal/workspace"
+)
+
+// buildFeatures is the one list of what a session can do. Its order is that of the
+// tools, the system text, the commands, and the work before each step.
+func (s *Session) buildFeatures() {
+	p, a, r := s.Parts, s.agent, s.runtime
+	person := question.Person{Answer: s.asker(), Log: p.Log}
+	s.Memory = &memory.Session{Parts: p, Own: s.ownMemory(), Off: !s.remembers()}
+	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{Dir: p.Workspace.Root, Withheld: a.Secrets(), OnChange: s.opts.OnToolsChange}}
+	s.Changer = permissions.Changer{Parts: p, Permissions: s.permissions, CheckRule: s.checkRule, UserRecipe: r.sources.User, Guests: a.Guests}
+	s.features = []feature.Feature{
+		prompt.Feature(p),
+		shell.Feature(a.Shell()),
+		{Tools: files.Tools(p.State)},
+		goal.Feature(p),
+		plan.Feature(p, person),
+		compact.Feature(p, r.Strategies),
+		{Tools: []*gate.Tool{a.programs.Tool(s.guests)}},
+		question.Feature(person),
+		s.Changer.Feature(),
+		settings.Feature(p),
+		knowledge.Feature(p, r.Dirs.Cache),
+		s.Memory.Feature(),
+		retrieval.Feature(p, r.indexes, r.recipes()),
+		skill.Feature(p, s.skillSources()),
+		taskFeature(a.Children, s.delegate),
+		guestFeature(a.Guests, s.guests),
+		s.toolbox.feature(),
+		s.Servers.Feature(),
+		provider.Feature(p, s.guests, a.Providers()),
+	}
+}
+
+// blankFeatures returns the features of no session, which only serve to read their names.
+func blankFeatures() []feature.Feature {
+	a := &Agent{Recipe: new(recipe.Recipe), programs: new(program.Engine)}
+	a.root = a
+	s := (&Runtime{Shared: new(Shared), Agent: a}).newSession(a, workspace.Workspace{}, SessionOptions{})
+	s.assemble(journal.Scratch(func(event.Event) {}))
+	s.buildFeatures()
+	return s.features
+}
+
+// BuiltInTools names every tool that Bridle itself can give a session.
+func BuiltInTools() (names []string) {
+	for _, f := range blankFeatures() {
+		names = append(names, f.Reserves...)
+		for _, tool := range f.Tools {
+			names = append(names, tool.Name())
+		}
+	}
+	return names
+}
+
+// BuiltInCommands describes the features' commands. [Session.Command] runs them.
+func BuiltInCommands() []feature.Command { return commandsOf(blankFeatures()) }
+
+func commandsOf(features []feature.Feature) (commands []feature.Command) {
+	for _, f := range features {
+		commands = append(commands, f.Commands...)
+	}
+	return commands
+}
+
+// guestFeature has the guests' tools, and the sections of those with the prompt grant.
+func guestFeature(guests []*guest.Guest, session *guest.Session) (f feature.Feature) {
+	for _, g := range guests {
+		f.Tools = append(f.Tools, session.Tools(g)...)
+		if g.Grants.Prompt {
+			for _, section := range g.Manifest.Sections {
+				f.Sections = append(f.Sections, feature.Section{Name: g.Name + "/" + section.Name, Text: feature.Fixed(section.Text)})
+			}
+		}
+	}
+	return f
+}
+
+func (s *Session) skillSources() skill.Sources {
+	from := skill.Sources{Given: s.runtime.Skills[s.agent.Name], Recipe: s.Recipe.SkillDirs}
+	if !s.Recipe.Context.Isolated {
+		from.Workspace, from.User = true, s.runtime.userSkills
+	}
+	return from
+}
+
+// ownMemory is the one place that decides whose memory a session has.
+func (s *Session) ownMemory() memory.Memory {
+	start := s.State.Start()
+	owner := s.root().Recipe.Memory.For(memory.Owner{Tenant: start.Tenant, Principal: start.Principal}, start.Workspace)
+	isolated := ""
+	for at := s; at != nil; at = at.parent {
+		if at.Recipe.Context.Isolated {
+			isolated = at.ID()
+		}
+		// Whoever takes up another's session reads neither's memory into it.
+		if p := at.opts.Principal; p != "" && p != start.Principal {
+			owner.Principal, isolated = p, at.ID()
+		}
+	}
+	if isolated != "" {
+		owner.Scope = memory.SessionScope + isolated
+	}
+	return memory.Memory{Database: s.runtime.Memory, Owner: owner}
+}
+
+func (s *Session) remembers() bool {
+	return !s.Recipe.Memory.Off && (s.parent == nil || s.parent.remembers())
+}
