@@ -21,7 +21,7 @@ test:
 # The long form of test/faults, which needs Linux and bwrap. Then the race detector, which needs a C compiler.
 test-faults:
 	go test -count=1 -timeout 2h -v ./test/faults -kills $(KILLS) -seed $(SEED)
-	CGO_ENABLED=1 go test -race -count=1 -timeout 1h ./host/... ./internal/... ./sandbox/... ./cmd/bridle/internal/...
+	CGO_ENABLED=1 go test -race -count=1 -timeout 1h ./host/... ./test/host ./internal/... ./sandbox/... ./cmd/bridle/internal/...
 
 # Servers and workers on a real Postgres, killed and frozen in the middle of turns.
 test-fleet:

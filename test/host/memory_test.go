@@ -217,7 +217,7 @@ func TestAGuestCanOnlyPropose(t *testing.T) {
 }
 
 func TestTheManualsGuestProposesAfterATurn(t *testing.T) {
-	page, err := os.ReadFile("../docs/reference/memory.md")
+	page, err := os.ReadFile("../../docs/reference/memory.md")
 	must(t, err)
 	_, source, _ := strings.Cut(string(page), "```js\n")
 	source, _, _ = strings.Cut(source, "```")

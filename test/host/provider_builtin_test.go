@@ -109,7 +109,7 @@ func TestAProviderWithoutItsGrantSaysWhichItLacks(t *testing.T) {
 }
 
 func TestTheRecipesInTheProvidersManualLoad(t *testing.T) {
-	manual, err := os.ReadFile("../docs/reference/providers.md")
+	manual, err := os.ReadFile("../../docs/reference/providers.md")
 	must(t, err)
 	snippets := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllStringSubmatch(textfile.Decode(manual), -1)
 	equal(t, "whether there are any", len(snippets) > 0, true)
