@@ -57,6 +57,9 @@ linters:
               desc: host imports internal, never the reverse
             - pkg: github.com/bridle/bridle/internal/testkit
               desc: only tests use it
+        processes:
+          files: ["${base-path}/internal/**", "!$test", "!${base-path}/internal/{confine/process,testkit,guest/builtin/build}/**"]
+          deny: [{ pkg: os/exec, desc: package confine/process starts every child }]
         # Inside internal, a folder imports only those below it. Each rule names
         # one folder, and lists the folders below it, which must not import it.
         below-agent:

@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"strings"
+	"testing"
 	"testing/fstest"
 
 	"github.com/bridle/bridle/abi"
@@ -146,4 +147,17 @@ func ExampleSession_CallTool() {
 	// refused <nil>
 	// ran <nil>
 	// refused <nil>
+}
+
+// exampleData is the examples' data folder. They share it, so that guests are compiled once.
+var exampleData string
+
+func TestMain(m *testing.M) {
+	var err error
+	exampleData, err = os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(exampleData)
+	m.Run()
 }
