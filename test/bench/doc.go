@@ -1,3 +1,3 @@
 // Package bench sets one small hook, as each kind of guest, beside the other
-// ways to run it. docs/reference/performance.md has the targets and the method.
+// ways to run it. docs/reference/performance.md has the figures and the method.
 package bench

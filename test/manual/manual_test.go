@@ -140,3 +140,19 @@ func TestTheReadmesHookTheManualsScriptAndItsSkillWork(t *testing.T) {
 	}
 	ht.Contains(t, w.Sent(), "Follow checklist.md", `[\"a\"]`)
 }
+
+func TestTheArchitecturePageMapsEveryFolder(t *testing.T) {
+	mapped := all(`([\w-]+)/`, snippets("text", read(t, "docs/architecture.md"))[0])
+	// The map describes what these hold in a phrase.
+	summarised := regexp.MustCompile(`^(\.|guests/.+/|examples/demo/|internal/(testkit|guest/builtin)/|cmd/bridle/internal/cli/)|testdata|node_modules`)
+	err := fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
+		folder := filepath.ToSlash(filepath.Dir(name))
+		if strings.HasSuffix(name, ".go") && !summarised.MatchString(folder) && !slices.Contains(mapped, filepath.Base(folder)) {
+			t.Errorf("the map lacks %s", folder)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
