@@ -1,4 +1,4 @@
-package memorytest
+package memory_test
 
 import (
 	"errors"
@@ -67,7 +67,7 @@ func (w *world) step(t *rapid.T) {
 	text := fmt.Sprint(rapid.SampledFrom(words).Draw(t, "word"), " ", len(w.records))
 	action := rapid.SampledFrom([]string{"activate", "propose", "activate", "propose", "supersede", "forget"}).Draw(t, "action")
 	if action == "propose" || len(w.records) == 0 {
-		w.records = append(w.records, &known{owner, Must(w.of(owner).Propose(ctx, model, text))})
+		w.records = append(w.records, &known{owner, must(w.of(owner).Propose(ctx, model, text))})
 		return
 	}
 	r := w.records[rapid.IntRange(0, len(w.records)-1).Draw(t, "record")]
@@ -125,14 +125,14 @@ func (w *world) check(t *rapid.T, owner memory.Owner) {
 			active = append(active, r.ID)
 		}
 	}
-	for _, match := range Must(m.Recall(ctx, strings.Join(words, " "), 100)) {
+	for _, match := range must(m.Recall(ctx, strings.Join(words, " "), 100)) {
 		recalled = append(recalled, match.ID)
 	}
-	for _, e := range Must(m.Audit(ctx)) {
+	for _, e := range must(m.Audit(ctx)) {
 		audited = append(audited, e.ID)
 	}
 	set := func(ids []string) []string { return slices.Compact(slices.Sorted(slices.Values(ids))) }
-	switch got := Must(m.List(ctx)); {
+	switch got := must(m.List(ctx)); {
 	case !slices.Equal(got, listed):
 		t.Fatalf("%+v lists %+v, want %+v", owner, got, listed)
 	case !slices.Equal(set(recalled), set(active)):
