@@ -12,9 +12,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 
+	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 )
 
@@ -55,20 +55,11 @@ func Read(path string) (*Package, error) {
 // Save writes the package to a new file, and reports whether it had to. It never
 // replaces a file.
 func Save(p *Package, path string) (wrote bool, _ error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return false, err
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	err := wholefile.Create(path, p.Bytes(), 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		return false, explainExisting(p, path)
-	} else if err != nil {
-		return false, err
 	}
-	_, err = f.Write(p.Bytes())
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return false, errors.Join(err, os.Remove(path))
-	}
-	return true, nil
+	return err == nil, err
 }
 
 func explainExisting(p *Package, path string) error {

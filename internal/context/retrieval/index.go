@@ -22,8 +22,6 @@ const (
 	// trustWatch is how long a watch with no events spares a walk. A watch misses a
 	// few kinds of change, such as a write through a memory map.
 	trustWatch = time.Minute
-	// coarsestClock is how long after a write another may leave a file's times as they were.
-	coarsestClock = 2 * time.Second
 	// Each transaction indexes twice as much text as the one before, within these
 	// bounds. So even a short session saves some work for the next.
 	firstBatch, largestBatch = 256 << 10, 4 << 20
@@ -193,7 +191,7 @@ func (x *index) indexAll(ctx context.Context, todo map[*store][]pending, key str
 // findChanges walks the workspace. It removes the files that are gone, and returns
 // those that may have changed.
 func (x *index) findChanges(ctx context.Context) (map[*store][]pending, error) {
-	todo, count, recent := map[*store][]pending{}, 0, time.Now().Add(-coarsestClock)
+	todo, count := map[*store][]pending{}, 0
 	x.walks++
 	x.leftOut = omissions{}
 	tree := files.Tree{
@@ -213,7 +211,7 @@ func (x *index) findChanges(ctx context.Context) (map[*store][]pending, error) {
 				x.leftOut.tooMany = true
 				return false
 			}
-			s, stamp := &x.disk, stampOf(info, recent)
+			s, stamp := &x.disk, stampOf(info)
 			if len(x.excluded.globs) > len(x.own.globs) && x.excluded.covers(path) {
 				s = &x.private
 			}
@@ -248,13 +246,12 @@ func (x *index) findChanges(ctx context.Context) (map[*store][]pending, error) {
 }
 
 // stampOf returns 0 for a file that could change again and look the same.
-func stampOf(info fs.FileInfo, recent time.Time) int64 {
-	changed := workspace.ChangeTime(info)
-	if changed.After(recent) {
+func stampOf(info fs.FileInfo) int64 {
+	if !workspace.Settled(info) {
 		return 0
 	}
 	const prime = 1099511628211
-	return ((changed.UnixNano()*prime+info.ModTime().UnixNano())*prime+info.Size())<<1 | 1
+	return ((workspace.ChangeTime(info).UnixNano()*prime+info.ModTime().UnixNano())*prime+info.Size())<<1 | 1
 }
 
 // indexBatch reads and stores one batch, and returns the files that are left.

@@ -58,7 +58,7 @@ func BenchmarkTargetRetrieval(b *testing.B) {
 	check(b, err)
 	w := newWorld(b, nil)
 	check(b, os.CopyFS(w.ws.Root, os.DirFS(filepath.Join(strings.TrimSpace(string(goroot)), "src"))))
-	time.Sleep(coarsestClock) // or the files would count as still changing
+	time.Sleep(2 * time.Second) // or the files would count as still changing
 	ripgrep := func(args ...string) []byte {
 		cmd := exec.Command(rg, append(append([]string{"--no-config"}, args...), ".")...)
 		cmd.Dir = w.ws.Root
