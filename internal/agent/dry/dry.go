@@ -6,8 +6,12 @@ package dry
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"net/url"
 	"slices"
+	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
@@ -126,11 +130,32 @@ func (s *Session) BeginTurn() error {
 	return s.gate.Log.Append(event.TurnStart{Turn: s.guests.State.Meter().Turns + 1})
 }
 
-// The tools hold nothing of a session, so their schemas are compiled once.
+
+// These tools hold nothing of a session, so all sessions share them.
 var (
 	shellTool = sync.OnceValue(shell.Dry)
-	standIn   = sync.OnceValue(func() *gate.Tool {
-		spec := abi.ToolSpec{InputSchema: json.RawMessage(`{"type":"object"}`)}
-		return gate.MustTool(spec, gate.Traits{}, func(*rule.Set, json.RawMessage) (gate.Plan, error) { return gate.Plan{}, nil })
-	})
+	standIn   = lazyTool("", `{"type":"object"}`, func(*rule.Set, json.RawMessage) (gate.Plan, error) { return gate.Plan{}, nil })
+	// requestTool stands for a request that was made elsewhere: by a guest in a
+	// stored session, or by another agent.
+	requestTool = lazyTool(string(abi.OpHTTP),
+		`{"type":"object","properties":{"method":{"type":"string"},"url":{"type":"string"}},"required":["method","url"]}`, planRequest)
 )
+
+// lazyTool compiles a tool's schema at its first use. Unlike that of a [gate.BuiltIn],
+// the schema can leave room for keys that Args lacks.
+func lazyTool[Args any](name, schema string, plan gate.Planner[Args]) func() *gate.Tool {
+	return sync.OnceValue(func() *gate.Tool {
+		tool, _ := gate.NewTool(abi.ToolSpec{Name: name, InputSchema: json.RawMessage(schema)}, gate.Traits{}, plan) // both schemas are valid
+		return tool
+	})
+}
+
+func planRequest(_ *rule.Set, args struct{ Method, URL string }) (gate.Plan, error) {
+	u, err := url.Parse(args.URL)
+	// Clients differ on what such a host, or a login before it, stands for.
+	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" ||
+		strings.ContainsFunc(u.Host, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return gate.Plan{}, errors.New("the URL must start with http:// or https:// and a host in ASCII, with no user name")
+	}
+	return gate.Plan{Effects: []abi.Effect{{Kind: abi.HTTP, Method: args.Method, URL: u.String()}}}, nil
+}
