@@ -126,21 +126,6 @@ func TestTheServersTokens(t *testing.T) {
 	u.sh(2, "bridle token revoke "+id, "bridle token list")
 }
 
-func BenchmarkTargetServer(b *testing.B) {
-	load, dir := servertest.NewLoad(b, 1000, 30), b.TempDir()
-	ht.WriteFiles(b, dir, load.Files)
-	ht.WriteFiles(b, dir, map[string]string{"load.toml": load.Recipe})
-	// The first start fills the cache of compiled guests, whose making would count as the peak.
-	env := userEnv(b, b.TempDir())
-	check := exec.CommandContext(b.Context(), "bridle", "-C", dir, "--recipe", "load.toml", "check")
-	check.Env = env
-	if out, err := check.CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
-	}
-	server, c := startServer(b, dir, env, "--recipe", "load.toml")
-	load.Measure(b, []int{server.Process.Pid}, c)
-}
-
 func TestTheServerSendsTelemetry(t *testing.T) {
 	u := newUser(t)
 	u.script("[[reply]]\ntext = 'Done.'")

@@ -42,8 +42,8 @@ func C(t testing.TB, file string, flags ...string) []byte {
 func Rust(t testing.TB, dir, product string, flags ...string) []byte {
 	t.Helper()
 	return once(append([]string{dir, product}, flags...), func() []byte {
-		NeedRust(t)
-		out := CacheDir(t, "cargo")
+		needRust(t)
+		out := cacheDir(t, "cargo")
 		args := append([]string{"build", "--locked", "--release", "--target", rustTarget, "--target-dir", out}, flags...)
 		cmd := exec.Command("cargo", args...)
 		cmd.Dir = dir
@@ -51,8 +51,8 @@ func Rust(t testing.TB, dir, product string, flags ...string) []byte {
 	})
 }
 
-// NeedRust calls [testenv.Missing] unless Cargo can build for Wasm.
-func NeedRust(t testing.TB) {
+// needRust calls [testenv.Missing] unless Cargo can build for Wasm.
+func needRust(t testing.TB) {
 	t.Helper()
 	testenv.Need(t, "cargo")
 	libraries, _ := exec.Command(testenv.Need(t, "rustc"), "--print", "target-libdir", "--target", rustTarget).Output()
@@ -61,8 +61,8 @@ func NeedRust(t testing.TB) {
 	}
 }
 
-// CacheDir returns a folder that outlasts the test, so that its next run is quick.
-func CacheDir(t testing.TB, name string) string {
+// cacheDir returns a folder that outlasts the test, so that its next run is quick.
+func cacheDir(t testing.TB, name string) string {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return t.TempDir()

@@ -82,3 +82,21 @@ func DropEnv(secret func(name, value string) bool) {
 		}
 	}
 }
+
+// PrintList prints one JSON object for each value, or else a table with a row for
+// each. An empty table gives way to a note, if there is one.
+func PrintList[T any](a *App, values []T, ifNone string, headings []render.Cell, row func(T) []render.Cell) error {
+	if a.JSON {
+		return render.PrintEach(a.Stdout, values)
+	}
+	if len(values) == 0 && ifNone != "" {
+		a.Stderr.Note("%s", ifNone)
+		return nil
+	}
+	rows := render.Table{headings}
+	for _, value := range values {
+		rows = append(rows, row(value))
+	}
+	a.Stdout.Table("", rows...)
+	return nil
+}

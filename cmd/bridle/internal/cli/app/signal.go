@@ -32,21 +32,19 @@ func Interruptible() (_ context.Context, stop func()) {
 
 // UnlessCancelled waits for something that cannot itself be cancelled, such as
 // a read of standard input.
-func UnlessCancelled[T any](ctx context.Context, wait func() (T, error)) (value T, err error) {
-	type outcome struct {
-		value T
-		err   error
-	}
-	done := make(chan outcome, 1)
+func UnlessCancelled[T any](ctx context.Context, wait func() (T, error)) (none T, _ error) {
+	var value T
+	failed := make(chan error, 1)
 	go func() {
-		value, err := wait()
-		done <- outcome{value, err}
+		var err error
+		value, err = wait()
+		failed <- err
 	}()
 	select {
-	case o := <-done:
-		return o.value, o.err
+	case err := <-failed:
+		return value, err
 	case <-ctx.Done():
-		return value, context.Cause(ctx)
+		return none, context.Cause(ctx)
 	}
 }
 

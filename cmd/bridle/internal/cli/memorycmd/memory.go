@@ -176,7 +176,7 @@ func (m *memoryApp) list(ctx context.Context, own memory.Memory, _ []string) err
 	}
 	records = slices.DeleteFunc(records, func(r memory.Record) bool { return r.State == memory.Superseded && !m.all })
 	tones := map[string]render.Tone{memory.Candidate: render.Warn, memory.Active: render.Plain, memory.Superseded: render.Quiet}
-	return showMemory(m, own.Owner, records, []string{"ID", "STATE", "BY", "ADDED", "TEXT"}, func(r memory.Record) []render.Cell {
+	return app.PrintList(m.App, records, nothingRemembered(own.Owner), render.Headings("ID", "STATE", "BY", "ADDED", "TEXT"), func(r memory.Record) []render.Cell {
 		return []render.Cell{render.Active.Of(r.ID), tones[r.State].Of(r.State), render.Plain.Of(r.By), render.Plain.Of(humanize.Time(r.Created)), render.Plain.Of(oneLine(r.Text))}
 	})
 }
@@ -192,30 +192,15 @@ func (m *memoryApp) audit(ctx context.Context, own memory.Memory, args []string)
 			return fmt.Errorf("%w %.40q", memory.ErrNotFound, args[0])
 		}
 	}
-	return showMemory(m, own.Owner, entries, []string{"TIME", "ID", "ACTION", "BY", "SESSION", "EVIDENCE"}, func(e memory.Entry) []render.Cell {
+	return app.PrintList(m.App, entries, nothingRemembered(own.Owner), render.Headings("TIME", "ID", "ACTION", "BY", "SESSION", "EVIDENCE"), func(e memory.Entry) []render.Cell {
 		return []render.Cell{
 			render.Plain.Of(e.Time.Local().Format(time.DateTime)), render.Active.Of(e.ID), render.Plain.Of(e.Action), render.Plain.Of(e.By), render.Plain.Of(e.Session), render.Plain.Of(oneLine(e.Evidence)),
 		}
 	})
 }
 
-func showMemory[T any](m *memoryApp, of memory.Owner, values []T, headings []string, row func(T) []render.Cell) error {
-	switch {
-	case m.JSON:
-		return render.PrintEach(m.Stdout, values)
-	case len(values) == 0:
-		m.Stderr.Note(`nothing is remembered for %s; "bridle memory add TEXT" adds a candidate`, app.DescribeOwner(of))
-	default:
-		rows := render.Table{nil}
-		for _, heading := range headings {
-			rows[0] = append(rows[0], render.Quiet.Of(heading))
-		}
-		for _, value := range values {
-			rows = append(rows, row(value))
-		}
-		m.Stdout.Table("", rows...)
-	}
-	return nil
+func nothingRemembered(of memory.Owner) string {
+	return "nothing is remembered for " + app.DescribeOwner(of) + `; "bridle memory add TEXT" adds a candidate`
 }
 
 // oneLine cuts nothing, since a person must see all that they activate.

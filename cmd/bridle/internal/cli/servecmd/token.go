@@ -57,21 +57,13 @@ func (a commands) newToken(ctx context.Context, tables *store.Store, args []stri
 
 func (a commands) listTokens(ctx context.Context, tables *store.Store) error {
 	tokens, err := tables.Tokens(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case a.JSON:
-		return render.PrintEach(a.Stdout, tokens)
-	case len(tokens) == 0:
-		a.Stderr.Note(`no tokens yet; "bridle token new TENANT PRINCIPAL" makes one`)
-		return nil
 	}
-	rows := render.Table{render.Headings("ID", "TENANT", "PRINCIPAL", "MADE")}
-	for _, t := range tokens {
-		rows = append(rows, []render.Cell{render.Active.Of(t.ID), render.Plain.Of(t.Tenant), render.Plain.Of(t.Principal), render.Plain.Of(humanize.Time(t.Created))})
-	}
-	a.Stdout.Table("", rows...)
-	return nil
+	const none = `no tokens yet; "bridle token new TENANT PRINCIPAL" makes one`
+	return app.PrintList(a.App, tokens, none, render.Headings("ID", "TENANT", "PRINCIPAL", "MADE"), func(t store.Token) []render.Cell {
+		return []render.Cell{render.Active.Of(t.ID), render.Plain.Of(t.Tenant), render.Plain.Of(t.Principal), render.Plain.Of(humanize.Time(t.Created))}
+	})
 }
 
 func (a commands) revokeToken(ctx context.Context, tables *store.Store, args []string) error {

@@ -66,22 +66,17 @@ func rebuild(ctx context.Context, store *journal.Store, id string) (requests []r
 
 func (a commands) listRequests(ctx context.Context, store *journal.Store, s journal.Session) error {
 	requests, damage := rebuild(ctx, store, s.ID)
-	if a.JSON {
-		return cmp.Or(render.PrintEach(a.Stdout, requests), damage)
-	}
-	rows := render.Table{render.Headings("REQUEST", "EVENT", "TURN", "STEP", "SIZE", "SHA-256")}
-	for _, r := range requests {
+	err := app.PrintList(a.App, requests, "", render.Headings("REQUEST", "EVENT", "TURN", "STEP", "SIZE", "SHA-256"), func(r request) []render.Cell {
 		step := fmt.Sprint(r.Step)
 		if r.Summary {
 			step = "summary"
 		}
-		rows = append(rows, []render.Cell{
+		return []render.Cell{
 			render.Plain.Of(fmt.Sprint(r.Number)), render.Plain.Of(fmt.Sprint(r.Seq)), render.Plain.Of(fmt.Sprint(r.Turn)), render.Plain.Of(step),
 			render.Plain.Of(humanize.IBytes(uint64(r.Bytes))), render.Quiet.Of(r.Digest),
-		})
-	}
-	a.Stdout.Table("", rows...)
-	return damage
+		}
+	})
+	return cmp.Or(err, damage)
 }
 
 type verifiedSession struct {

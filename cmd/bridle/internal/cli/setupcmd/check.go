@@ -31,10 +31,22 @@ func (a commands) checkCommand() *cobra.Command {
 		Args:              app.Takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("as") {
-				return a.checkAs(cmd.Context(), as)
+			other, err := foreign.Named(as)
+			if err != nil && cmd.Flags().Changed("as") {
+				return exit.AsUsage(err)
 			}
-			return a.check(cmd.Context())
+			s, err := a.FindSite()
+			if err != nil {
+				return err
+			}
+			loaded, err := a.LoadAgent(cmd.Context(), s)
+			if err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("as") {
+				return a.checkAs(other, loaded)
+			}
+			return a.check(cmd.Context(), s, loaded)
 		},
 	}
 	cmd.Flags().StringVar(&as, "as", "", "list what cannot be enforced under `AGENT`: claude-code or codex")
@@ -84,15 +96,7 @@ type guestReport struct {
 	Missing     []string   `json:"missing_grants,omitempty"`
 }
 
-func (a commands) check(ctx context.Context) error {
-	s, err := a.FindSite()
-	if err != nil {
-		return err
-	}
-	loaded, err := a.LoadAgent(ctx, s)
-	if err != nil {
-		return err
-	}
+func (a commands) check(ctx context.Context, s app.Site, loaded *agent.Agent) error {
 	report := newCheckReport(s, loaded)
 	if r := loaded.Recipe; !r.Shell.External && r.Preset != rule.DangerFullAccess && confine.Probe(ctx, s.Root) != nil {
 		report.Warnings = append(report.Warnings, `the OS sandbox does not work here, so every command counts as unconfined; "bridle doctor" says why`)
@@ -254,19 +258,7 @@ type gapsReport struct {
 }
 
 // checkAs lists the clauses that another agent cannot enforce as Bridle does.
-func (a commands) checkAs(ctx context.Context, name string) error {
-	as, err := foreign.Named(name)
-	if err != nil {
-		return exit.AsUsage(err)
-	}
-	s, err := a.FindSite()
-	if err != nil {
-		return err
-	}
-	loaded, err := a.LoadAgent(ctx, s)
-	if err != nil {
-		return err
-	}
+func (a commands) checkAs(as *foreign.Agent, loaded *agent.Agent) error {
 	report := gapsReport{as.Name, as.Gaps(loaded), app.OrEmpty(loaded.Warnings)}
 	if a.JSON {
 		return render.JSON(a.Stdout, report)

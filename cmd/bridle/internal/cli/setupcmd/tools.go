@@ -44,17 +44,11 @@ func (a commands) tools(ctx context.Context) (err error) {
 	for _, warning := range warnings {
 		a.Stderr.Warn(warning.Source + ": " + warning.Text)
 	}
-	if a.JSON {
-		return render.PrintEach(a.Stdout, tools)
-	}
-	rows := render.Table{render.Headings("TOOL", "FROM", "VERDICT", "BY")}
-	for _, tool := range tools {
+	return app.PrintList(a.App, tools, "", render.Headings("TOOL", "FROM", "VERDICT", "BY"), func(tool host.ToolInfo) []render.Cell {
 		f := tool.Finding
 		verdict := map[event.Verdict]render.Cell{
 			event.Allow: render.Good.Of("allow"), event.Ask: render.Warn.Of("ask"), event.Deny: render.Bad.Of("deny, not offered"),
 		}[f.Verdict]
-		rows = append(rows, []render.Cell{render.Plain.Of(tool.Name), render.Plain.Of(tool.Source), verdict, render.Quiet.Of(strings.TrimSpace(string(f.By) + " " + f.Name + " " + f.Origin))})
-	}
-	a.Stdout.Table("", rows...)
-	return nil
+		return []render.Cell{render.Plain.Of(tool.Name), render.Plain.Of(tool.Source), verdict, render.Quiet.Of(strings.TrimSpace(string(f.By) + " " + f.Name + " " + f.Origin))}
+	})
 }

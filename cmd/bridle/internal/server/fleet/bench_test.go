@@ -11,19 +11,29 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/server/servertest"
 	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
-var sessions = flag.Int("sessions", 1000, "how many sessions the benchmark runs")
+var sessions = flag.Int("sessions", 1000, "how many sessions each benchmark runs")
+
+// BenchmarkTargetServer puts the load on one server with SQLite, which is the fleet's baseline.
+func BenchmarkTargetServer(b *testing.B) {
+	load := newLoad(b, *sessions, 30)
+	s := newSQLiteSite(b, load.recipe)
+	ht.WriteFiles(b, s.dir, load.files)
+	s.bridle("--recipe", "recipe.toml", "check") // compiling the guests would count as the peak
+	server := s.start("serve")
+	s.ready()
+	load.measure(b, []int{server.pid()}, server.Client)
+}
 
 // BenchmarkTargetFleet puts the load of BenchmarkTargetServer on two servers and
 // three workers. The figures that begin with pg- are Postgres's, and include the
 // making of the sessions; the others leave Postgres out.
 func BenchmarkTargetFleet(b *testing.B) {
-	load := servertest.NewLoad(b, *sessions, 30)
-	s := newSite(b, load.Recipe, 12)
-	ht.WriteFiles(b, s.dir, load.Files)
+	load := newLoad(b, *sessions, 30)
+	s := newSite(b, load.recipe, 12)
+	ht.WriteFiles(b, s.dir, load.files)
 	s.bridle("--recipe", "recipe.toml", "check") // compiling the guests would count as the peak
 	s.exec(`ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements`)
 	s.db.Restart()
@@ -36,9 +46,9 @@ func BenchmarkTargetFleet(b *testing.B) {
 	}
 	s.ready()
 	before := s.costs()
-	load.Measure(b, processes, s.started[0].Client, s.started[1].Client)
+	load.measure(b, processes, s.started[0].Client, s.started[1].Client)
 	for unit, after := range s.costs() {
-		b.ReportMetric((after-before[unit])/float64(load.Sessions*load.Steps), unit)
+		b.ReportMetric((after-before[unit])/float64(load.sessions*load.steps), unit)
 	}
 	for _, p := range s.started {
 		p.signal(syscall.SIGTERM)

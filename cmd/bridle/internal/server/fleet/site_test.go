@@ -41,14 +41,20 @@ type site struct {
 
 // newSite gives each process a pool of so many connections.
 func newSite(t testing.TB, recipe string, connections int) *site {
-	s := &site{t: t, db: pgtest.New(t), dir: t.TempDir()}
+	db := pgtest.New(t)
+	s := newSQLiteSite(t, recipe)
+	s.db = db
+	s.env = append(s.env, fmt.Sprintf("BRIDLE_DATABASE_URL=%s&pool_max_conns=%d", db.URL, connections))
+	return s
+}
+
+// newSQLiteSite has no Postgres, and so room for one server alone.
+func newSQLiteSite(t testing.TB, recipe string) *site {
+	s := &site{t: t, dir: t.TempDir()}
 	ht.WriteFiles(t, s.dir, map[string]string{"recipe.toml": recipe})
 	home := t.TempDir()
 	ht.ShareCompiled(t, home)
-	s.env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "BRIDLE_HOME=" + home, "BRIDLE_TOKEN=" + token,
-		fmt.Sprintf("BRIDLE_DATABASE_URL=%s&pool_max_conns=%d", s.db.URL, connections),
-	}
+	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "BRIDLE_HOME=" + home, "BRIDLE_TOKEN=" + token}
 	return s
 }
 
@@ -132,7 +138,7 @@ func (p *process) connect() bool {
 	default:
 	}
 	address := regexp.MustCompile(`listening on (\S+)\n`).FindStringSubmatch(said)
-	if address == nil || !strings.Contains(said, "the Postgres database") {
+	if address == nil || p.site.db != nil && !strings.Contains(said, "the Postgres database") {
 		return false
 	}
 	p.Client = servertest.Client{T: p.site.t, URL: address[1], Token: token}

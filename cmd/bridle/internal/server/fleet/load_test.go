@@ -1,4 +1,6 @@
-package servertest
+//go:build unix
+
+package fleet_test
 
 import (
 	"bytes"
@@ -14,16 +16,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/server/servertest"
 	"github.com/bridle/bridle/host/event"
 )
 
-// Load is many sessions that each run one turn, against a scripted model that
+// load is many sessions that each run one turn, against a scripted model that
 // takes a second over each reply. Every reply but a turn's last reads a file.
-type Load struct {
-	Sessions, Steps int
-	// Recipe names the model and two Wasm hooks. Files are for the workspace.
-	Recipe string
-	Files  map[string]string
+type load struct {
+	sessions, steps int
+	// recipe names the model and two Wasm hooks. files are for the workspace.
+	recipe string
+	files  map[string]string
 
 	// allRunning is closed when every session has sent its first request.
 	allRunning chan struct{}
@@ -31,11 +34,11 @@ type Load struct {
 
 const replyTime = time.Second
 
-// NewLoad starts the model, which runs until the benchmark ends.
-func NewLoad(b testing.TB, sessions, steps int) *Load {
-	l := &Load{Sessions: sessions, Steps: steps, Files: map[string]string{}, allRunning: make(chan struct{})}
+// newLoad starts the model, which runs until the benchmark ends.
+func newLoad(b testing.TB, sessions, steps int) *load {
+	l := &load{sessions: sessions, steps: steps, files: map[string]string{}, allRunning: make(chan struct{})}
 	for step := range steps {
-		l.Files[fmt.Sprint(step, ".txt")] = strings.Repeat(fmt.Sprintf("This is one line of the file for step %d.\n", step), 25)
+		l.files[fmt.Sprint(step, ".txt")] = strings.Repeat(fmt.Sprintf("This is one line of the file for step %d.\n", step), 25)
 	}
 	var started atomic.Int64
 	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -57,7 +60,7 @@ func NewLoad(b testing.TB, sessions, steps int) *Load {
 			delta, finish, body.Len()/4))
 	}))
 	b.Cleanup(model.Close)
-	l.Recipe = fmt.Sprintf(`[model]
+	l.recipe = fmt.Sprintf(`[model]
 name = "scripted"
 base_url = %q
 [[guest]]
@@ -70,10 +73,10 @@ grants = { state = true }
 	return l
 }
 
-// Measure runs the load over some servers, in turn, and reports on it. The
+// measure runs the load over some servers, in turn, and reports on it. The
 // processes are all that serve it or run its turns. It needs Linux.
-func (l *Load) Measure(b *testing.B, processes []int, servers ...Client) {
-	sessions, turns := make([]Session, l.Sessions), make([]string, l.Sessions)
+func (l *load) measure(b *testing.B, processes []int, servers ...servertest.Client) {
+	sessions, turns := make([]servertest.Session, l.sessions), make([]string, l.sessions)
 	// The memory at rest is from before any session.
 	rest, _ := usage(b, processes, "VmRSS")
 	l.each(func(i int) { sessions[i] = servers[i%len(servers)].NewSession("{}") })
@@ -93,32 +96,32 @@ func (l *Load) Measure(b *testing.B, processes []int, servers ...Client) {
 		if i == 0 { // on a slow machine, this one takes longer than Wait allows
 			s.Must(http.StatusOK, s.At("GET /turns/"+turns[i]+"?wait=300"), "")
 		}
-		if ended := s.Wait(turns[i], event.Completed); ended.Steps != l.Steps {
-			b.Fatalf("a turn took %d steps, want %d", ended.Steps, l.Steps)
+		if ended := s.Wait(turns[i], event.Completed); ended.Steps != l.steps {
+			b.Fatalf("a turn took %d steps, want %d", ended.Steps, l.steps)
 		}
 	}
 	took := time.Since(began)
 	peak, cpu := usage(b, processes, "VmHWM")
-	if read := strings.Count(sessions[0].Journal(), `"status":"ran"`); read != l.Steps-1 {
-		b.Errorf("%d calls ran, want %d", read, l.Steps-1)
+	if read := strings.Count(sessions[0].Journal(), `"status":"ran"`); read != l.steps-1 {
+		b.Errorf("%d calls ran, want %d", read, l.steps-1)
 	}
 
-	steps := float64(l.Sessions * l.Steps)
+	steps := float64(l.sessions * l.steps)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(steps/took.Seconds(), "steps/s")
-	b.ReportMetric(100*float64(l.Steps)*replyTime.Seconds()/took.Seconds(), "%-of-ideal")
+	b.ReportMetric(100*float64(l.steps)*replyTime.Seconds()/took.Seconds(), "%-of-ideal")
 	b.ReportMetric((cpu-cpuBefore).Seconds()*1000/steps, "cpu-ms/step")
-	b.ReportMetric((peak-rest)/float64(l.Sessions), "MiB/session")
+	b.ReportMetric((peak-rest)/float64(l.sessions), "MiB/session")
 	b.ReportMetric(peak, "MiB-peak")
 }
 
 // each calls do for every session, from a few clients at once.
-func (l *Load) each(do func(session int)) {
+func (l *load) each(do func(session int)) {
 	const clients = 16
 	var running sync.WaitGroup
 	for first := range clients {
 		running.Go(func() {
-			for i := first; i < l.Sessions; i += clients {
+			for i := first; i < l.sessions; i += clients {
 				do(i)
 			}
 		})
