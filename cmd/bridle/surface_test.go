@@ -36,7 +36,7 @@ var rewriteSurface = flag.Bool("rewrite-surface", false, "write "+surfaceFile+" 
 // changes or goes is a break, which a reviewer then sees.
 func TestSurfaceIsListed(t *testing.T) {
 	u, src := newUser(t), loadSource(t)
-	listing := "Bridle's public surface. \"make api\" rewrites this file; see docs/reference/compatibility.md.\n"
+	parts := []string{"Bridle's public surface. \"make api\" rewrites this file; see docs/reference/compatibility.md.\n"}
 	for _, section := range []struct {
 		title string
 		lines []string
@@ -45,7 +45,7 @@ func TestSurfaceIsListed(t *testing.T) {
 		{"Commands and flags", commandsAndFlags()},
 		{"What commands print with --json", src.printed()},
 		{"Keys of a recipe or a policy", keysOf("", src.lookup("recipe.document"), "toml")},
-		{"Keys of a model's script", keysOf("", src.lookup("model.scriptFile"), "toml")},
+		{"Keys of a model's script", keysOf("", src.lookup("script.scriptFile"), "toml")},
 		{"Keys of a policy's cases", keysOf("", src.lookup("cases.document"), "toml")},
 		{"Keys of the server's --config", keysOf("", src.lookup("catalog.Config"), "toml")},
 		{"Routes", routes(t, u)},
@@ -53,8 +53,9 @@ func TestSurfaceIsListed(t *testing.T) {
 		{"Built-in tools", builtInTools(t, u)},
 	} {
 		slices.Sort(section.lines)
-		listing += "\n# " + section.title + "\n" + strings.Join(slices.Compact(section.lines), "\n") + "\n"
+		parts = append(parts, "# "+section.title+"\n"+strings.Join(slices.Compact(section.lines), "\n")+"\n")
 	}
+	listing := strings.Join(parts, "\n")
 	if *rewriteSurface && !t.Failed() {
 		if err := os.WriteFile(surfaceFile, []byte(listing), 0o644); err != nil {
 			t.Fatal(err)

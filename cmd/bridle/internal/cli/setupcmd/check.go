@@ -178,7 +178,7 @@ func (c checkReport) print(out *render.Printer, r *recipe.Recipe) {
 	}
 	for _, g := range c.Guests {
 		out.Table("  ", []render.Cell{render.Active.Of(g.Name), render.Plain.Of(g.Source), render.Quiet.Of(g.Origin)})
-		out.Table("    ", g.table()...)
+		out.Table("    ", g.rows()...)
 	}
 }
 
@@ -204,8 +204,8 @@ func summarize(rules []event.Rule) (summary []event.Rule) {
 	return summary
 }
 
-func (g guestReport) table() render.Table {
-	rows := append(g.Abilities.Table(), render.Field("grants", render.List(recipefile.SpellGrants(g.Grants))))
+func (g guestReport) rows() render.Table {
+	rows := append(g.Table(), render.Field("grants", render.List(recipefile.SpellGrants(g.Grants))))
 	add := func(applies bool, label string, tone render.Tone, text string) {
 		if applies {
 			rows = append(rows, tone.Field(label, text))
