@@ -25,6 +25,8 @@ type Command struct {
 	Switches bool
 	// Waits says that the command waits for the running turn to end.
 	Waits bool
+	// Safe says that the command can loosen nothing, so a server may offer it to its clients.
+	Safe bool
 	// Run gets the rest of the line.
 	Run func(ctx context.Context, s *Session, args string) (CommandResult, error)
 }
@@ -84,7 +86,7 @@ func withCommands(own []Command) ([]Command, error) {
 
 // builtinCommands are those of the features, and those that need the host.
 func builtinCommands() []Command {
-	all := []Command{{Name: "help", Description: "List the commands", Run: helpCommand}}
+	all := []Command{{Name: "help", Description: "List the commands", Safe: true, Run: helpCommand}}
 	for _, c := range agent.BuiltInCommands() {
 		run := func(ctx context.Context, s *Session, args string) (CommandResult, error) {
 			reply, err := s.inner.Command(ctx, c.Name, args)
@@ -93,7 +95,7 @@ func builtinCommands() []Command {
 			}
 			return CommandResult{Text: reply.Text, Prompt: reply.Prompt}, nil
 		}
-		all = append(all, Command{Name: c.Name, Usage: c.Usage, Description: c.Description, Waits: c.Waits, Run: run})
+		all = append(all, Command{Name: c.Name, Usage: c.Usage, Description: c.Description, Waits: c.Waits, Safe: c.Safe, Run: run})
 	}
 	return append(all,
 		Command{Name: "resume", Usage: "[ID | last]", Description: "List earlier sessions, or go back to one", Switches: true, Run: resumeCommand},

@@ -18,8 +18,8 @@ func Feature(p feature.Parts, strategies Strategies) feature.Feature {
 	return feature.Feature{
 		Tools: []*gate.Tool{k.Tool()},
 		Commands: []feature.Command{
-			{Name: "compact", Description: "Summarise the conversation so far", Waits: true, Run: k.compactCommand},
-			{Name: "context", Description: "Show what fills the context window", Run: k.contextCommand},
+			{Name: "compact", Description: "Summarise the conversation so far", Waits: true, Safe: true, Run: k.compactCommand},
+			{Name: "context", Description: "Show what fills the context window", Safe: true, Run: k.contextCommand},
 		},
 		ForTurn: func(context.Context) feature.Feature {
 			t := &turn{Keeper: k}

@@ -32,7 +32,7 @@ type Session struct {
 // Feature recalls memories, and has the remember tool and /memory.
 func (s *Session) Feature() feature.Feature {
 	f := feature.Feature{Reserves: []string{toolName}, Commands: []feature.Command{{
-		Name: "memory", Usage: "[activate ID | forget ID]", Description: "Review what is remembered", Run: s.command,
+		Name: "memory", Usage: "[add TEXT | activate ID | forget ID]", Description: "Review what is remembered", Safe: true, Run: s.command,
 	}}}
 	if !s.Off {
 		const description = "Propose one lasting fact or preference for later sessions. The user reviews it first."

@@ -29,7 +29,7 @@ func Feature(p feature.Parts) feature.Feature {
 	return feature.Feature{
 		Reserves: []string{toolName},
 		Commands: []feature.Command{{
-			Name: "goal", Usage: "[TEXT | clear]", Description: "Work on until a goal is met or blocked",
+			Name: "goal", Usage: "[TEXT | clear]", Description: "Work on until a goal is met or blocked", Safe: true,
 			Run: func(ctx context.Context, args string) (feature.Reply, error) { return command(ctx, p, args) },
 		}},
 		ForTurn: func(context.Context) feature.Feature {

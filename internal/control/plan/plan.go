@@ -32,7 +32,7 @@ func Feature(p feature.Parts, person question.Person) feature.Feature {
 	return feature.Feature{
 		Reserves: []string{toolName},
 		Commands: []feature.Command{{
-			Name: "plan", Usage: "[TASK | off]", Description: "Change nothing until you accept a plan",
+			Name: "plan", Usage: "[TASK | off]", Description: "Change nothing until you accept a plan", Safe: true,
 			Run: func(ctx context.Context, task string) (feature.Reply, error) {
 				if task == "off" {
 					return feature.Reply{Text: "Plan mode is off."}, Set(ctx, p, false)

@@ -34,7 +34,7 @@ func Feature(p feature.Parts) feature.Feature {
 		}
 	}
 	return feature.Feature{Commands: []feature.Command{
-		{Name: "feedback", Usage: "TEXT", Description: "Record a remark that the model never sees", Run: feedback},
+		{Name: "feedback", Usage: "TEXT", Description: "Record a remark that the model never sees", Safe: true, Run: feedback},
 		{Name: "model", Usage: "[NAME]", Description: "Show the model, or switch to another", Run: model},
 	}}
 }

@@ -14,6 +14,8 @@ type Command struct {
 	// Waits has the command wait for the running turn, and run with the request's
 	// header up to date.
 	Waits bool
+	// Safe says that the command can loosen nothing, so a server may offer it to its clients.
+	Safe bool
 	// Run gets the rest of the line. Its reply counts only if there is no error.
 	Run func(ctx context.Context, args string) (Reply, error)
 }

@@ -83,9 +83,10 @@ func TestCommands(t *testing.T) {
 	}
 	refuses(s.Client, 422, s.At("POST /commands"), `{"command":"/nonesuch"}`, "/help")
 	ht.Contains(t, run("/help"), "/goal")
-	ht.Lacks(t, run("/help"), "/resume")
+	ht.Lacks(t, run("/help"), "/resume", "/index")
+	refuses(s.Client, 422, s.At("POST /commands"), `{"command":"/index"}`, "/help") // it is not marked safe
 	for _, c := range ht.New(t, ht.Setup{}).Commands() {
-		if !c.Switches {
+		if c.Safe {
 			ht.Contains(t, run("/help"), "/"+c.Name)
 		}
 	}

@@ -17,7 +17,7 @@ type restriction struct {
 	reason  string
 }
 
-// restrictions keep a client from overriding the operator's recipe.
+// A client gets only the commands that are marked safe, and these with few arguments.
 var restrictions = map[string]restriction{
 	"model":       {reason: "the recipe names the model; start a session with another of the recipes in GET /v1/catalog"},
 	"permissions": {allowed: "read-only", reason: "a client can only tighten, with /permissions read-only; the operator's recipe decides what is allowed"},
@@ -62,7 +62,7 @@ func (h *holder) command(ctx context.Context, t *turn, line string) store.Reply 
 		return store.Reply{Refusal: store.Untimely, Text: "a turn is running; send /" + c.Name + " when it has ended"}
 	case c.Name == "help":
 		return store.Reply{Text: h.help()}
-	case c.Name == "":
+	case !c.Safe && !restricted:
 		return store.Reply{Refusal: store.Invalid, Text: fmt.Sprintf("there is no command %.80s; /help lists them", strings.Fields(line)[0])}
 	}
 	return replyTo(h.session.Command(ctx, line))
@@ -83,10 +83,11 @@ func (h *holder) findCommand(line string) (_ host.Command, args string) {
 func (h *holder) help() string {
 	var lines []string
 	for _, c := range h.commands {
-		if limit, restricted := restrictions[c.Name]; restricted {
+		limit, restricted := restrictions[c.Name]
+		if restricted {
 			c.Usage = strings.TrimSuffix("["+limit.allowed+"]", "[]")
 		}
-		if !c.Switches {
+		if c.Safe || restricted {
 			lines = append(lines, strings.TrimSpace("/"+c.Name+" "+c.Usage))
 		}
 	}
