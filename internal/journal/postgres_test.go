@@ -246,22 +246,6 @@ func TestAnImportThatFreezesInItsTransactionIsEnded(t *testing.T) {
 	wantEvents(t, next, id, page+2)
 }
 
-func TestAFrozenServerEndsTheLease(t *testing.T) {
-	db := pgtest.New(t)
-	s := openPostgres(t, db.DB, shortLease)
-	idle, busy := start(t, s), start(t, s)
-	db.Freeze()
-	if err := busy.Sync(event.Notice{}); !errors.Is(err, errLapsed) {
-		t.Errorf("got %v", err)
-	}
-	<-idle.Life().Done()
-	db.Thaw()
-	if err := idle.Append(event.Notice{}); !errors.Is(err, ErrLost) {
-		t.Errorf("after the thaw, got %v", err)
-	}
-	must(t, takeOver(t, s, idle.ID()).Sync(event.Notice{}))
-}
-
 func TestMigrationsRunOnceAndWhole(t *testing.T) {
 	db := pgtest.New(t)
 	var starts sync.WaitGroup

@@ -25,14 +25,17 @@ type cluster struct {
 
 func startCluster() (c *cluster, err error) {
 	c = &cluster{password: rand.Text()}
-	if c.port, err = freePort(); err != nil {
+	c.port, err = freePort()
+	if err != nil {
 		return nil, err
 	}
-	if c.dir, err = os.MkdirTemp("", "bridle-postgres-"); err != nil {
+	c.dir, err = os.MkdirTemp("", "bridle-postgres-")
+	if err != nil {
 		return nil, err
 	}
 	sweeper := c.command("/bin/sh", "-c", sweep, filepath.Join(programs(), "pg_ctl"), c.dir)
-	if c.alive, err = sweeper.StdinPipe(); err != nil {
+	c.alive, err = sweeper.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	password := filepath.Join(c.dir, "password")
@@ -51,7 +54,8 @@ func freePort() (port int, err error) {
 	for range 100 {
 		port = 20000 + mathrand.N(10000)
 		var l net.Listener
-		if l, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+		l, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		if err == nil {
 			return port, l.Close()
 		}
 	}

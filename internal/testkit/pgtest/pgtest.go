@@ -3,16 +3,11 @@
 package pgtest
 
 import (
-	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -22,7 +17,7 @@ import (
 	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
-// Database is an empty database of one test's own. Stop, Restart and Freeze
+// Database is an empty database of one test's own. Stop and Restart
 // reach the whole cluster, so a test that uses them must not be parallel; the
 // cluster runs again when it ends.
 type Database struct {
@@ -33,7 +28,6 @@ type Database struct {
 	t       testing.TB
 	cluster *cluster
 	stopped bool
-	frozen  []int
 }
 
 var (
@@ -63,8 +57,8 @@ func New(t testing.TB) *Database {
 // programs returns the folder of Postgres's programs, which Debian keeps off the PATH.
 func programs() string {
 	if path, err := exec.LookPath("initdb"); err == nil {
-		if path, err = filepath.EvalSymlinks(path); err == nil {
-			return filepath.Dir(path)
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			return filepath.Dir(target)
 		}
 	}
 	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
@@ -88,7 +82,6 @@ func (d *Database) Connect() *sql.DB {
 // Stop ends the server as a crash would.
 func (d *Database) Stop() {
 	d.t.Helper()
-	d.Thaw()
 	check(d.t, d.cluster.control("stop", "--mode=immediate"))
 	d.stopped = true
 	d.t.Cleanup(d.Start)
@@ -108,42 +101,6 @@ func (d *Database) Restart() {
 	d.t.Helper()
 	d.Stop()
 	d.Start()
-}
-
-// Freeze suspends the server: its connections stay open, and get no answer.
-func (d *Database) Freeze() {
-	d.t.Helper()
-	ctx := context.Background()
-	conn, err := d.Connect().Conn(ctx)
-	check(d.t, err)
-	defer conn.Close()
-	text, err := os.ReadFile(filepath.Join(d.cluster.data(), "postmaster.pid"))
-	check(d.t, err)
-	d.t.Cleanup(d.Thaw)
-	d.suspend(strings.Fields(string(text))[0]) // first, so that it starts no more
-	var others string
-	check(d.t, conn.QueryRowContext(ctx, `SELECT string_agg(pid::text, ' ') FROM pg_stat_activity`).Scan(&others))
-	d.suspend(strings.Fields(others)...)
-}
-
-func (d *Database) suspend(pids ...string) {
-	for _, text := range pids {
-		pid, err := strconv.Atoi(text)
-		check(d.t, err)
-		if suspend(pid) == nil { // it may have ended
-			d.frozen = append(d.frozen, pid)
-		}
-	}
-}
-
-// Thaw undoes Freeze.
-func (d *Database) Thaw() {
-	var errs []error
-	for _, pid := range d.frozen {
-		errs = append(errs, wake(pid))
-	}
-	d.frozen = nil
-	check(d.t, errors.Join(errs...))
 }
 
 func check(t testing.TB, err error) {

@@ -9,5 +9,3 @@ import (
 
 func detach(*exec.Cmd)      {}
 func handOver(string) error { return errors.ErrUnsupported }
-func suspend(int) error     { return errors.ErrUnsupported }
-func wake(int) error        { return errors.ErrUnsupported }

@@ -26,6 +26,3 @@ func handOver(path string) error {
 	}
 	return os.Chown(path, nobody, nobody)
 }
-
-func suspend(pid int) error { return syscall.Kill(pid, syscall.SIGSTOP) }
-func wake(pid int) error    { return syscall.Kill(pid, syscall.SIGCONT) }
