@@ -181,3 +181,50 @@ func TestAJournalOfVersionOneIsReadWhereItCannotBeUpgraded(t *testing.T) {
 		t.Errorf("the session has become\n%s", got)
 	}
 }
+
+// A process that opened the journal before it had blobs erases with these statements.
+func TestAnOlderProcessErasesBlobsToo(t *testing.T) {
+	onBoth(t, func(t *testing.T, open func() *Store) {
+		s := open()
+		id, kept := withBlobs(t, s, picture), withBlobs(t, s, picture)
+		for _, statement := range []string{`DELETE FROM bridle_sessions WHERE id = $1`, `DELETE FROM bridle_events WHERE session = $1`} {
+			_, err := s.db.Exec(s.engine.dialect(statement), id)
+			must(t, err)
+		}
+		if n := rows(t, s, "blobs"); n != 1 {
+			t.Errorf("%d blobs are left", n)
+		}
+		wantBlob(t, s, kept, picture)
+	})
+}
+
+// onFirstWrite runs a function before it takes its first bytes.
+type onFirstWrite struct {
+	bytes.Buffer
+	run func()
+}
+
+func (w *onFirstWrite) Write(p []byte) (int, error) {
+	if w.Len() == 0 {
+		w.run()
+	}
+	return w.Buffer.Write(p)
+}
+
+func TestAnExportOfVersionOneLeavesOutABlobThatComesMeanwhile(t *testing.T) {
+	onBoth(t, func(t *testing.T, open func() *Store) {
+		s := open()
+		parent := start(t, s, strings.Repeat("more than is buffered ", 1000))
+		child, err := s.Create(deaf)
+		must(t, err)
+		defer child.Close()
+		must(t, child.Sync(event.SessionStart{Parent: parent.ID()}))
+		must(t, parent.Sync(event.AgentStart{Session: child.ID()}))
+		before := exported(t, s, parent.ID())
+		during := &onFirstWrite{run: func() { must(t, child.Sync(showing(picture))) }}
+		must(t, s.Export(t.Context(), parent.ID(), during))
+		if !bytes.Equal(during.Bytes(), before) {
+			t.Errorf("the export ends in %s", during.Bytes()[during.Len()-500:])
+		}
+	})
+}

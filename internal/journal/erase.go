@@ -62,9 +62,8 @@ func (s *Store) deleteRows(ctx context.Context, sessions []Session, holds []hold
 	defer func() { _ = tx.Rollback() }() // it fails after a commit
 	for _, session := range sessions {
 		for _, statement := range []string{
-			`DELETE FROM bridle_sessions WHERE id = $1`,
+			`DELETE FROM bridle_sessions WHERE id = $1`, // its blobs go with it
 			`DELETE FROM bridle_events WHERE session = $1`,
-			`DELETE FROM bridle_blobs WHERE session = $1`,
 			`DELETE FROM bridle_ratings WHERE session = $1`,
 		} {
 			if _, err := tx.ExecContext(ctx, s.engine.dialect(statement), session.ID); err != nil {

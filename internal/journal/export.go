@@ -8,9 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
+	"math"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 const (
@@ -40,18 +41,9 @@ type exportLine struct {
 	// Blobs holds the bytes of the blobs that the event names, in their order.
 	Blobs [][]byte `json:"blobs,omitempty"`
 
-	Rating *exportedRating `json:"rating,omitempty"`
+	Rating *Rating `json:"rating,omitempty"`
 	// End is the SHA-256 of all the lines before it.
 	End string `json:"end,omitempty"`
-}
-
-type exportedRating struct {
-	Session string    `json:"session"`
-	Message int64     `json:"message"`
-	Score   int       `json:"score"`
-	Note    string    `json:"note,omitempty"`
-	Version int64     `json:"version"`
-	Updated time.Time `json:"updated"`
 }
 
 // Walk is [Store.Read] that also gives the events of each sub-agent's session,
@@ -63,7 +55,7 @@ func (s *Store) Walk(ctx context.Context, id string, yield func(event.Event) err
 // walk enters no session twice: imported ones may name each other in a circle.
 func (s *Store) walk(ctx context.Context, id string, entered map[string]bool, yield func(record, event.Event) error) error {
 	entered[id] = true
-	_, err := s.scan(ctx, id, func(r record, e event.Event) error {
+	_, err := s.span(ctx, id, 0, math.MaxInt64, func(r record, e event.Event) error {
 		started, ok := e.Data.(event.AgentStart)
 		if err := yield(r, e); err != nil || !ok || entered[started.Session] {
 			return err
@@ -82,23 +74,15 @@ func (s *Store) walk(ctx context.Context, id string, entered map[string]bool, yi
 // Export writes a session as lines of JSON, in the order of [Store.Walk] and
 // with its blobs and ratings. The session may be in use.
 func (s *Store) Export(ctx context.Context, id string, to io.Writer) error {
-	// A first pass fixes where each session ends, and so which version the header names.
-	header := exportHeader{exportFormat, 1, id}
-	var sessions []string
-	last := map[string]int64{}
-	err := s.Walk(ctx, id, func(e event.Event) error {
-		last[e.Session] = e.Seq
-		if e.Seq == 1 {
-			sessions = append(sessions, e.Session)
-		}
-		if len(event.Blobs(e.Data)) > 0 {
-			header.Version = exportVersion
-		}
-		return nil
-	})
+	root, err := s.Session(ctx, id)
 	if err != nil {
 		return err
 	}
+	header, last := exportHeader{exportFormat, 1, id}, map[string]int64{}
+	if err := s.survey(ctx, root, &header, last); err != nil {
+		return err
+	}
+	var sessions []string
 	buffered, sum := bufio.NewWriter(to), sha256.New()
 	enc := json.NewEncoder(io.MultiWriter(buffered, sum))
 	enc.SetEscapeHTML(false) // so that an event's data keeps its bytes
@@ -108,6 +92,9 @@ func (s *Store) Export(ctx context.Context, id string, to io.Writer) error {
 	err = s.walk(ctx, id, map[string]bool{}, func(r record, e event.Event) error {
 		if e.Seq > last[e.Session] {
 			return nil
+		}
+		if e.Seq == 1 {
+			sessions = append(sessions, e.Session)
 		}
 		if err := s.loadBlobs(ctx, e); err != nil {
 			return err
@@ -122,7 +109,7 @@ func (s *Store) Export(ctx context.Context, id string, to io.Writer) error {
 		ratings, err := s.Ratings(ctx, session)
 		for _, r := range ratings {
 			if err == nil && r.Message <= last[session] {
-				err = enc.Encode(exportLine{Rating: (*exportedRating)(&r)})
+				err = enc.Encode(exportLine{Rating: &r})
 			}
 		}
 		if err != nil {
@@ -133,4 +120,31 @@ func (s *Store) Export(ctx context.Context, id string, to io.Writer) error {
 		return err
 	}
 	return buffered.Flush()
+}
+
+// survey notes in last where a session and those of its sub-agents end now, and
+// raises the header's version if one has a blob. It decodes only agent/start events.
+func (s *Store) survey(ctx context.Context, session Session, header *exportHeader, last map[string]int64) error {
+	last[session.ID] = session.Events
+	if !s.predatesBlobs {
+		found, err := query(ctx, s, sqlrow.Only[int], `SELECT 1 FROM bridle_blobs WHERE session = $1 LIMIT 1`, session.ID)
+		if err != nil {
+			return err
+		} else if len(found) > 0 {
+			header.Version = exportVersion
+		}
+	}
+	starts, err := query(ctx, s, sqlrow.Only[[]byte], `SELECT data FROM bridle_events WHERE session = $1 AND type = 'agent/start'`, session.ID)
+	for _, data := range starts {
+		var started event.AgentStart
+		_ = json.Unmarshal(data, &started) // the export itself finds any damage
+		child, err := s.Session(ctx, started.Session)
+		if err == nil && child.Parent == session.ID && last[child.ID] == 0 {
+			err = s.survey(ctx, child, header, last)
+		}
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+	}
+	return err
 }

@@ -93,7 +93,7 @@ func (x *ExportReader) walk(onEvent func(record, event.Event) error, onRating fu
 		case rating.Message < 1 || rating.Message > x.last[rating.Session].seq:
 			return x.damaged("a rating has no message")
 		default:
-			err = onRating(Rating(*rating))
+			err = onRating(*rating)
 		}
 		if err != nil {
 			return err

@@ -3,7 +3,6 @@ package journal
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"math"
 	"time"
@@ -80,17 +79,12 @@ func (s *Store) Page(ctx context.Context, tenant, principal, after string, limit
 		ORDER BY created DESC, id DESC LIMIT $5`, tenant, principal, before, after, limit)
 }
 
-func (s *Store) list(ctx context.Context, where string, args ...any) (sessions []Session, err error) {
-	type row struct {
-		Session
-		head []byte
-	}
-	rows, err := query(ctx, s, func(r *row) []any {
-		return []any{&r.ID, &r.Workspace, &r.Tenant, &r.Principal, &r.Parent, &r.Title, sqlrow.Time(&r.Created), sqlrow.Time(&r.Updated), &r.Events, &r.head}
+func (s *Store) list(ctx context.Context, where string, args ...any) ([]Session, error) {
+	return query(ctx, s, func(r *Session) []any {
+		head := sqlrow.Scanner(func(hash any) error {
+			r.Head = fmt.Sprintf("%x", hash)
+			return nil
+		})
+		return []any{&r.ID, &r.Workspace, &r.Tenant, &r.Principal, &r.Parent, &r.Title, sqlrow.Time(&r.Created), sqlrow.Time(&r.Updated), &r.Events, head}
 	}, `SELECT id, workspace, tenant, principal, parent, title, created, updated, last_seq, last_hash FROM bridle_sessions WHERE `+where, args...)
-	for _, r := range rows {
-		r.Head = hex.EncodeToString(r.head)
-		sessions = append(sessions, r.Session)
-	}
-	return sessions, err
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -68,7 +69,7 @@ func (s *Store) Resume(ctx context.Context, id string, readers Readers) (*Log, e
 	if err != nil {
 		return nil, err
 	}
-	l.last, err = s.scan(ctx, id, func(_ record, e event.Event) error {
+	l.last, err = s.span(ctx, id, 0, math.MaxInt64, func(_ record, e event.Event) error {
 		if _, unknown := e.Data.(event.Unknown); unknown {
 			return fmt.Errorf("session %s has a %q event, which this version of Bridle does not know: upgrade Bridle", id, e.Data.Type())
 		}

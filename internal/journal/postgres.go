@@ -57,7 +57,8 @@ CREATE TABLE bridle_leases (
 	holder  TEXT NOT NULL,
 	expires TIMESTAMPTZ NOT NULL
 ) WITH (fillfactor = 40);`,
-	`CREATE TABLE bridle_blobs (session TEXT COLLATE "C", digest TEXT COLLATE "C", data BYTEA NOT NULL, PRIMARY KEY (session, digest))`,
+	`CREATE TABLE bridle_blobs (session TEXT COLLATE "C" REFERENCES bridle_sessions ON DELETE CASCADE,
+	digest TEXT COLLATE "C", data BYTEA NOT NULL, PRIMARY KEY (session, digest))`,
 }
 
 // pg is the engine of many machines. A lease holds a session.

@@ -15,14 +15,14 @@ import (
 var ErrConflict = errors.New("the rating has changed since it was read; list it again")
 
 // Rating is a person's opinion of one of the model's messages. Ratings stand
-// beside the events, since one can be changed and taken back.
+// beside the events, since one can be changed and taken back. An export holds this JSON.
 type Rating struct {
-	Session string
-	Message int64
-	Score   int
-	Note    string
-	Version int64
-	Updated time.Time
+	Session string    `json:"session"`
+	Message int64     `json:"message"`
+	Score   int       `json:"score"`
+	Note    string    `json:"note,omitempty"`
+	Version int64     `json:"version"`
+	Updated time.Time `json:"updated"`
 }
 
 // Ratings lists a session's ratings in the order of their messages.

@@ -31,12 +31,8 @@ func (s *Store) ReadAfter(ctx context.Context, id string, after int64, yield fun
 	return err
 }
 
-// scan is Read that also gives each event as it is stored, and returns the last.
-func (s *Store) scan(ctx context.Context, id string, yield func(record, event.Event) error) (record, error) {
-	return s.span(ctx, id, 0, math.MaxInt64, yield)
-}
-
-// span scans the events that follow number after, up to number through.
+// span reads the events that follow number after, up to number through. It also
+// gives each as it is stored, and returns the last.
 func (s *Store) span(ctx context.Context, id string, after, through int64, yield func(record, event.Event) error) (last record, err error) {
 	head, err := s.Session(ctx, id)
 	through = min(through, head.Events)

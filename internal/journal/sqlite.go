@@ -49,7 +49,9 @@ CREATE TABLE ratings (
 	deleted INTEGER NOT NULL,
 	PRIMARY KEY (session, message)
 ) STRICT, WITHOUT ROWID;`,
-	`CREATE TABLE blobs (session TEXT NOT NULL, digest TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (session, digest)) STRICT`,
+	// The database itself erases blobs, since an older process that has it open knows of none.
+	`CREATE TABLE blobs (session TEXT NOT NULL, digest TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (session, digest)) STRICT;
+CREATE TRIGGER erase_blobs AFTER DELETE ON sessions BEGIN DELETE FROM blobs WHERE session = old.id; END`,
 }
 
 // local is the engine of one machine. A file lock holds a session.
@@ -95,7 +97,9 @@ func OpenArchive(ctx context.Context, dir string) (*Store, error) {
 		db.Close()
 		return nil, failure
 	}
-	return newStore(path, db, &local{file: sqlite.File{Path: path}, db: db, unwritable: failure}), nil
+	store = newStore(path, db, &local{file: sqlite.File{Path: path}, db: db, unwritable: failure})
+	store.predatesBlobs = format == 1
+	return store, nil
 }
 
 func (s *local) open(ctx context.Context, path string) (err error) {

@@ -34,6 +34,8 @@ type Store struct {
 	db     *sql.DB
 	engine engine
 	writer writer
+	// predatesBlobs says that the tables have format 1, and could not be upgraded.
+	predatesBlobs bool
 }
 
 // engine is what differs between SQLite and Postgres. All other statements keep

@@ -77,3 +77,5 @@ ALTER TABLE ONLY public.bridle_sessions
 ALTER TABLE ONLY public.bridle_versions
     ADD CONSTRAINT bridle_versions_pkey PRIMARY KEY (part);
 CREATE INDEX bridle_sessions_by_tenant ON public.bridle_sessions USING btree (tenant, created, id);
+ALTER TABLE ONLY public.bridle_blobs
+    ADD CONSTRAINT bridle_blobs_session_fkey FOREIGN KEY (session) REFERENCES public.bridle_sessions(id) ON DELETE CASCADE;
