@@ -13,6 +13,7 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/backtest"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
+	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/guest"
@@ -200,4 +201,26 @@ func TestOnlyRealChangesAreListed(t *testing.T) {
 		"deny>allow lifted hook mine: [read mine.txt]",
 		"deny>allow lifted rule write(vendor/**): [write vendor/a]",
 		"rewrite>allow lifted hook mine: [read old.txt]")
+}
+
+func TestAllContextButBridlesOwnWordsMeetsTheCandidate(t *testing.T) {
+	dir := t.TempDir()
+	ht.WriteFiles(t, dir, map[string]string{
+		"policy.toml": "[[guest]]\nsource = \"block.js\"\n",
+		"block.js":    `function pre_context(e) { return {action: "block"} }`,
+	})
+	candidate := load(t, t.TempDir(), recipe.Sources{Policies: []string{filepath.Join(dir, "policy.toml")}})
+	for source, want := range map[string]int{
+		"bridle:memory": 1, "bridle:retrieval": 1, "bridle:knowledge": 1, "git": 1,
+		"bridle": 0, "goal": 0, "hook:tests": 0, "skill:repeated": 0,
+	} {
+		walk := func(_ context.Context, yield func(event.Event) error) error {
+			must(t, yield(event.Event{Data: event.SessionStart{Workspace: dir, Dir: dir}}))
+			return yield(event.Event{Data: event.ContextMessage{Source: source, Text: "text"}})
+		}
+		result, err := backtest.Run(t.Context(), candidate, history.History{Sources: []history.Source{{Walk: walk}}})
+		if err != nil || result.Texts != want || result.Changed != want {
+			t.Errorf("of %s: got %+v, %v; want %d blocked", source, result, err, want)
+		}
+	}
 }

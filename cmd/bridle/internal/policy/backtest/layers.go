@@ -19,13 +19,13 @@ func (s *session) foreign() bool { return s.start.ForeignID != "" }
 
 func (s *session) workspace() workspace.Workspace {
 	return workspace.Workspace{
-		Root: filepath.FromSlash(s.start.Workspace), Dir: filepath.FromSlash(s.start.Dir), Home: filepath.FromSlash(s.setup.Home), Past: true,
+		Root: filepath.FromSlash(s.start.Workspace), Dir: filepath.FromSlash(s.start.Dir), Home: filepath.FromSlash(s.start.Home), Past: true,
 	}
 }
 
 // ofPolicy reports whether an origin lies in a policy of the time.
 func (s *session) ofPolicy(origin string) bool {
-	return slices.ContainsFunc(s.setup.Policies, func(f event.File) bool { return origin == f.Name || strings.HasPrefix(origin, f.Name+":") })
+	return slices.ContainsFunc(s.start.Policies, func(f event.File) bool { return origin == f.Name || strings.HasPrefix(origin, f.Name+":") })
 }
 
 // keepsRule reports whether a recorded rule stays. A flag's is a person's, and always does.
@@ -48,8 +48,8 @@ func (s *session) stillApplies(f event.Finding) bool {
 }
 
 func (s *session) recordedGuest(name string) event.Guest {
-	if i := slices.IndexFunc(s.setup.Guests, func(g event.Guest) bool { return g.Name == name }); i >= 0 {
-		return s.setup.Guests[i]
+	if i := slices.IndexFunc(s.start.Guests, func(g event.Guest) bool { return g.Name == name }); i >= 0 {
+		return s.start.Guests[i]
 	}
 	return event.Guest{Name: name}
 }
@@ -81,7 +81,7 @@ func (s *session) rules(keep func(event.Rule) bool) (rules []rule.Rule) {
 			rules = append(rules, r)
 		}
 	}
-	for _, r := range s.setup.Rules {
+	for _, r := range s.start.Rules {
 		if keep(r) {
 			add(r.Rule, r.Verdict, r.Origin)
 		}
@@ -117,14 +117,15 @@ func (s *session) finish(rules *rule.Set) *rule.Set {
 
 // rebind binds the rules that would govern the session from now on.
 func (s *session) rebind() {
-	s.recorded = nil
+	s.start, s.recorded = s.state.Start(), nil
+	s.start.Setup = s.state.Setup()
 	r, w, kept := s.agent.Recipe, s.workspace(), s.rules(s.keepsRule)
 	if s.foreign() {
 		s.dry.Rules = s.agent.ForeignRules(w).Narrow(rule.DangerFullAccess, kept)
 		return
 	}
 	var parent *rule.Set
-	first := s.setup.Preset
+	first := s.start.Preset
 	if s.parent != nil {
 		parent = s.parent.dry.Rules
 	}
@@ -132,7 +133,7 @@ func (s *session) rebind() {
 		first = r.Preset.String()
 	}
 	rules := s.agent.Rules(w, s.preset(first), parent, kept...)
-	if s.parent == nil && !s.family.Recipe && s.setup.External {
+	if s.parent == nil && !s.family.Recipe && s.start.External {
 		rules.External = !slices.ContainsFunc(r.Policies, func(p *recipe.Policy) bool { return !p.ExternalConfinement })
 	}
 	s.dry.Rules = s.finish(rules)
@@ -143,14 +144,14 @@ func (s *session) recordedRules() *rule.Set {
 	if s.recorded != nil {
 		return s.recorded
 	}
-	w, preset, rules := s.workspace(), s.preset(s.setup.Preset), s.rules(func(event.Rule) bool { return true })
+	w, preset, rules := s.workspace(), s.preset(s.start.Preset), s.rules(func(event.Rule) bool { return true })
 	switch {
 	case s.foreign():
 		s.recorded = rule.NewSet(w, rule.DangerFullAccess, false, rules)
 	case s.parent != nil:
 		s.recorded = s.finish(s.parent.recordedRules().Narrow(preset, append(rules, s.agent.Protections(w, preset)...)))
 	default:
-		s.recorded = s.finish(rule.NewSet(w, preset, s.setup.External, append(rules, s.agent.Protections(w, preset)...)))
+		s.recorded = s.finish(rule.NewSet(w, preset, s.start.External, append(rules, s.agent.Protections(w, preset)...)))
 	}
 	return s.recorded
 }

@@ -25,8 +25,8 @@ type session struct {
 	agent *agent.Agent
 	dry   *dry.Session
 
+	// start is a copy of the state's, with the latest setup.
 	start event.SessionStart
-	setup event.Setup
 	// state folds only what rules and hooks depend on, so it does not grow.
 	state fold.State
 	// recorded are the rules of the time, as far as the setup tells. They are bound on demand.
@@ -42,7 +42,7 @@ type session struct {
 
 func (f *family) newSession(id string, start event.SessionStart) *session {
 	s := &session{
-		family: f, id: id, agent: f.Agent, start: start, setup: start.Setup,
+		family: f, id: id, agent: f.Agent,
 		calls: map[string]*call{}, pastFindings: map[subject][]event.Finding{},
 	}
 	o := dry.Options{State: &s.state, Hooks: []hook.Hook{s.playback()}, Log: journal.Scratch(func(e event.Event) {
@@ -65,7 +65,7 @@ func (f *family) newSession(id string, start event.SessionStart) *session {
 func (s *session) replay(ctx context.Context, e event.Event) error {
 	switch data := e.Data.(type) {
 	case event.SessionStart:
-		if s.foreign() {
+		if data.ForeignID != "" {
 			data.Agent = "" // hooks are told only a sub-agent's name
 		}
 		s.state.Apply(event.Event{Data: data})
@@ -75,12 +75,15 @@ func (s *session) replay(ctx context.Context, e event.Event) error {
 		s.state.Apply(e)
 		s.rebind()
 	case event.SessionResume:
-		s.resume(data.Setup)
+		s.state.Apply(e)
+		if !reflect.DeepEqual(s.state.Setup(), s.start.Setup) {
+			s.rebind()
+		}
 		return s.observe(ctx, abi.Hook{Event: abi.SessionStart})
 	case event.SkillLoad:
 		s.state.Apply(e)
 		s.rebind()
-		return s.text(ctx, e, abi.Hook{Event: abi.PreContext, Source: "skill:" + data.Name, Text: data.Text})
+		return s.screen(ctx, e)
 	case event.TurnStart:
 		s.state.Apply(e)
 		s.dry.Step, s.answer = 0, ""
@@ -103,24 +106,9 @@ func (s *session) replay(ctx context.Context, e event.Event) error {
 	case event.HookDecision:
 		return s.replayHookDecision(ctx, e, data)
 	default:
-		if ev, ok := input(e.Data); ok {
-			return s.text(ctx, e, ev)
-		}
+		return s.screen(ctx, e)
 	}
 	return nil
-}
-
-func (s *session) resume(setup event.Setup) {
-	if s.state.Controls().Planning {
-		setup.Preset = s.setup.Preset // what was recorded is plan mode's
-	}
-	if t := setup.Terms; t != nil { // the folder may have been renamed
-		s.start.Workspace, s.start.Dir = string(t.Workspace), string(t.Dir)
-	}
-	if !reflect.DeepEqual(setup, s.setup) {
-		s.setup = setup
-		s.rebind()
-	}
 }
 
 // observe fires an event at which hooks can only change their state.
@@ -131,8 +119,12 @@ func (s *session) observe(ctx context.Context, ev abi.Hook) error {
 
 func (s *session) endTurn(ctx context.Context, e event.Event, end event.TurnEnd) error {
 	if end.Reason == event.Completed && !s.foreign() { // another agent's answer is not journaled
-		if err := s.text(ctx, e, abi.Hook{Event: abi.PreTurnEnd, Text: s.answer}); err != nil {
+		out, err := s.dry.Fire(ctx, abi.Hook{Event: abi.PreTurnEnd, Text: s.answer})
+		if err != nil {
 			return err
+		}
+		if by, changed := s.newFinding(e, subject{event: abi.PreTurnEnd}, s.answer, out); changed {
+			s.textChanged(e, abi.PreTurnEnd, "", by)
 		}
 	}
 	clear(s.pastFindings)

@@ -21,31 +21,46 @@ type subject struct {
 	name  string
 }
 
-// input returns the event at which hooks met a text for the model, if they did.
-func input(data event.Data) (ev abi.Hook, ok bool) {
+// input returns the source and the text of an event that met the hooks on its way
+// to the model. Queued input met them as it was queued.
+func (s *session) input(data event.Data) (source event.Source, text string, ok bool) {
 	switch data := data.(type) {
 	case event.InputQueued:
-		ev, ok = abi.Hook{Source: data.Source, Text: data.Text}, true
-	case event.UserMessage:
-		ev, ok = abi.Hook{Text: data.Text}, data.Queued == 0
+		if data.Source != "" {
+			return event.Source{Kind: event.FromApplication, Name: data.Source}, data.Text, true
+		}
+		return event.Source{Kind: event.FromPerson}, data.Text, true
 	case event.GoalSet:
-		ev, ok = abi.Hook{Text: data.Text}, true
-	case event.ContextMessage: // the host's own words meet no hook, and a repeated text has met them
-		kind, _, _ := strings.Cut(data.Source, ":")
-		ev, ok = abi.Hook{Source: data.Source, Text: data.Text}, data.Queued == 0 && !slices.Contains([]string{"bridle", "goal", "hook", "skill"}, kind)
+		return event.Source{Kind: event.FromPerson}, data.Text, true
+	case event.SkillLoad:
+		return event.Source{Kind: event.FromFeature, Name: skillPrefix + data.Name}, data.Text, true
+	case event.UserMessage:
+		source, _ = s.start.SourceOf(data)
+		return source, data.Text, data.Queued == 0
+	case event.ContextMessage:
+		source, _ = s.start.SourceOf(data)
+		repeated := data.Queued != 0 || strings.HasPrefix(data.Source, skillPrefix)
+		return source, data.Text, !repeated && source.Kind != event.FromBridle && source.Name != ""
 	}
-	ev.Event = abi.PrePrompt
-	if ev.Source != "" {
-		ev.Event = abi.PreContext
-	}
-	return ev, ok
+	return source, "", false
 }
 
-// text takes a recorded text through the candidate's hooks.
-func (s *session) text(ctx context.Context, e event.Event, ev abi.Hook) error {
-	out, err := s.dry.Fire(ctx, ev)
-	if by, changed := s.newFinding(e, subject{ev.Event, ev.Source}, ev.Text, out); changed && err == nil {
-		s.textChanged(e, ev.Event, ev.Source, by)
+// skillPrefix starts the source of a skill's body.
+const skillPrefix = "skill:"
+
+// screen takes the input that an event holds, if any, through the candidate's hooks.
+func (s *session) screen(ctx context.Context, e event.Event) error {
+	source, text, ok := s.input(e.Data)
+	if !ok {
+		return nil
+	}
+	about := subject{abi.PreContext, source.Name}
+	if source.Name == "" {
+		about.event = abi.PrePrompt
+	}
+	out, err := s.dry.Screen(ctx, source, text)
+	if by, changed := s.newFinding(e, about, text, out); changed && err == nil {
+		s.textChanged(e, about.event, about.name, by)
 	}
 	return err
 }

@@ -131,7 +131,8 @@ func (c *Case) validate(at tomlfile.Place) (err error) {
 		}
 	}
 	if c.Preset != "" {
-		if c.preset, err = rule.ParsePreset(c.Preset); err != nil {
+		c.preset, err = rule.ParsePreset(c.Preset)
+		if err != nil {
 			return at.Key("preset").Errorf("%w", err)
 		}
 	}
