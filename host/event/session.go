@@ -1,6 +1,9 @@
 package event
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // SessionStart is the first event of every journal.
 type SessionStart struct {
@@ -98,4 +101,41 @@ type GuestState struct {
 type Notice struct {
 	Source string `json:"source"`
 	Text   string `json:"text"`
+}
+
+// SessionCheckpoint sums up the events before it, in the session of another
+// agent. Each event of such a session is judged by a new process, which reads
+// back no further than this.
+type SessionCheckpoint struct {
+	// SetupDigest is the SHA-256 of the latest [Setup].
+	SetupDigest string `json:"setup_digest"`
+	// Turn is the latest turn, and Began its start, unless it has ended.
+	Turn  int       `json:"turn,omitempty"`
+	Began time.Time `json:"began,omitzero"`
+	// SendBacks counts how often in a row hooks have refused the end of a turn.
+	SendBacks int          `json:"send_backs,omitempty"`
+	State     []GuestState `json:"state,omitempty"`
+}
+
+// AgentStart says that a call has handed a task to a sub-agent, which has a
+// journal of its own.
+type AgentStart struct {
+	// Call is the ID of that call, and Session the sub-agent's.
+	Call    string `json:"call"`
+	Agent   string `json:"agent"`
+	Session string `json:"session"`
+}
+
+// AgentSpend charges this session's budgets with what a sub-agent, or one of
+// its own, has just used.
+type AgentSpend struct {
+	// Session is that of the sub-agent whose task is running.
+	Session string `json:"session"`
+	// Steps counts replies, and Calls the calls that reached the gate. Of those,
+	// Refused did not run, and Unanswered were refused because no approver answered.
+	Steps      int   `json:"steps,omitempty"`
+	Calls      int   `json:"calls,omitempty"`
+	Refused    int   `json:"refused,omitempty"`
+	Unanswered int   `json:"unanswered,omitempty"`
+	Usage      Usage `json:"usage,omitzero"`
 }

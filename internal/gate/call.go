@@ -1,12 +1,14 @@
 package gate
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/journal"
 )
 
 // Call is a request to use a tool.
@@ -33,3 +35,44 @@ func Storable(args []byte) bool {
 
 // NewID returns a call ID that no other call has.
 func NewID() string { return "call_" + strings.ToLower(rand.Text()[:16]) }
+
+// Running is a call that is under way. A tool finds its own in its context.
+type Running struct {
+	ID, Tool string
+	// Caller is empty for the model.
+	Caller string
+	// Gate takes the calls that the tool itself makes.
+	Gate  *Gate
+	outer *Running
+}
+
+type runningKey struct{}
+
+func enter(ctx context.Context, g *Gate, call Call) context.Context {
+	return context.WithValue(ctx, runningKey{}, &Running{call.ID, call.Tool, call.Caller, g, Current(ctx)})
+}
+
+// Current returns the innermost call within which ctx was made, or nil.
+func Current(ctx context.Context) *Running {
+	r, _ := ctx.Value(runningKey{}).(*Running)
+	return r
+}
+
+// Enclosing returns the calls of one session within which ctx was made, the
+// innermost first.
+func Enclosing(ctx context.Context, session *journal.Log) (calls []*Running) {
+	for r := Current(ctx); r != nil; r = r.outer {
+		if r.Gate.Log == session {
+			calls = append(calls, r)
+		}
+	}
+	return calls
+}
+
+// Progress reports a line on how the current call is getting on. It is for
+// people, and is not journaled.
+func Progress(ctx context.Context, text string) {
+	if r := Current(ctx); r != nil && r.Gate.OnProgress != nil {
+		r.Gate.OnProgress(r.ID, text)
+	}
+}

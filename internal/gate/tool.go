@@ -2,8 +2,10 @@ package gate
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"sync"
 
 	"github.com/bridle/bridle/abi"
@@ -11,6 +13,8 @@ import (
 	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/gate/schema"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/textfile"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 // Plan is what a call would do.
@@ -73,18 +77,6 @@ func NewTool[Args any](spec abi.ToolSpec, traits Traits, plan Planner[Args]) (*T
 	return newTool(spec, traits, func() *schema.Schema { return compiled }, plan), nil
 }
 
-// MustTool is [NewTool] for a schema that is part of the program. That is
-// compiled at its first use, which keeps the program's start short.
-func MustTool[Args any](spec abi.ToolSpec, traits Traits, plan Planner[Args]) *Tool {
-	return newTool(spec, traits, sync.OnceValue(func() *schema.Schema {
-		compiled, err := schema.Compile(spec.InputSchema)
-		if err != nil {
-			panic(fmt.Errorf("tool %q: %w", spec.Name, err))
-		}
-		return compiled
-	}), plan)
-}
-
 func newTool[Args any](spec abi.ToolSpec, traits Traits, compiled func() *schema.Schema, plan Planner[Args]) *Tool {
 	return &Tool{Traits: traits, spec: spec, schema: compiled, plan: func(rules *rule.Set, raw json.RawMessage) (Plan, error) {
 		var args Args
@@ -123,3 +115,43 @@ func (t *Tool) WithPlanner(plan Planner[json.RawMessage]) *Tool {
 
 // Judge returns the mildest finding that the rules leave for the tool's calls.
 func (t *Tool) Judge(rules *rule.Set) event.Finding { return rules.JudgeAny(t.spec.Name, t.Always) }
+
+// BuiltIn makes one of Bridle's own tools. Its schema comes from the struct
+// Args, as [schema.For] describes:
+//
+//	type readArgs struct {
+//		Path  string `json:"path" minLength:"1"`
+//		Limit int    `json:"limit,omitempty" minimum:"0" description:"Number of lines"`
+//	}
+//
+// The schema is derived at its first use, once for each type, so a tool is
+// cheap to make. That use panics if Args or its tags are wrong.
+func BuiltIn[Args any](name, description string, traits Traits, plan Planner[Args]) *Tool {
+	derive, _ := derivations.LoadOrStore(reflect.TypeFor[Args](), sync.OnceValue(func() *schema.Schema {
+		derived, err := schema.For[Args]()
+		if err != nil {
+			panic(fmt.Errorf("tool %q: %w", name, err))
+		}
+		return derived
+	}))
+	return newTool(abi.ToolSpec{Name: name, Description: description}, traits, derive.(func() *schema.Schema), plan)
+}
+
+// derivations maps a type of arguments to the function that returns its schema.
+var derivations sync.Map
+
+// SeenWhole is what [Plan.Seen] returns for a caller that knows all of a file,
+// given the file's real path and content.
+func SeenWhole(w workspace.Workspace, path string, data []byte) *event.FileSeen {
+	seen := &event.FileSeen{Path: SeenPath(w, path), SHA256: SeenDigest(data)}
+	if total := textfile.LineCount(textfile.Decode(data)); total > 0 {
+		seen.Lines = []event.LineRange{{First: 1, Last: total}}
+	}
+	return seen
+}
+
+// SeenPath is the name under which an [event.FileSeen] records a real path.
+func SeenPath(w workspace.Workspace, path string) string { return textfile.EscapeName(w.Name(path)) }
+
+// SeenDigest is how an [event.FileSeen] records a file's content.
+func SeenDigest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

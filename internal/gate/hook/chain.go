@@ -4,12 +4,15 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/base/mark"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/text/clip"
@@ -220,4 +223,36 @@ func (c *Chain) consult(ctx context.Context, h Hook, ev abi.Hook, out *Outcome) 
 		ask(clip.Tail(out.Text, pieceSize))
 	}
 	return err
+}
+
+// ErrBlocked says that a hook blocked a text or a change.
+var ErrBlocked = errors.New("blocked")
+
+// Err returns an [ErrBlocked] if a hook blocked the event. The subject names what
+// that was about, such as "prompt".
+func (o Outcome) Err(subject string) error {
+	if o.Block == nil {
+		return nil
+	}
+	return mark.As(fmt.Errorf("the %s was %s", subject, o.Block), ErrBlocked)
+}
+
+// grace is how long built-in hooks may go on with a result once the turn is stopped.
+const grace = 5 * time.Second
+
+// withGrace lets a result pass hooks that are all built in, although ctx has ended.
+// So a command that is stopped keeps the output that it gave. Any other hook
+// could hold up the stop, and is cut short.
+func (c *Chain) withGrace(ctx context.Context, at abi.Event) (context.Context, context.CancelFunc) {
+	if at != abi.PreToolResult || slices.ContainsFunc(c.byEvent[at], func(h Hook) bool { return !h.Builtin }) {
+		return ctx, func() {}
+	}
+	longer, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		time.AfterFunc(grace, func() { cancel(context.Cause(ctx)) })
+	})
+	return longer, func() {
+		stop()
+		cancel(nil)
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/journal/fold"
 )
 
 // Content is something for the model, or another caller, to read.
@@ -89,4 +90,20 @@ func (c *Chain) screen(ctx context.Context, content Content) (Outcome, error) {
 		}
 	}
 	return Outcome{}, fmt.Errorf("content cannot come from a source of kind %q and name %q", source.Kind, source.Name)
+}
+
+// maxSendBacks is how often pre_turn_end can send the model back to work.
+const maxSendBacks = 3
+
+// SendBack returns the message with which a block at pre_turn_end sends the model
+// back to work, given how often that has happened already. An error says that the
+// turn is to end unfinished instead.
+func SendBack(block event.Finding, earlier int) (event.ContextMessage, error) {
+	if earlier >= maxSendBacks {
+		return event.ContextMessage{}, fmt.Errorf("the end of the turn is still %s", block)
+	}
+	return event.ContextMessage{
+		Source: fold.SendBackPrefix + block.Name,
+		Text:   fmt.Sprintf("The end of your turn was %s\nDeal with that, then answer again.", block),
+	}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -58,4 +59,15 @@ func Transient(err error) bool {
 		"55P03", // a lock timed out
 		"57",    // the statement was cancelled, or the server is stopping or starting
 	}, func(class string) bool { return strings.HasPrefix(refusal.SQLState(), class) })
+}
+
+// Scrub has Postgres drop the deleted rows of some tables, and take new samples
+// of them for its statistics. That holds up nobody. The rows' bytes can stay in
+// the files until their space is used again: only VACUUM FULL rewrites a table,
+// and it would stop every session while it ran.
+func Scrub(ctx context.Context, db *sql.DB, tables ...string) error {
+	if _, err := db.ExecContext(ctx, "VACUUM (ANALYZE, SKIP_LOCKED) "+strings.Join(tables, ", ")); err != nil {
+		return fmt.Errorf("vacuum the tables in Postgres: %w", err)
+	}
+	return nil
 }
