@@ -294,10 +294,10 @@ func TestNobodyIsAskedAboutACallThatIsOverBudget(t *testing.T) {
 	f.wantRan("a b")
 }
 
-func TestAnImaginedToolIsJudgedByItsOwnEffects(t *testing.T) {
+func TestAToolWithAnotherPlannerIsJudgedByItsEffects(t *testing.T) {
 	f := setup(t, "deny read(b)")
-	f.Tools[1] = f.Tools[1].Imagined(func(*rule.Set, json.RawMessage) ([]abi.Effect, error) {
-		return []abi.Effect{{Kind: abi.Read, Path: "b"}}, nil
+	f.Tools[1] = f.Tools[1].WithPlanner(func(*rule.Set, json.RawMessage) (gate.Plan, error) {
+		return gate.Plan{Effects: []abi.Effect{{Kind: abi.Read, Path: "b"}}}, nil
 	})
 	decision, err := f.Judge(t.Context(), write("a"))
 	must(t, err)
