@@ -3,16 +3,19 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"syscall"
-
-	"github.com/bridle/bridle/internal/confine/awake"
 )
 
 // watch is the watchdog's script. It reads the number of a process group, and kills
@@ -31,29 +34,16 @@ const launch = `echo $$ >&3 && exec "$@" 3>&-`
 // group is a process group, with a watchdog that ends it if Bridle dies.
 type group struct {
 	id       int
-	watchdog *exec.Cmd // nil on a system with no shell
+	watchdog *exec.Cmd // nil if it needs none, or the system has no shell
 	lifeline *os.File  // the watchdog's input
-	unfollow func()
 }
 
-// startGroup starts cmd in a new group. The watchdog knows that group before the program runs.
-func startGroup(cmd *exec.Cmd, c Command) (*group, error) {
-	g := &group{unfollow: func() {}}
-	err := g.startWatchdog(c)
-	switch {
-	case err == nil && c.Launcher != "":
-		// Under the name sh, bash reads no start-up file.
-		cmd.Args = slices.Concat([]string{"sh", "-c", launch, "sh"}, cmd.Args)
-		cmd.Path = c.Launcher
-		cmd.ExtraFiles = append([]*os.File{g.lifeline}, c.Files...)
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	case err == nil: // the program joins the watchdog's own group
-		g.id = g.watchdog.Process.Pid
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
-		_, err = fmt.Fprintln(g.lifeline, g.id)
-	case errors.Is(err, fs.ErrNotExist) && c.Launcher == "":
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		err = nil
+// startGroup starts cmd in a new group, which cannot outlive Bridle.
+func startGroup(cmd *exec.Cmd, c Command) (g *group, err error) {
+	g = new(group)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if !c.childless || c.Launcher != "" || !dieWithParent(cmd.SysProcAttr) {
+		err = g.startWatchdog(cmd, c)
 	}
 	if err == nil {
 		err = cmd.Start()
@@ -62,16 +52,17 @@ func startGroup(cmd *exec.Cmd, c Command) (*group, error) {
 		g.close()
 		return nil, err
 	}
-	if g.id == 0 {
-		g.id = cmd.Process.Pid
-	}
+	g.id = cmp.Or(g.id, cmd.Process.Pid)
 	if c.Launcher != "" {
-		g.unfollow = awake.Follow(g.id)
+		launched.Lock()
+		defer launched.Unlock()
+		launched.groups[g] = true
 	}
 	return g, nil
 }
 
-func (g *group) startWatchdog(c Command) error {
+// startWatchdog starts the watchdog, and changes cmd so that the watchdog knows its group before it runs.
+func (g *group) startWatchdog(cmd *exec.Cmd, c Command) error {
 	input, lifeline, err := os.Pipe()
 	if err != nil {
 		return err
@@ -82,10 +73,24 @@ func (g *group) startWatchdog(c Command) error {
 	watchdog.Dir, watchdog.Env, watchdog.Stdin = "/", []string{"PATH=/usr/bin:/bin"}, input
 	// A program can join the watchdog's group only if both are in Bridle's session.
 	watchdog.SysProcAttr = &syscall.SysProcAttr{Setsid: c.Launcher != "", Setpgid: c.Launcher == ""}
-	if err := watchdog.Start(); err != nil {
+	switch err := watchdog.Start(); {
+	case errors.Is(err, fs.ErrNotExist) && c.Launcher == "":
+		return nil // a system with no shell can still run servers
+	case err != nil:
 		return err
 	}
 	g.watchdog = watchdog
+	if c.Launcher == "" { // the program joins the watchdog's own group
+		g.id = watchdog.Process.Pid
+		cmd.SysProcAttr.Pgid = g.id
+		_, err = fmt.Fprintln(lifeline, g.id)
+		return err
+	}
+	// Under the name sh, bash reads no start-up file.
+	cmd.Args = slices.Concat([]string{"sh", "-c", launch, "sh"}, cmd.Args)
+	cmd.Path = c.Launcher
+	cmd.ExtraFiles = append([]*os.File{lifeline}, c.Files...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return nil
 }
 
@@ -102,10 +107,70 @@ func (g *group) signal(signal syscall.Signal) {
 // close kills the group and its watchdog.
 func (g *group) close() {
 	g.kill()
-	g.unfollow()
+	launched.Lock()
+	delete(launched.groups, g)
+	launched.Unlock()
 	if g.watchdog != nil {
 		_ = g.watchdog.Process.Kill() // it may have died with the group
 		_ = g.watchdog.Wait()         // it says that it was killed
 	}
 	g.lifeline.Close()
+}
+
+// launched holds the running groups that have a session of their own.
+var launched = struct {
+	sync.Mutex
+	groups map[*group]bool
+}{groups: map[*group]bool{}}
+
+// PauseTogether makes Ctrl-Z stop the commands too. They have no terminal, so the
+// signal does not reach them. It is for the main function of a program.
+func PauseTogether() {
+	if signal.Ignored(syscall.SIGTSTP) {
+		return
+	}
+	asked, continued := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(asked, syscall.SIGTSTP)
+	go func() {
+		for range asked {
+			launched.Lock()
+			signal.Notify(continued, syscall.SIGCONT)
+			stopped := stopAll()
+			// Go cannot give SIGTSTP its usual action back.
+			if syscall.Kill(os.Getpid(), syscall.SIGSTOP) == nil {
+				<-continued
+			}
+			signal.Stop(continued)
+			for _, pid := range slices.Backward(stopped) {
+				_ = syscall.Kill(pid, syscall.SIGCONT) // it may have been killed meanwhile
+			}
+			launched.Unlock()
+		}
+	}()
+}
+
+// stopAll stops the groups, and on Linux also their descendants that have left
+// them. It returns what it has stopped, as kill takes it.
+func stopAll() (stopped []int) {
+	var stop func(pid int)
+	stop = func(pid int) {
+		if syscall.Kill(pid, syscall.SIGSTOP) != nil {
+			return
+		}
+		stopped = append(stopped, pid)
+		lists, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/task/*/children")
+		for _, list := range lists {
+			children, _ := os.ReadFile(list) // the thread may have ended
+			for child := range strings.FieldsSeq(string(children)) {
+				if pid, err := strconv.Atoi(child); err == nil {
+					stop(pid)
+				}
+			}
+		}
+	}
+	for g := range launched.groups {
+		stop(-g.id)
+		stop(g.id)
+	}
+	return stopped
 }

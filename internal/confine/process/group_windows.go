@@ -45,3 +45,6 @@ func (g *group) terminate() { g.close() }
 func (g *group) kill() { g.close() }
 
 func (g *group) close() { g.closed.Do(func() { _ = windows.CloseHandle(g.job) }) }
+
+// PauseTogether does nothing, since this system has no Ctrl-Z.
+func PauseTogether() {}

@@ -5,6 +5,8 @@
 // ends, when its context ends, and when Bridle dies, even by SIGKILL. Only a child
 // that leaves the group escapes that, and none can leave a sandbox on Linux.
 //
+// Commands and their time limits pause while Bridle does, as after Ctrl-Z or when a laptop sleeps.
+//
 // [Start] runs a [Command], and [Output] a short one whose output is wanted.
 // A [Buffer] caps output. Package confine makes a [Sandbox].
 package process
@@ -51,6 +53,9 @@ type Command struct {
 	Launcher string
 	// Files are passed on from descriptor [FirstFile]. They need a Launcher.
 	Files []*os.File
+
+	// childless says that the program starts no other. On Linux, that spares it a watchdog process.
+	childless bool
 }
 
 // FirstFile is the descriptor that a program gets for the first of [Command.Files].
@@ -105,7 +110,7 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 	p := &Process{done: make(chan struct{})}
 	started := make(chan error)
 	go func() {
-		// A sandbox dies with the thread that started it, so that thread must stay.
+		// A sandbox or a childless program dies with the thread that started it, so that thread must stay.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := safecall.Catch(func() error { return p.start(ctx, c) })
@@ -134,7 +139,14 @@ func (p *Process) Wait() error {
 }
 
 // EndsWithin reports whether [Process.Wait] would return within a time.
-func (p *Process) EndsWithin(limit time.Duration) bool { return closesWithin(p.done, limit) }
+func (p *Process) EndsWithin(limit time.Duration) bool {
+	select {
+	case <-p.done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
 
 // Stop closes a server's input, then sends SIGTERM, and then kills it, with a pause between
 // the steps. It returns when the server is gone. It may be called more than once.
@@ -208,7 +220,7 @@ func (p *Process) supervise(ctx context.Context, isServer bool) error {
 	err := p.cmd.Wait()
 	stop()
 	if isServer {
-		p.awaitOutput() // a wrapper such as npx may end before the server that it started
+		p.finishOutput() // a wrapper such as npx may end before the server that it started
 	}
 	p.group.close()
 	switch {
@@ -225,29 +237,44 @@ func (p *Process) kill() {
 	_ = p.cmd.Process.Kill() // in case it has left the group
 }
 
-// awaitOutput waits a little for every writer of the output to close it.
-func (p *Process) awaitOutput() {
-	copied := make(chan struct{})
-	go func() {
-		p.copying.Wait()
-		close(copied)
-	}()
-	closesWithin(copied, grace)
-}
-
+// finishOutput waits a little for every writer of the output to close it, and then stops reading.
 func (p *Process) finishOutput() {
-	p.awaitOutput()
-	for _, reader := range p.readers {
-		reader.Close()
+	closeReaders := func() {
+		for _, reader := range p.readers {
+			reader.Close()
+		}
 	}
+	defer closeReaders()
+	defer time.AfterFunc(grace, closeReaders).Stop()
 	p.copying.Wait()
 }
 
-func closesWithin(done <-chan struct{}, limit time.Duration) bool {
-	select {
-	case <-done:
-		return true
-	case <-time.After(limit):
-		return false
+const (
+	tick = 250 * time.Millisecond
+	// longestGap is the longest tick that counts. During a longer one, Bridle was not running.
+	longestGap = 4 * tick
+)
+
+// WithTimeoutCause is [context.WithTimeoutCause] on a clock that counts only the
+// time in which this process runs. The context has no deadline to report.
+func WithTimeoutCause(ctx context.Context, limit time.Duration, cause error) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	if limit <= 0 {
+		cancel(cause)
 	}
+	go func() {
+		for left := limit; left > 0; {
+			began := time.Now()
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(min(left, tick)):
+			}
+			if gap := time.Since(began); gap <= longestGap {
+				left -= gap
+			}
+		}
+		cancel(cause)
+	}()
+	return ctx, func() { cancel(nil) }
 }

@@ -171,6 +171,25 @@ func TestNothingOutlivesBridle(t *testing.T) {
 	})
 }
 
+// Git has no watchdog on Linux. This test too runs itself as the Bridle that is killed.
+func TestGitDoesNotOutliveBridle(t *testing.T) {
+	if dir := os.Getenv("KILLED_IN"); dir != "" {
+		c := Git("git")
+		c.Args, c.Dir = []string{"/bin/sh", "-c", "exec " + Find("sleep") + " 600 > fifo"}, dir
+		_, err := Output(t.Context(), c)
+		t.Fatal(err)
+	}
+	t.Parallel()
+	w := newWitness(t)
+	bridle := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	bridle.Env = append(os.Environ(), "KILLED_IN="+w.dir)
+	must(t, bridle.Start())
+	w.opened()
+	must(t, bridle.Process.Kill())
+	_ = bridle.Wait() // it says that it was killed
+	w.gone()
+}
+
 func TestAServerIsAskedBeforeItIsKilled(t *testing.T) {
 	bothWays(t, func(t *testing.T, launcher string) {
 		for text, want := range map[string]string{

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/internal/confine"
-	"github.com/bridle/bridle/internal/confine/awake"
 	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/rule/cmdline"
@@ -35,7 +34,7 @@ func (c *command) run(ctx context.Context, out io.Writer) error {
 	if c.timeout > 0 {
 		reason := fmt.Sprintf("timed out after %g s, and was stopped; timeout_seconds can be up to %d", c.timeout.Seconds(), maxSeconds)
 		var cancel context.CancelFunc
-		ctx, cancel = awake.WithTimeoutCause(ctx, c.timeout, process.Stopped(reason))
+		ctx, cancel = process.WithTimeoutCause(ctx, c.timeout, process.Stopped(reason))
 		defer cancel()
 	}
 	p, err := c.start(ctx, out)

@@ -7,13 +7,13 @@ import (
 	"syscall"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
-	"github.com/bridle/bridle/internal/confine/awake"
+	"github.com/bridle/bridle/internal/confine/process"
 )
 
 // Interruptible returns a context that the first signal cancels. The second
 // ends the process, which the journal survives. Ctrl-Z pauses the commands too.
 func Interruptible() (_ context.Context, stop func()) {
-	awake.PauseTogether()
+	process.PauseTogether()
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
