@@ -29,7 +29,7 @@ func BenchmarkConfinedCommand(b *testing.B) {
 	if err != nil || confine.Probe(b.Context()) != nil {
 		b.Skip("this needs a working bubblewrap")
 	}
-	plan, err := Open(Options{}).plan(rule.NewSet(w, rule.WorkspaceWrite, false, nil), arguments{Command: "true"})
+	plan, err := newShell(Options{}).plan(rule.NewSet(w, rule.WorkspaceWrite, false, nil), arguments{Command: "true"})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -27,7 +27,7 @@ type session struct {
 }
 
 func newSession(t *testing.T, rules *rule.Set) session {
-	s := Open(Options{})
+	s := newShell(Options{})
 	t.Cleanup(func() { must(t, s.Close()) })
 	return session{s, t, rules}
 }
@@ -182,7 +182,7 @@ func TestNothingOutlivesBridle(t *testing.T) {
 	if dir := os.Getenv("KILLED_IN"); dir != "" {
 		w, err := workspace.At(dir, dir)
 		must(t, err)
-		plan, err := Open(Options{}).plan(rule.NewSet(w, rule.WorkspaceWrite, false, nil), arguments{
+		plan, err := newShell(Options{}).plan(rule.NewSet(w, rule.WorkspaceWrite, false, nil), arguments{
 			Command: holder, Background: os.Getenv("AS_JOB") != "", Unconfined: os.Getenv("UNCONFINED") != "",
 		})
 		must(t, err)
@@ -208,6 +208,6 @@ func TestNothingOutlivesBridle(t *testing.T) {
 func BenchmarkOpen(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
-		Open(Options{}).Tools()
+		Feature(Options{})
 	}
 }

@@ -125,12 +125,6 @@ func (s *Shell) stopAll(reason process.Stopped) {
 	for _, j := range jobs {
 		j.cancel(reason)
 	}
-	s.mu.Lock()
-	children := slices.Clone(s.children)
-	s.mu.Unlock()
-	for _, child := range children {
-		child.stopAll(reason)
-	}
 	for _, j := range jobs {
 		<-j.done
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/rule/cmdline"
 )
@@ -63,17 +64,14 @@ type Shell struct {
 	// loopback is made for the first confined job, and then serves every confined command.
 	loopback *confine.Loopback
 	closed   bool
-	// children are the shells of the sub-agents at work, and parent the reverse.
-	children []*Shell
-	parent   *Shell
 }
 
-// Open starts nothing: it looks for the OS sandbox at the first command.
-func Open(o Options) *Shell { return &Shell{options: o} }
-
-// Tools makes the tools shell and job.
-func (s *Shell) Tools() []*gate.Tool {
-	return []*gate.Tool{gate.BuiltIn("shell", description, gate.Traits{}, s.plan), gate.BuiltIn("job", jobDescription, gate.Traits{}, s.planJob)}
+// Feature has the tools shell and job. Jobs outlast neither the session, nor the
+// preset under which they began. It looks for the OS sandbox only at the first command.
+func Feature(o Options) feature.Feature {
+	s := &Shell{options: o}
+	tools := []*gate.Tool{gate.BuiltIn("shell", description, gate.Traits{}, s.plan), gate.BuiltIn("job", jobDescription, gate.Traits{}, s.planJob)}
+	return feature.Feature{Tools: tools, OnTighten: s.StopJobs, Close: s.Close}
 }
 
 // Dry makes a shell tool that can be judged and never run. It does not probe
@@ -85,13 +83,6 @@ func Dry() *gate.Tool {
 	})
 }
 
-// Adopt makes [Shell.StopJobs] stop a sub-agent's jobs too. The child must not be in use yet.
-func (s *Shell) Adopt(child *Shell) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.children, child.parent = append(s.children, child), s
-}
-
 // Close stops the jobs, waits for their end, and lets no other start.
 func (s *Shell) Close() error {
 	s.mu.Lock()
@@ -99,11 +90,6 @@ func (s *Shell) Close() error {
 	s.loopback, s.closed = nil, true
 	s.mu.Unlock()
 	s.stopAll(errClosed)
-	if p := s.parent; p != nil {
-		p.mu.Lock()
-		p.children = slices.DeleteFunc(p.children, func(child *Shell) bool { return child == s })
-		p.mu.Unlock()
-	}
 	if loopback == nil {
 		return nil
 	}

@@ -54,7 +54,7 @@ func everyWay(t *testing.T, test func(*testing.T, *rule.Set)) {
 
 func run(t *testing.T, o Options, rules *rule.Set, command string) abi.ToolResult {
 	t.Helper()
-	plan, err := Open(o).plan(rules, arguments{Command: command})
+	plan, err := newShell(o).plan(rules, arguments{Command: command})
 	must(t, err)
 	return plan.Run(t.Context())
 }
@@ -62,7 +62,7 @@ func run(t *testing.T, o Options, rules *rule.Set, command string) abi.ToolResul
 func TestWhatCountsAsUnconfined(t *testing.T) {
 	check := func(rules *rule.Set, asked, want bool) {
 		t.Helper()
-		plan, err := Open(Options{}).plan(rules, arguments{Command: "x=1", Unconfined: asked})
+		plan, err := newShell(Options{}).plan(rules, arguments{Command: "x=1", Unconfined: asked})
 		must(t, err)
 		if slices.ContainsFunc(plan.Effects, func(e abi.Effect) bool { return e.Kind == abi.Unconfined }) != want {
 			t.Errorf("got %v, want unconfined to be %v", plan.Effects, want)
@@ -80,7 +80,7 @@ func TestWhatCountsAsUnconfined(t *testing.T) {
 
 func TestLostSandboxRunsNothing(t *testing.T) {
 	rules := sandboxed(t, rule.WorkspaceWrite)
-	plan, err := Open(Options{}).plan(rules, arguments{Command: "echo reached"})
+	plan, err := newShell(Options{}).plan(rules, arguments{Command: "echo reached"})
 	must(t, err)
 	t.Setenv("PATH", t.TempDir())
 	if got := plan.Run(t.Context()); !got.IsError || !strings.Contains(got.Content, "nothing ran") {
@@ -126,7 +126,7 @@ func TestNothingOutlivesTheCall(t *testing.T) {
 			"cancelled":           {Command: "exec 3> fifo; trap '' TERM; sleep 600 & echo >&3; wait"},
 			"timed out after 1 s": {Command: "exec 3> fifo; sleep 600 & yes", Seconds: 1},
 		} {
-			plan, err := Open(Options{}).plan(rules, args)
+			plan, err := newShell(Options{}).plan(rules, args)
 			must(t, err)
 			ctx, cancel := context.WithCancel(t.Context())
 			result := make(chan abi.ToolResult, 1)
@@ -228,3 +228,5 @@ func FuzzOutput(f *testing.F) {
 		}
 	})
 }
+
+func newShell(o Options) *Shell { return &Shell{options: o} }
