@@ -88,7 +88,10 @@ func (e *Engine) load(ctx context.Context, spec Spec) (*Guest, error) {
 		r.Close()
 		return nil, errEngineClosed
 	}
-	g := newGuest(e, spec.Name, limits, r, reply)
+	g := &Guest{
+		engine: e, name: spec.Name, limits: limits, runner: r, initReply: reply,
+		slots: make(chan struct{}, maxParallel), closed: make(chan struct{}),
+	}
 	e.guests[g] = true
 	return g, nil
 }

@@ -33,13 +33,6 @@ type Guest struct {
 	closing bool
 }
 
-func newGuest(e *Engine, name string, limits call.Limits, r runner, initReply []byte) *Guest {
-	return &Guest{
-		engine: e, name: name, limits: limits, runner: r, initReply: initReply,
-		slots: make(chan struct{}, maxParallel), closed: make(chan struct{}),
-	}
-}
-
 // InitReply returns the guest's reply to its init message.
 func (g *Guest) InitReply() []byte { return bytes.Clone(g.initReply) }
 

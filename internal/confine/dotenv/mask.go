@@ -48,7 +48,7 @@ func (k *Keeper) Mask(ctx context.Context, ev abi.Hook) string {
 	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) // one may start another
 	var pairs []string
 	for _, text := range found {
-		pairs = append(pairs, text, Marker(k.values[text].key))
+		pairs = append(pairs, text, marker(k.values[text].key))
 	}
 	return strings.NewReplacer(pairs...).Replace(ev.Text)
 }

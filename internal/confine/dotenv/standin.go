@@ -12,8 +12,8 @@ import (
 // header starts every stand-in. It also makes sure that no file of the user's has a stand-in's bytes.
 const header = "# This is Bridle's stand-in for a secret file: the real keys, and only harmless values."
 
-// Marker returns what stands in the place of a key's value.
-func Marker(key string) string { return "[REDACTED:" + key + "]" }
+// marker returns what stands in the place of a key's value.
+func marker(key string) string { return "[REDACTED:" + key + "]" }
 
 // standIn returns a file's stand-in, and the entries that it hides. An entry
 // stays if it is harmless, or if the model knows it anyway.
@@ -28,7 +28,7 @@ func standIn(entries []entry, known func(entry) bool) (text string, hidden []ent
 			hidden = append(hidden, e)
 		default:
 			hidden = append(hidden, e)
-			lines = append(lines, e.head+e.quote+Marker(e.key)+e.quote)
+			lines = append(lines, e.head+e.quote+marker(e.key)+e.quote)
 		}
 	}
 	return strings.Join(lines, "\n") + "\n", hidden
@@ -58,7 +58,7 @@ func harmless(e entry) bool {
 		return true
 	case e.key == "":
 		return false
-	case e.value == Marker(e.key), slices.Contains(booleans, word):
+	case e.value == marker(e.key), slices.Contains(booleans, word):
 		return true
 	case secretKey().MatchString(e.key):
 		return false

@@ -2,6 +2,7 @@ package files
 
 import (
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ func (t target) respell(path string) string {
 	if _, err := dir.Lstat(name); err == nil {
 		return filepath.Join(parent, name)
 	}
-	entries, _ := list(dir) // a folder that cannot be listed gives no hint
+	entries, _ := fs.ReadDir(dir.FS(), ".") // a folder that cannot be listed gives no hint
 	var names []string
 	for _, entry := range entries {
 		if allowed(t.rules, []abi.Effect{{Kind: abi.Read, Path: w.Name(filepath.Join(parent, entry.Name()))}}) {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strconv"
 
@@ -177,7 +178,7 @@ func nextLine(r *bufio.Reader, wanted bool) (line string, cut bool, err error) {
 }
 
 func (p *page) folder(t target, dir *os.Root) (string, error) {
-	entries, err := list(dir)
+	entries, err := fs.ReadDir(dir.FS(), ".")
 	if err != nil {
 		return "", err
 	}

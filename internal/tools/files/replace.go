@@ -197,14 +197,10 @@ func replace(dir *os.Root, temp, name, content string, old *version) error {
 		return errOvertaken
 	}
 	last, err := dir.Lstat(name)
-	if err != nil || !sameVersion(last, old.info) {
+	if err != nil || !workspace.Unchanged(old.info, last) {
 		return errOvertaken
 	}
 	return dir.Rename(temp, name)
-}
-
-func sameVersion(a, b fs.FileInfo) bool {
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
 }
 
 // fill makes a new file with the given content, and leaves it open.

@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -124,7 +123,7 @@ func (w *walker) folder(ctx context.Context, dir *os.Root, path string, patterns
 		readable = w.tree.Readable
 		w.tree.Folder(path)
 	}
-	entries, err := list(dir)
+	entries, err := fs.ReadDir(dir.FS(), ".")
 	if err != nil {
 		w.unreadable++
 	}
@@ -193,15 +192,4 @@ func (w *walker) remark(out *listing) {
 	if w.ignored && out.lines == 0 {
 		out.note("What .gitignore excludes was skipped. To search such a file or folder, give it as path.")
 	}
-}
-
-// list returns a folder's entries by name.
-func list(dir *os.Root) ([]fs.DirEntry, error) {
-	file, err := dir.Open(".")
-	if err != nil {
-		return nil, err
-	}
-	entries, err := file.ReadDir(-1)
-	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, errors.Join(err, file.Close())
 }

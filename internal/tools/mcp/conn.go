@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/bridle/bridle/internal/base/mark"
 	"github.com/bridle/bridle/internal/base/version"
 	"github.com/bridle/bridle/internal/recipe"
 )
@@ -237,15 +238,7 @@ func (c *conn) report(p *sdk.ProgressNotificationParams) {
 	}
 }
 
-// explained is an error in words that are fit to show.
-type explained struct {
-	text  string
-	cause error
-}
-
-func (e explained) Error() string { return e.text }
-func (e explained) Unwrap() error { return e.cause }
-
+// explain returns an error in words that are fit to show, which still wraps err.
 func (c *conn) explain(err error) error {
-	return explained{clip(c.vars.hide(err.Error()), maxError), err}
+	return mark.As(errors.New(shorten(c.vars.hide(err.Error()), maxError)), err)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 const (
@@ -39,7 +40,7 @@ func toolResult(r *sdk.CallToolResult) abi.ToolResult {
 		data, _ := json.Marshal(r.StructuredContent) // it came from JSON
 		parts = append(parts, string(data))
 	}
-	return abi.ToolResult{Content: clip(cmp.Or(strings.Join(parts, "\n"), "(no content)"), maxResult), IsError: r.IsError}
+	return abi.ToolResult{Content: shorten(cmp.Or(strings.Join(parts, "\n"), "(no content)"), maxResult), IsError: r.IsError}
 }
 
 // images returns the images of a result that fit the bounds. Hooks and masks see no
@@ -103,7 +104,7 @@ func label(what string, details ...string) string {
 			what += ", " + detail
 		}
 	}
-	return "[" + clip(what, maxLabel) + "]"
+	return "[" + shorten(what, maxLabel) + "]"
 }
 
 func progressText(p *sdk.ProgressNotificationParams) string {
@@ -111,13 +112,13 @@ func progressText(p *sdk.ProgressNotificationParams) string {
 	if p.Total > 0 {
 		text += "/" + humanize.FtoaWithDigits(p.Total, 2)
 	}
-	return strings.Join(strings.Fields(clip(text+" "+p.Message, maxLabel)), " ")
+	return strings.Join(strings.Fields(shorten(text+" "+p.Message, maxLabel)), " ")
 }
 
-// clip cuts text to about limit bytes of valid UTF-8, and says so.
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = fmt.Sprintf("%s… (%d more bytes were cut, at the limit of %d)", text[:limit], len(text)-limit, limit)
+// shorten cuts text to at most limit bytes of valid UTF-8, and says so.
+func shorten(text string, limit int) string {
+	if kept := clip.Head(text, limit); len(kept) < len(text) {
+		text = fmt.Sprintf("%s… (%d more bytes were cut, at the limit of %d)", kept, len(text)-len(kept), limit)
 	}
 	return strings.ToValidUTF8(text, "")
 }

@@ -42,7 +42,7 @@ func (s *Server) adopt(listed []*sdk.Tool) (tools []*gate.Tool, problems []strin
 			err = fmt.Errorf("tool %q: an earlier one has that name", name)
 		}
 		if err != nil {
-			problems = append(problems, "left out "+clip(err.Error(), maxError))
+			problems = append(problems, "left out "+shorten(err.Error(), maxError))
 			continue
 		}
 		tools = append(tools, tool)
@@ -79,7 +79,7 @@ func (s *Server) tool(name string, t *sdk.Tool) (*gate.Tool, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec := abi.ToolSpec{Name: name, Description: clip(cmp.Or(t.Description, t.Title), maxDescription), InputSchema: schema}
+	spec := abi.ToolSpec{Name: name, Description: shorten(cmp.Or(t.Description, t.Title), maxDescription), InputSchema: schema}
 	// Never ReadOnly, since a server's own claim to be read-only cannot be trusted.
 	return gate.NewTool(spec, gate.Traits{Guest: "mcp:" + s.spec.Name}, func(_ *rule.Set, args json.RawMessage) (gate.Plan, error) {
 		var images []event.Blob
