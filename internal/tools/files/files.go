@@ -5,14 +5,20 @@
 // resolves the call's path to a target (target.go), whose effects the gate judges
 // before anything is opened. glob and grep share one walk (walk.go). write and edit
 // share one way to change a file (replace.go), and write first checks that its
-// caller has seen what it would destroy (seen.go).
+// caller has seen what it would destroy.
 package files
 
 import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/textfile"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 // Tools returns read, write, edit, glob and grep, for the session with the given state.
@@ -27,4 +33,36 @@ func Tools(state *fold.State) []*gate.Tool {
 		gate.BuiltIn("glob", globDescription, reads, planGlob),
 		gate.BuiltIn("grep", grepDescription, reads, planGrep),
 	}
+}
+
+// Change is what a write or an edit would do.
+type Change struct {
+	Path          string
+	Before, After string
+}
+
+// Preview returns the change that a call would make, for the person who is asked
+// about it, or nil if it is no write or edit.
+func Preview(w workspace.Workspace, tool string, raw json.RawMessage) *Change {
+	const maxShown = 1 << 20
+	var args struct {
+		Path, Content string
+		Old           string `json:"old_text"`
+		New           string `json:"new_text"`
+	}
+	if tool != "write" && tool != "edit" || json.Unmarshal(raw, &args) != nil {
+		return nil
+	}
+	path, err := w.Resolve(textfile.UnescapeName(args.Path))
+	if err != nil {
+		return nil
+	}
+	if tool == "edit" {
+		return &Change{path.Real, args.Old, args.New}
+	}
+	before, err := w.ReadFile(path.Real, maxShown)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		before = []byte("(what is there now cannot be shown: " + err.Error() + ")\n")
+	}
+	return &Change{path.Real, textfile.Decode(before), args.Content}
 }

@@ -1,16 +1,22 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/confine/process"
+	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/rule/cmdline"
 )
 
 const (
@@ -123,4 +129,124 @@ func (j *job) status() string {
 		return "exit status 0"
 	}
 	return j.err.Error()
+}
+
+const (
+	maxRunning = 8
+	// maxJobs counts those that have ended too. The oldest of them make room.
+	maxJobs = 16
+)
+
+const (
+	errStopRequested = process.Stopped("stopped")
+	errRevoked       = process.Stopped("stopped, because the session's permissions changed")
+	errClosed        = process.Stopped("the session is closed")
+)
+
+const jobDescription = "Get a background job's status and its output since the last read, or stop it. With no id, list the jobs. " +
+	"To start one, use shell with background."
+
+type jobArguments struct {
+	ID   string `json:"id,omitempty"`
+	Stop bool   `json:"stop,omitempty"`
+}
+
+// planJob gives no effects: the rules judged the job when it started.
+func (s *Shell) planJob(_ *rule.Set, args jobArguments) (gate.Plan, error) {
+	return gate.Plan{Run: func(ctx context.Context) abi.ToolResult {
+		jobs := s.snapshot()
+		i := slices.IndexFunc(jobs, func(j *job) bool { return j.id == args.ID })
+		switch {
+		case args.ID == "" && !args.Stop:
+			return abi.ToolResult{Content: list(jobs)}
+		case args.ID == "":
+			return abi.ToolResult{Content: lines("stop needs a job's id.", list(jobs)), IsError: true}
+		case i < 0:
+			return abi.ToolResult{IsError: true, Content: lines(fmt.Sprintf("There is no job %.40q. Jobs end when Bridle exits or "+
+				"closes the session, and a resume does not bring them back; start it again if you need it.", args.ID), list(jobs))}
+		case args.Stop:
+			jobs[i].stop(errStopRequested)
+		}
+		return jobs[i].read(ctx)
+	}}, nil
+}
+
+func list(jobs []*job) string {
+	rows := make([]string, len(jobs))
+	for i, j := range jobs {
+		rows[i] = fmt.Sprintf("%s (%s): %.200s", j.id, j.status(), strings.Join(strings.Fields(plain(j.text)), " "))
+	}
+	return cmp.Or(lines(rows...), "This session has no jobs.")
+}
+
+// runJob starts a job, and returns its first output.
+func (s *Shell) runJob(ctx context.Context, c command) abi.ToolResult {
+	j, warning, err := s.addJob(ctx, c)
+	if err != nil {
+		return abi.ToolResult{Content: lines(err.Error(), list(s.snapshot())), IsError: true}
+	}
+	result := j.read(ctx)
+	if ctx.Err() != nil { // the model may never get the job's id, so nothing else would stop it
+		j.stop(process.ErrCancelled)
+		return abi.ToolResult{Content: process.ErrCancelled.Error(), IsError: true}
+	}
+	if j.running() {
+		result.Content = lines(result.Content, warning)
+	}
+	return result
+}
+
+// addJob starts a job if there is room. The warning says that later commands cannot reach it.
+func (s *Shell) addJob(ctx context.Context, c command) (j *job, warning string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ended := slices.DeleteFunc(slices.Clone(s.jobs), (*job).running)
+	switch {
+	case s.closed:
+		return nil, "", errClosed
+	case c.outdated(ctx):
+		return nil, "", errors.New("the session's permissions changed, so nothing ran; make the call again")
+	case len(s.jobs)-len(ended) >= maxRunning:
+		return nil, "", fmt.Errorf("%d jobs are running, which is the limit, so nothing ran; stop one with the job tool", maxRunning)
+	case len(s.jobs) >= maxJobs:
+		s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j == ended[0] })
+	}
+	if c.confinement == cmdline.Sandboxed && !c.Network && s.loopback == nil {
+		s.loopback, err = confine.NewLoopback(ctx, c.rules)
+		if err != nil {
+			warning = fmt.Sprintf("[No other command can connect to this job: %v. For a server, the user can "+
+				"set network = true under [shell].]", err)
+		}
+	}
+	c.loopback = s.loopback
+	j = startJob(c)
+	s.jobs = append(s.jobs, j)
+	return j, warning, nil
+}
+
+// outdated reports whether the preset was lowered after the gate judged the call.
+// StopJobs may have run for that change already, and would have missed this job.
+func (c command) outdated(ctx context.Context) bool {
+	call := gate.Current(ctx)
+	return call != nil && call.Gate.Rules().Preset < c.rules.Preset
+}
+
+// StopJobs stops the jobs, which hold the permissions that they started with,
+// and waits for their end. Their output can still be read.
+func (s *Shell) StopJobs() { s.stopAll(errRevoked) }
+
+func (s *Shell) stopAll(reason process.Stopped) {
+	jobs := s.snapshot()
+	for _, j := range jobs {
+		j.cancel(reason)
+	}
+	for _, j := range jobs {
+		<-j.done
+	}
+}
+
+func (s *Shell) snapshot() []*job {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.jobs)
 }

@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/bridle/bridle/sandbox/internal/linear"
+	"github.com/bridle/bridle/sandbox/internal/meter"
 )
 
 // Bounds on one call that no recipe changes.
@@ -182,3 +184,91 @@ func (c *Call) Bytes(ptr, n uint64) []byte {
 	}
 	return view
 }
+
+// Func is a function that the host gives to guests.
+type Func struct {
+	Module, Name string
+	Type         meter.Type
+	// Run finds its parameters on the stack, and leaves its results there.
+	Run func(c *Call, stack []uint64)
+}
+
+var errStack = &LimitError{Limit: "stack"}
+
+// Link returns the functions that a module needs: those that the meter calls,
+// WASI's, and those that find knows. A function whose Run is nil comes from
+// elsewhere, and is only checked.
+func Link(imports []meter.Import, find func(meter.Import) (Func, bool)) ([]Func, error) {
+	funcs := []Func{
+		{Name: meter.Tick, Run: func(c *Call, _ []uint64) { c.tick() }},
+		{Name: meter.Stop, Type: meter.Type{Params: meter.I32}, Run: stop},
+	}
+	linked := map[meter.Import]bool{}
+	for _, imp := range imports {
+		f, ok := find(imp)
+		if imp.Module == wasiModule {
+			f, ok = wasi(imp.Name)
+		}
+		switch {
+		case !ok:
+			return nil, fmt.Errorf("it imports %q from %q, which the host does not provide", imp.Name, imp.Module)
+		case f.Type != imp.Type:
+			return nil, fmt.Errorf("it imports %q as %s, but the host's is %s", imp.Name, imp.Type, f.Type)
+		case f.Run != nil && !linked[imp]:
+			linked[imp] = true
+			funcs = append(funcs, Func{imp.Module, imp.Name, f.Type, f.Run})
+		}
+	}
+	return funcs, nil
+}
+
+func stop(c *Call, stack []uint64) {
+	switch meter.Reason(stack[0]) {
+	case meter.OutOfMemory:
+		c.Stop(TooLarge("memory", c.Limits.Memory))
+	case meter.OutOfTable:
+		c.Stop(&LimitError{"table", fmt.Sprint(meter.MaxTableSize, " entries")})
+	default:
+		c.Stop(errStack)
+	}
+}
+
+// A stopwatch measures the processor time of the thread that runs a guest, so
+// that a busy machine does not make an honest guest fail.
+type stopwatch struct {
+	used    time.Duration // up to the last reading, sleep included
+	reading time.Duration
+	readAt  time.Time
+	checks  int
+}
+
+func (s *stopwatch) start() {
+	runtime.LockOSThread()
+	s.reading, s.readAt = threadTime(), time.Now()
+}
+
+func (s *stopwatch) stop() {
+	s.read()
+	runtime.UnlockOSThread()
+}
+
+func (s *stopwatch) read() {
+	now := threadTime()
+	s.used += now - s.reading
+	s.reading, s.readAt = now, time.Now()
+}
+
+// exceeds reports whether more than limit has been used. The thread's clock
+// costs a system call, so it is read when the wall clock says that it might
+// matter, and now and then in case that one stands still, as under synctest.
+func (s *stopwatch) exceeds(limit time.Duration) bool {
+	s.checks++
+	if s.checks%256 == 0 || s.used+time.Since(s.readAt) > limit {
+		s.read()
+	}
+	return s.used > limit
+}
+
+// processStart is the origin of the wall clock, which stands in where a
+// thread's time cannot be had precisely.
+var processStart = time.Now()

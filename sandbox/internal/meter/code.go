@@ -196,3 +196,124 @@ func (f *function) access() {
 	f.charge(accessWeight)
 	f.w.uint(f.r.index("alignment", 5)).uint(int(f.r.u32()))
 }
+
+// misc rewrites an instruction that begins with opMisc.
+func (f *function) misc(small bool) {
+	r, w := f.r, f.w
+	op := byte(r.index("0xfc instruction", miscTableFill+1))
+	// Modules seldom use the rest, so a tick for each one costs nothing.
+	ticked := func() *writer {
+		f.edge()
+		return w.op(opCall, f.tick()).raw(opMisc, op)
+	}
+	switch op {
+	case miscMemoryCopy:
+		r.index("memory", 1)
+		f.bulk(op, copyAll, small)
+	case miscMemoryFill:
+		f.bulk(op, fillAll, small)
+	case miscMemoryInit:
+		ticked().uint(r.index("data segment", max(f.dataCount, 0))).uint(r.index("memory", 1))
+	case miscDataDrop:
+		ticked().uint(r.index("data segment", max(f.dataCount, 0)))
+	case miscTableInit:
+		ticked().uint(r.index("element segment", f.elements.n)).uint(f.table())
+	case miscElemDrop:
+		ticked().uint(r.index("element segment", f.elements.n))
+	case miscTableCopy:
+		ticked().uint(f.table()).uint(f.table())
+	case miscTableGrow:
+		f.checkGrowth(ticked().uint(f.table()), OutOfTable)
+	case miscTableFill:
+		ticked().uint(f.table())
+	case miscTableSize:
+		f.push(1)
+		w.raw(opMisc, op).uint(f.table())
+	default:
+		w.raw(opMisc, op)
+	}
+	switch op {
+	case miscDataDrop, miscElemDrop, miscTableInit, miscTableCopy, miscTableGrow, miscTableFill:
+		f.Restorable = false
+	}
+}
+
+// bulk writes a memory.copy or memory.fill that goes to a helper when it is long.
+func (f *function) bulk(op byte, long helper, small bool) {
+	f.r.index("memory", 1)
+	f.charge(bulkWeight)
+	f.push(-3)
+	f.edge()
+	if small {
+		f.w.bulk(op)
+		return
+	}
+	length := f.locals + 1
+	f.w.op(opLocalTee, length).i32(smallBulk).raw(opI32GtU, opIf).signed(int64(f.typeIndex(Type{Params: I32 + I32})))
+	f.w.op(opLocalGet, length).op(opCall, f.helper(long)).raw(opElse)
+	f.w.op(opLocalGet, length).bulk(op).raw(opEnd)
+}
+
+// vector copies an instruction that begins with opVector.
+func (f *function) vector() {
+	op := f.r.u32()
+	f.w.op(opVector, int(op))
+	switch {
+	case op > vectorLast:
+		f.r.refuse("instruction 0xfd %#x is not part of WebAssembly 2.0; build without relaxed SIMD", op)
+	case op <= vectorLastAccess, op == vectorLoad32Zero, op == vectorLoad64Zero:
+		f.access()
+	case op == vectorConst:
+		f.push(1)
+		f.w.raw(f.r.bytes(16)...)
+	case op == vectorShuffle:
+		f.w.raw(f.r.bytes(16)...)
+	case vectorFirstLane <= op && op <= vectorLastLane:
+		f.w.raw(f.r.byte())
+	case vectorFirstLaneAccess <= op && op <= vectorLastLaneAccess:
+		f.access()
+		f.w.raw(f.r.byte())
+	}
+}
+
+// The compiler follows every live value through every branch and call, and
+// some of its passes are quadratic in those, or in the depth of loops. A few
+// kilobytes could keep it busy for minutes, so its effort is estimated first.
+// A 20 MB Go module comes to under a quarter of these bounds.
+const (
+	maxEffort       = 15_000_000 // for one function
+	maxModuleEffort = 250_000_000
+)
+
+// edge accounts for a branch or a call.
+func (f *function) edge() {
+	f.edges++
+	effort := int64(f.locals + f.Globals + f.height + f.edges/16 + 16*len(f.regions))
+	f.effort += effort
+	f.moduleEffort += effort
+	if f.effort > maxEffort || f.moduleEffort > maxModuleEffort {
+		f.r.refuse("the code is too complex to compile; build it with less inlining")
+	}
+}
+
+// push changes the estimated height of the operand stack. Dead code may pop
+// what was never pushed.
+func (f *function) push(n int) { f.height = max(f.height+n, f.blocks[len(f.blocks)-1].base) }
+
+// stackEffect returns by how much an instruction of fixed type changes the
+// operand stack, at most.
+func stackEffect(op byte) int {
+	within := func(first, last byte) bool { return first <= op && op <= last }
+	switch {
+	case op == opLocalGet, op == opGlobalGet, op == opMemorySize, op == opRefNull, op == opRefFunc,
+		within(opI32Const, opF64Const):
+		return 1
+	case op == opIf, op == opBrIf, op == opCallIndirect, op == opDrop, op == opLocalSet, op == opGlobalSet,
+		within(0x46, 0x4f), within(0x51, 0x66), // comparisons
+		within(0x6a, 0x78), within(0x7c, 0x8a), within(0x92, 0x98), within(0xa0, 0xa6): // arithmetic
+		return -1
+	case op == opSelect, op == opSelectTyped, op == opTableSet, within(opFirstStore, opLastAccess):
+		return -2
+	}
+	return 0
+}

@@ -113,7 +113,7 @@ func (t Type) String() string {
 	return fmt.Sprintf("(%s) -> (%s)", list(t.Params), list(t.Results))
 }
 
-//go:embed meter.go binary.go opcodes.go parse.go segments.go code.go prefixed.go effort.go inject.go rewrite.go
+//go:embed meter.go binary.go opcodes.go parse.go code.go inject.go rewrite.go
 var source embed.FS
 
 // Version changes whenever this package does, so that no cache can keep a

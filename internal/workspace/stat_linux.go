@@ -2,9 +2,17 @@ package workspace
 
 import (
 	"fmt"
+	"io/fs"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// ChangeTime is when a file last changed. Unlike its modification time, no program can set it.
+func ChangeTime(info fs.FileInfo) time.Time {
+	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
+}
 
 // FolderID returns a name that a folder keeps when it is renamed, and that no
 // copy of it has. It is empty if the file system cannot tell. An inode's number
