@@ -89,8 +89,8 @@ func prepare(opts Options, spec Spec, id identity) (*program, error) {
 //
 // wazero validates a module before it looks in its cache, which is half of a
 // warm start. So the code is filed under the name of a module without bodies,
-// and later processes load that one. Should wazero ever miss the file, it must not
-// compile that module, which [native.CachedOnly] sees to.
+// and later processes load that one. They load it with [native.CachedOnly], so that
+// wazero fails if it misses the file, and does not compile the empty bodies.
 func hollowOut(metered []byte, info meter.Info, dir string) ([]byte, error) {
 	files := func() []string {
 		names, _ := fs.Glob(os.DirFS(dir), "*/*")

@@ -56,8 +56,8 @@ func (l *layout) showGitConfig(path string, depth int) {
 	}
 }
 
-// showSettingsFile shows a file without its credentials, and returns that text. One
-// that a command can change gives "", since it must not choose what is shown.
+// showSettingsFile shows a file without its credentials, and returns that text. It returns ""
+// for a file that a command can change, since a command must not choose what is shown.
 func (l *layout) showSettingsFile(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""

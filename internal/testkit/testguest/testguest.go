@@ -4,6 +4,7 @@ package testguest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -47,32 +48,16 @@ func C(t testing.TB, file string, flags ...string) []byte {
 func Rust(t testing.TB, dir, product string, flags ...string) []byte {
 	t.Helper()
 	return once(append([]string{dir, product}, flags...), func() []byte {
-		needRust(t)
-		out := cacheDir(t, "cargo")
+		libraries, _ := exec.Command(testenv.Need(t, "rustc"), "--print", "target-libdir", "--target", rustTarget).Output()
+		if _, err := os.Stat(strings.TrimSpace(string(libraries))); err != nil {
+			testenv.Missing(t, "Rust's "+rustTarget+" target")
+		}
+		out := cmp.Or(cacheDir("cargo"), t.TempDir())
 		args := append([]string{"build", "--locked", "--release", "--target", rustTarget, "--target-dir", out}, flags...)
-		cmd := exec.Command("cargo", args...)
+		cmd := exec.Command(testenv.Need(t, "cargo"), args...)
 		cmd.Dir = dir
 		return compile(t, cmd, filepath.Join(out, rustTarget, "release", product))
 	})
-}
-
-// needRust calls [testenv.Missing] unless Cargo can build for Wasm.
-func needRust(t testing.TB) {
-	t.Helper()
-	testenv.Need(t, "cargo")
-	libraries, _ := exec.Command(testenv.Need(t, "rustc"), "--print", "target-libdir", "--target", rustTarget).Output()
-	if _, err := os.Stat(strings.TrimSpace(string(libraries))); err != nil {
-		testenv.Missing(t, "Rust's "+rustTarget+" target")
-	}
-}
-
-// cacheDir returns a folder that outlasts the test, so that its next run is quick.
-func cacheDir(t testing.TB, name string) string {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return t.TempDir()
-	}
-	return filepath.Join(cache, "bridle-test", name)
 }
 
 // built holds the modules that this process has built, by their arguments.
@@ -101,12 +86,15 @@ func compile(t testing.TB, cmd *exec.Cmd, product string) []byte {
 
 // Engine returns an engine whose compiled code is shared with other test
 // processes, and with later runs.
-func Engine() *sandbox.Engine {
-	var options sandbox.Options
-	if cache, err := os.UserCacheDir(); err == nil {
-		options.CacheDir = filepath.Join(cache, "bridle-test", "wasm")
+func Engine() *sandbox.Engine { return sandbox.NewEngine(sandbox.Options{CacheDir: cacheDir("wasm")}) }
+
+// cacheDir returns a folder that outlasts the test, so that its next run is quick, or else "".
+func cacheDir(name string) string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return ""
 	}
-	return sandbox.NewEngine(options)
+	return filepath.Join(cache, "bridle-test", name)
 }
 
 // Bare runs a module as it is on wazero, in one instance that nothing meters,

@@ -27,7 +27,8 @@ func toUTF8(data []byte) []byte {
 func NewReader(file io.Reader) io.Reader { return transform.NewReader(file, decoder()) }
 
 // Decode returns a file's text in UTF-8, with no byte order mark and with LF
-// line ends. Bytes that are not valid in the file's encoding become U+FFFD.
+// line ends. A lone CR ends a line only in a file that has no LF. Bytes that are not
+// valid in the file's encoding become U+FFFD.
 func Decode(data []byte) string {
 	text := strings.ToValidUTF8(string(toUTF8(data)), "\ufffd")
 	return strings.ReplaceAll(text, lineEnd(text), "\n")

@@ -144,8 +144,7 @@ func (t tool) run(ctx context.Context, args arguments) (abi.ToolResult, error) {
 var runner []byte
 
 // Engine is the guest that runs scripts, for all sessions of an agent.
-// It is loaded for the first, since most
-// sessions run none.
+// It is loaded at the first script, since most sessions run none.
 type Engine struct {
 	limits recipe.Program
 	loader guest.Loader

@@ -2,8 +2,9 @@
 //
 // An entry is a folder that is filled under a temporary name and then renamed,
 // so that other processes see all of it or none. One checksum covers every
-// file in it, less the machine code, which is all that wazero checks itself. No
-// failure is an error: the cost of a cache that does not work is compiling again.
+// file in it, except for the middle of a large file of machine code, for which wazero
+// has a checksum of its own. No failure is an error: the cost of a cache that does not
+// work is compiling again.
 package cache
 
 import (

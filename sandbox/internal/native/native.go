@@ -63,7 +63,7 @@ type Program struct {
 	globals  int
 }
 
-// CachedOnly is a number of workers. It makes [Compile] fail unless the code is cached.
+// CachedOnly, given to [Compile] as its number of workers, makes it fail unless the code is cached.
 const CachedOnly = 0
 
 // Compile compiles a metered module on a number of goroutines.
@@ -79,7 +79,8 @@ func Compile(config wazero.RuntimeConfig, wasm []byte, info meter.Info, funcs []
 		return nil, err
 	}
 	if workers == CachedOnly {
-		// wazero looks in its cache first, and several workers stop at a cancelled context.
+		// wazero has no such option. But it looks in its cache before it looks at the
+		// context, and with more than one worker it compiles nothing once that is cancelled.
 		cancelled, cancel := context.WithCancel(ctx)
 		cancel()
 		ctx, workers = cancelled, 2
