@@ -53,6 +53,8 @@ func CheckGuestName(name string) error {
 		return fmt.Errorf("%q cannot name a guest, as it becomes part of its tools' names; %s", name, nameAdvice)
 	case name == "mcp":
 		return errors.New(`"mcp" is kept for the tools of MCP servers; give the guest another name`)
+	case name == "bridle", name == "goal":
+		return fmt.Errorf("%q is kept for what Bridle itself tells the model; give the guest another name", name)
 	}
 	return nil
 }
