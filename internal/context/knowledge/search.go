@@ -71,10 +71,12 @@ func Search(ctx context.Context, cache string, packages []*Package, query string
 		all.Length += x.terms
 	}
 	scores, ideal := make([]float64, all.Documents), 0.0
+	postings := make([]words, len(indexes))
 	for _, word := range terms.Query(query) {
 		holders := 0
-		for _, x := range indexes {
-			holders += x.find(word).len()
+		for i, x := range indexes {
+			postings[i] = x.find(word)
+			holders += postings[i].len()
 		}
 		if holders == 0 {
 			continue
@@ -82,10 +84,14 @@ func Search(ctx context.Context, cache string, packages []*Package, query string
 		term := all.Term(holders)
 		ideal += term.Weight
 		for i, x := range indexes {
-			x.addScores(scores[starts[i]:], term, x.find(word))
+			x.addScores(scores[starts[i]:], term, postings[i])
 		}
 	}
-	for _, match := range search.Best(slices.All(scores), limit) {
+	ranking := search.Ranking[int]{Limit: limit}
+	for n, score := range scores {
+		ranking.Add(n, score)
+	}
+	for _, match := range ranking.Best() {
 		i := sort.SearchInts(starts, match.Document+1) - 1
 		passage := indexes[i].passage(packages[i], match.Document-starts[i])
 		passage.Relevance = match.Score / ideal

@@ -62,7 +62,11 @@ func (t *tx) recall(ctx context.Context, text string, limit int) (matches []Matc
 	if err != nil {
 		return nil, err
 	}
-	for _, best := range search.Best(maps.All(scores), limit) {
+	ranking := search.Ranking[string]{Limit: limit}
+	for id, score := range scores {
+		ranking.Add(id, score)
+	}
+	for _, best := range ranking.Best() {
 		r, err := t.record(ctx, best.Document)
 		if err != nil {
 			return nil, err

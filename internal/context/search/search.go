@@ -1,6 +1,6 @@
 // Package search is the full-text search of memory, knowledge and retrieval.
 // [Cutter] cuts a text into passages, package terms turns those into terms,
-// [Term] scores the documents that hold a term, and [Best] picks the winners.
+// [Term] scores the documents that hold a term, and [Ranking] picks the winners.
 //
 // Each of the three only stores its own postings, since each writes them in its
 // own way: memory in the transaction of a record, also on Postgres; knowledge
@@ -9,7 +9,6 @@ package search
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"slices"
 )
@@ -56,27 +55,38 @@ type Match[D any] struct {
 	Score    float64
 }
 
-// Best returns up to limit documents whose scores are above 0, the highest first.
-// Documents with equal scores are in their own order.
-func Best[D cmp.Ordered](scores iter.Seq2[D, float64], limit int) (best []Match[D]) {
-	lowest := math.SmallestNonzeroFloat64
-	trim := func() {
-		slices.SortFunc(best, func(a, b Match[D]) int {
-			return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Document, b.Document))
-		})
-		if len(best) > limit {
-			lowest = best[limit].Score
-			best = best[:limit]
-		}
+// Ranking keeps the Limit best of the documents that are added to it.
+type Ranking[D cmp.Ordered] struct {
+	Limit int
+
+	matches []Match[D]
+	// floor is just under the lowest score that can still be among the best.
+	floor float64
+}
+
+// Add ignores a document whose score is 0. It is small enough to be inlined, which
+// matters because a search may call it for every document.
+func (r *Ranking[D]) Add(document D, score float64) {
+	if score > r.floor {
+		r.keep(document, score)
 	}
-	for document, score := range scores {
-		if score >= lowest {
-			best = append(best, Match[D]{document, score})
-		}
-		if len(best)/2 > limit {
-			trim()
-		}
+}
+
+func (r *Ranking[D]) keep(document D, score float64) {
+	r.matches = append(r.matches, Match[D]{document, score})
+	if len(r.matches)/2 > r.Limit {
+		r.matches = r.Best()
 	}
-	trim()
-	return best
+}
+
+// Best returns the best documents, the highest first. Those with equal scores are in their own order.
+func (r *Ranking[D]) Best() []Match[D] {
+	slices.SortFunc(r.matches, func(a, b Match[D]) int {
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Document, b.Document))
+	})
+	if len(r.matches) <= r.Limit {
+		return r.matches
+	}
+	r.floor = math.Nextafter(r.matches[r.Limit].Score, 0)
+	return r.matches[:r.Limit]
 }

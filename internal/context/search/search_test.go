@@ -33,7 +33,11 @@ func TestBestIsTheStartOfAFullSort(t *testing.T) {
 		}
 		slices.SortStableFunc(want, func(a, b Match[int]) int { return cmp.Compare(b.Score, a.Score) })
 		want = want[:min(len(want), limit)]
-		if got := Best(maps.All(scores), limit); !slices.Equal(got, want) {
+		ranking := Ranking[int]{Limit: limit}
+		for document, score := range scores {
+			ranking.Add(document, score)
+		}
+		if got := ranking.Best(); !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
