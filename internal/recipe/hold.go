@@ -71,8 +71,8 @@ func (h *holder) hold(r *Recipe, before event.Limits) {
 		r.Memory.Off = true
 		h.keep("memory turned off")
 	}
-	if owner := Owner(before.Memory); owner != r.Memory.Owner {
-		r.Memory.Owner = owner
+	if before.Memory != r.Memory.Owner {
+		r.Memory.Owner = before.Memory
 		h.keep("its own memory")
 	}
 	h.holdAgents(r, before)
@@ -288,7 +288,7 @@ func (r *Recipe) Limits() event.Limits {
 		Preset: r.Preset.String(), Budget: slices.Concat(r.Budget.Turn.pairs(""), r.Budget.Session.pairs("session.")),
 		External: r.Shell.External, Network: r.Shell.Network, Env: r.Shell.Env,
 		Isolated: r.Context.Isolated, NoInstructions: !r.Context.Instructions,
-		NoMemory: r.Memory.Off, Memory: event.Owner(r.Memory.Owner),
+		NoMemory: r.Memory.Off, Memory: r.Memory.Owner,
 		Endpoint: r.endpoint(), Embeddings: r.embeddingsEndpoint(),
 	}
 	if r.Model.Price != nil {

@@ -5,31 +5,29 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/bridle/bridle/host/event"
+
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
 // SessionScope starts the memory scope of an isolated session, and the session's ID follows.
 const SessionScope = "session:"
 
-// Owner says whose a memory is. An empty field is a name like any other.
-type Owner struct{ Tenant, Principal, Scope string }
-
-// Or fills the empty fields from another owner.
-func (o Owner) Or(other Owner) Owner {
-	return Owner{cmp.Or(o.Tenant, other.Tenant), cmp.Or(o.Principal, other.Principal), cmp.Or(o.Scope, other.Scope)}
-}
-
 // Memory says whose memory the sessions have.
 type Memory struct {
 	Off bool
 	// Owner is empty for a sub-agent, which has its parent's memory.
-	Owner Owner
+	Owner event.Owner
 }
 
 // For returns the owner of a session. What the session names wins, and the scope
 // that nobody names is the workspace.
-func (m Memory) For(named Owner, workspace string) Owner {
-	return named.Or(m.Owner).Or(Owner{Scope: workspace})
+func (m Memory) For(named event.Owner, workspace string) event.Owner {
+	return event.Owner{
+		Tenant:    cmp.Or(named.Tenant, m.Owner.Tenant),
+		Principal: cmp.Or(named.Principal, m.Owner.Principal),
+		Scope:     cmp.Or(named.Scope, m.Owner.Scope, workspace),
+	}
 }
 
 type memoryTable struct {
@@ -42,13 +40,13 @@ type memoryTable struct {
 func (b *builder) memorySettings(t memoryTable) []setting {
 	return []setting{
 		{key: memoryKey, merge: set(&b.recipe.Memory.Off, !t.Enabled), tightens: !t.Enabled},
-		{key: "memory.tenant", merge: b.memoryName(t.Tenant, func(o *Owner) *string { return &o.Tenant })},
-		{key: "memory.principal", merge: b.memoryName(t.Principal, func(o *Owner) *string { return &o.Principal })},
-		{key: "memory.scope", merge: b.memoryName(t.Scope, func(o *Owner) *string { return &o.Scope })},
+		{key: "memory.tenant", merge: b.memoryName(t.Tenant, func(o *event.Owner) *string { return &o.Tenant })},
+		{key: "memory.principal", merge: b.memoryName(t.Principal, func(o *event.Owner) *string { return &o.Principal })},
+		{key: "memory.scope", merge: b.memoryName(t.Scope, func(o *event.Owner) *string { return &o.Scope })},
 	}
 }
 
-func (b *builder) memoryName(name string, field func(*Owner) *string) merge {
+func (b *builder) memoryName(name string, field func(*event.Owner) *string) merge {
 	return func(at tomlfile.Place) error {
 		root, _ := b.root()
 		to := field(&root.recipe.Memory.Owner)

@@ -3,6 +3,8 @@ package recipe_test
 import (
 	"testing"
 
+	"github.com/bridle/bridle/host/event"
+
 	"github.com/bridle/bridle/internal/recipe"
 )
 
@@ -12,7 +14,7 @@ func TestAnUntrustedRecipeCanOnlyTurnMemoryOff(t *testing.T) {
 	equal(t, r.Memory, recipe.Memory{Off: true})
 	mentions(t, r.Warnings, "memory.tenant, memory.principal, memory.scope")
 	trust(t, from)
-	equal(t, load(t, from).Memory.Owner, recipe.Owner{Tenant: "acme", Principal: "dev", Scope: "billing"})
+	equal(t, load(t, from).Memory.Owner, event.Owner{Tenant: "acme", Principal: "dev", Scope: "billing"})
 }
 
 func TestBadNamesOfAMemorysOwner(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bridle/bridle/host/event"
+
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/recipe/bundle"
@@ -70,7 +72,7 @@ func TestVersion1Recipe(t *testing.T) {
 		},
 	})
 	equal(t, r.SkillDirs, []recipe.Folder{{FS: from.FS, Path: "skills"}})
-	equal(t, r.Memory, recipe.Memory{Off: true, Owner: recipe.Owner{Tenant: "acme", Principal: "dev-1", Scope: "billing"}})
+	equal(t, r.Memory, recipe.Memory{Off: true, Owner: event.Owner{Tenant: "acme", Principal: "dev-1", Scope: "billing"}})
 	equal(t, r.Retrieval, recipe.Retrieval{
 		Enabled: true, Provider: true, IndexLimits: recipe.IndexLimits{MaxFileSize: 2 << 10, MaxFiles: 3},
 		Embeddings: recipe.Embeddings{Model: "e", BaseURL: "https://embed.example.com/v1", APIKeyEnv: "EMBED_KEY", APIKey: "e"},

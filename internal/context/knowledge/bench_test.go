@@ -50,7 +50,7 @@ func BenchmarkKnowledge(b *testing.B) {
 	must(b, os.WriteFile(harness, []byte("[[knowledge]]\nsource = 'large.bridle'"), 0o644))
 	loaded, err := recipe.Load(recipe.Sources{User: harness})
 	must(b, err)
-	var p *Package
+	var p *knowledgefile.Package
 	fastest := func(tries int, work func() error) float64 {
 		least := time.Hour
 		for range tries {
@@ -69,7 +69,7 @@ func BenchmarkKnowledge(b *testing.B) {
 	for b.Loop() {
 		first, later := fastest(1, start), fastest(7, start)
 		turn := fastest(7, func() error {
-			if found, err := Search(b.Context(), cache, []*Package{p}, strings.Join(question, " "), 4); len(found) != 4 {
+			if found, err := Search(b.Context(), cache, []*knowledgefile.Package{p}, strings.Join(question, " "), 4); len(found) != 4 {
 				return fmt.Errorf("%d passages: %w", len(found), err)
 			}
 			return loaded.Knowledge[0].Check()

@@ -1,7 +1,7 @@
 // Package knowledge packs documents into immutable packages, and finds passages
 // in them. docs/reference/knowledge.md describes it for users.
 //
-// [Pack] makes a [Package], and [Read] reads one. [Search] ranks its passages
+// [Pack] makes a [knowledgefile.Package], and [Read] reads one. [Search] ranks its passages
 // through an index, which is derived from the package and cached.
 package knowledge
 
@@ -21,9 +21,6 @@ import (
 // Extension ends the name of a package's file.
 const Extension = ".bridle"
 
-// Package is a set of documents that never changes.
-type Package = knowledgefile.Package
-
 // Digest returns the SHA-256 of a file, in hex.
 func Digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
@@ -35,7 +32,7 @@ func withoutPath(err error) error {
 }
 
 // Read reads a package from the disk.
-func Read(path string) (*Package, error) {
+func Read(path string) (*knowledgefile.Package, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // opening a pipe must not wait
 	if err != nil {
 		return nil, withoutPath(err)
@@ -54,7 +51,7 @@ func Read(path string) (*Package, error) {
 
 // Save writes the package to a new file, and reports whether it had to. It never
 // replaces a file.
-func Save(p *Package, path string) (wrote bool, _ error) {
+func Save(p *knowledgefile.Package, path string) (wrote bool, _ error) {
 	err := wholefile.Create(path, p.Bytes(), 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		return false, explainExisting(p, path)
@@ -62,7 +59,7 @@ func Save(p *Package, path string) (wrote bool, _ error) {
 	return err == nil, err
 }
 
-func explainExisting(p *Package, path string) error {
+func explainExisting(p *knowledgefile.Package, path string) error {
 	switch other, err := Read(path); {
 	case err != nil:
 		return fmt.Errorf("%s exists already, and is left as it is; remove it, or choose another --output", path)

@@ -32,7 +32,7 @@ func mentions(t *testing.T, err error, want string) {
 	}
 }
 
-func readFixture(t testing.TB) *Package {
+func readFixture(t testing.TB) *knowledgefile.Package {
 	p, err := Read(fixture)
 	must(t, err)
 	return p

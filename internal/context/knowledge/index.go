@@ -13,6 +13,8 @@ import (
 	"sync"
 	"weak"
 
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
+
 	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/context/search"
 	"github.com/bridle/bridle/internal/context/search/terms"
@@ -76,7 +78,7 @@ func (x *index) addScores(scores []float64, term search.Term, postings words) {
 }
 
 // Prepare derives a package's index, so that the first search need not.
-func Prepare(ctx context.Context, cache string, p *Package) error {
+func Prepare(ctx context.Context, cache string, p *knowledgefile.Package) error {
 	_, err := indexOf(ctx, cache, p)
 	return err
 }
@@ -91,7 +93,7 @@ type slot struct {
 
 // indexOf takes a package's index from memory or the cache folder, or else
 // derives it and tries to leave it in both.
-func indexOf(ctx context.Context, cache string, p *Package) (*index, error) {
+func indexOf(ctx context.Context, cache string, p *knowledgefile.Package) (*index, error) {
 	key := weak.Make(p)
 	entry, known := loaded.LoadOrStore(key, new(slot))
 	if !known {
@@ -118,7 +120,7 @@ func indexOf(ctx context.Context, cache string, p *Package) (*index, error) {
 	return s.index, nil
 }
 
-func buildIndex(ctx context.Context, p *Package) ([]byte, error) {
+func buildIndex(ctx context.Context, p *knowledgefile.Package) ([]byte, error) {
 	// Bytes of a passage's file name and headings that count as its own.
 	const maxLabel = 256
 	var firsts, lengths, postings, hashes []uint64
@@ -158,7 +160,7 @@ func buildIndex(ctx context.Context, p *Package) ([]byte, error) {
 }
 
 // decodeIndex returns nil for an index that is damaged.
-func decodeIndex(p *Package, data []byte) *index {
+func decodeIndex(p *knowledgefile.Package, data []byte) *index {
 	if len(data) < crc32.Size+8 || binary.LittleEndian.Uint32(data) != crc32.ChecksumIEEE(data[crc32.Size:]) {
 		return nil
 	}

@@ -33,7 +33,7 @@ type Remark struct {
 // on their paths and texts, the id and the version. An empty id is made from the
 // folder's name, and an empty version from the documents. There may be remarks
 // even with an error.
-func Pack(ctx context.Context, dir, id, version string) (*Package, []Remark, error) {
+func Pack(ctx context.Context, dir, id, version string) (*knowledgefile.Package, []Remark, error) {
 	abs, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, nil, err

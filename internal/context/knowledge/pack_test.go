@@ -25,7 +25,7 @@ func folder(t testing.TB, files map[string]string) string {
 	return dir
 }
 
-func pack(t testing.TB, files map[string]string) *Package {
+func pack(t testing.TB, files map[string]string) *knowledgefile.Package {
 	p, _, err := Pack(t.Context(), folder(t, files), "", "")
 	must(t, err)
 	return p

@@ -55,7 +55,7 @@ func passages(d knowledgefile.Document) iter.Seq[search.Passage] {
 
 // Search returns the passages that fit a query best, by BM25 over all the packages
 // as one. A query has no syntax. Indexes are kept in the cache folder.
-func Search(ctx context.Context, cache string, packages []*Package, query string, limit int) (found []Passage, _ error) {
+func Search(ctx context.Context, cache string, packages []*knowledgefile.Package, query string, limit int) (found []Passage, _ error) {
 	// Passages are numbered through all the packages, and starts has each package's first number.
 	var starts []int
 	var indexes []*index
@@ -101,7 +101,7 @@ func Search(ctx context.Context, cache string, packages []*Package, query string
 }
 
 // passage returns the nth passage of the index's package.
-func (x *index) passage(p *Package, n int) Passage {
+func (x *index) passage(p *knowledgefile.Package, n int) Passage {
 	i := x.firsts.from(uint64(n)+1) - 1
 	document, number := p.Documents[i], int(x.firsts.at(i))
 	var cut search.Passage

@@ -19,7 +19,7 @@ import (
 	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
-func cite(t *testing.T, cache, query string, limit int, packages ...*Package) string {
+func cite(t *testing.T, cache, query string, limit int, packages ...*knowledgefile.Package) string {
 	t.Helper()
 	found, err := Search(t.Context(), cache, packages, query, limit)
 	must(t, err)
@@ -59,7 +59,7 @@ func TestRareWordsAndShortPassagesWinAcrossPackages(t *testing.T) {
 		common[fmt.Sprintf("n%02d.md", i)] = "server server server"
 	}
 	rare := pack(t, map[string]string{"long.md": "quorum " + strings.Repeat("filler ", 20), "short.md": "quorum"})
-	found, err := Search(t.Context(), t.TempDir(), []*Package{pack(t, common), rare}, "server quorum", 3)
+	found, err := Search(t.Context(), t.TempDir(), []*knowledgefile.Package{pack(t, common), rare}, "server quorum", 3)
 	must(t, err)
 	var files []string
 	for _, p := range found {
@@ -155,6 +155,6 @@ func FuzzPassages(f *testing.F) {
 
 func TestAPackageOfEndlessTinyPassagesIsRefused(t *testing.T) {
 	text := bytes.Repeat([]byte("# .\n.\n"), maxPassages/2)
-	p := &Package{Documents: []knowledgefile.Document{{Path: "-", Text: text}, {Path: "--", Text: text}}}
+	p := &knowledgefile.Package{Documents: []knowledgefile.Document{{Path: "-", Text: text}, {Path: "--", Text: text}}}
 	mentions(t, Prepare(t.Context(), t.TempDir(), p), "too many passages")
 }

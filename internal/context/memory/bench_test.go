@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/bridle/bridle/host/event"
 )
 
 // BenchmarkTargetRecall times one principal's recall with a file to itself, and
@@ -31,7 +33,7 @@ func BenchmarkTargetRecall(b *testing.B) {
 		}
 		return all
 	}
-	fill := func(db *SQLite, owner Owner, seed uint64) Memory {
+	fill := func(db *SQLite, owner event.Owner, seed uint64) Memory {
 		m, by := Memory{db, owner}, Actor{By: Application}
 		check(m.write(b.Context(), func(t *tx) error {
 			for _, text := range sentences(seed, each) {
@@ -43,12 +45,12 @@ func BenchmarkTargetRecall(b *testing.B) {
 		}))
 		return m
 	}
-	alone, shared, owner := In(b.TempDir()), In(b.TempDir()), Owner{Tenant: "acme", Principal: "dev", Scope: "billing"}
+	alone, shared, owner := In(b.TempDir()), In(b.TempDir()), event.Owner{Tenant: "acme", Principal: "dev", Scope: "billing"}
 	defer alone.Close()
 	defer shared.Close()
 	sides := []Memory{fill(alone, owner, 0), {shared, owner}}
 	for i := range others {
-		if fill(shared, Owner{Tenant: "acme", Principal: fmt.Sprint("user", i), Scope: "billing"}, uint64(i)+2); i == others/2 {
+		if fill(shared, event.Owner{Tenant: "acme", Principal: fmt.Sprint("user", i), Scope: "billing"}, uint64(i)+2); i == others/2 {
 			fill(shared, owner, 0)
 		}
 	}

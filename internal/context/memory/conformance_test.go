@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/bridle/bridle/host/event"
+
 	"github.com/bridle/bridle/internal/context/memory"
 )
 
@@ -23,7 +25,7 @@ func conforms(t *testing.T, empty func(*testing.T) memory.Database) {
 		"BadText": badText, "Flood": flood, "NoSharedStatistics": noSharedStatistics, "Concurrent": concurrent, "NothingCrosses": nothingCrosses,
 	} {
 		t.Run(name, func(t *testing.T) {
-			test(t, memory.Memory{Database: empty(t), Owner: memory.Owner{Tenant: "acme", Principal: "dev", Scope: "billing"}})
+			test(t, memory.Memory{Database: empty(t), Owner: event.Owner{Tenant: "acme", Principal: "dev", Scope: "billing"}})
 		})
 	}
 }

@@ -1,5 +1,5 @@
 // Package memory keeps short texts from one session to the next. Each belongs to
-// one [Owner], and is recalled only once a person or the application has
+// one [event.Owner], and is recalled only once a person or the application has
 // activated it. docs/reference/memory.md describes it for users.
 //
 // Start at [Memory], one owner's part of a [Database]: change.go has what alters
@@ -15,6 +15,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/bridle/bridle/host/event"
 
 	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/recipe"
@@ -39,10 +41,10 @@ var (
 )
 
 // Owner says whose a record is.
-type Owner = recipe.Owner
+type Owner = event.Owner
 
 // ownerKey leads the primary key of every table.
-func ownerKey(o Owner) string {
+func ownerKey(o event.Owner) string {
 	names := fmt.Appendf(nil, "%d:%s%d:%s%s", len(o.Tenant), o.Tenant, len(o.Principal), o.Principal, o.Scope)
 	return fmt.Sprintf("%.16x", sha256.Sum256(names))
 }
@@ -89,9 +91,6 @@ const (
 )
 
 func (a Actor) mayReview() bool { return a.By == Person || a.By == Application }
-
-// AgentVariable is set for every command that an agent runs.
-const AgentVariable = process.AgentVariable
 
 // OutsideAgent fails if an agent started this process, which then cannot speak for a person.
 func OutsideAgent() error {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bridle/bridle/host/event"
+
 	"pgregory.net/rapid"
 
 	"github.com/bridle/bridle/internal/context/memory"
@@ -14,7 +16,7 @@ import (
 )
 
 // owners differ in one field, or in where the fields part, or only to a pattern.
-var owners = []memory.Owner{
+var owners = []event.Owner{
 	{Tenant: "a", Principal: "b", Scope: "c"},
 	{Tenant: "x", Principal: "b", Scope: "c"},
 	{Tenant: "a", Principal: "x", Scope: "c"},
@@ -30,7 +32,7 @@ var owners = []memory.Owner{
 var words = []string{"red", "green", "blue"}
 
 type known struct {
-	owner memory.Owner
+	owner event.Owner
 	memory.Record
 }
 
@@ -41,7 +43,7 @@ type world struct {
 	records []*known
 }
 
-func (w *world) of(o memory.Owner) memory.Memory {
+func (w *world) of(o event.Owner) memory.Memory {
 	o.Tenant = w.prefix + o.Tenant
 	return memory.Memory{Database: w.db, Owner: o}
 }
@@ -109,7 +111,7 @@ func (w *world) forget(id string) {
 	}
 }
 
-func (w *world) check(t *rapid.T, owner memory.Owner) {
+func (w *world) check(t *rapid.T, owner event.Owner) {
 	ctx, m := t.Context(), w.of(owner)
 	var listed []memory.Record
 	var own, active, recalled, audited []string

@@ -3,12 +3,15 @@ package memory
 import (
 	"context"
 
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/recipe"
+
 	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // Owned names a record and its owner.
 type Owned struct {
-	Owner
+	event.Owner
 	ID string
 }
 
@@ -28,7 +31,7 @@ func ForgetSession(ctx context.Context, db Database, session string) (forgotten 
 			switch {
 			case r.State == Forgotten: // perhaps by an earlier try, whose scrub failed
 				scrub = true
-			case unreviewed || f.Scope == SessionScope+session:
+			case unreviewed || f.Scope == recipe.SessionScope+session:
 				forgotten++
 				scrub = true
 				return t.erase(ctx, Actor{By: Application}, r)
@@ -56,5 +59,5 @@ func fromSession(ctx context.Context, db Database, session string) ([]Owned, err
 	defer func() { _ = begun.Rollback() }() // it has changed nothing
 	return sqlrow.All(ctx, begun, func(o *Owned) []any { return []any{&o.Tenant, &o.Principal, &o.Scope, &o.ID} },
 		`SELECT o.tenant, o.principal, o.scope, r.id FROM bridle_memory_records r JOIN bridle_memory_owners o ON o.owner = r.owner
-		WHERE r.session = $1 OR o.scope = $2 ORDER BY r.created`, session, SessionScope+session)
+		WHERE r.session = $1 OR o.scope = $2 ORDER BY r.created`, session, recipe.SessionScope+session)
 }

@@ -10,10 +10,12 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/bridle/bridle/host/event"
+
 	"github.com/bridle/bridle/internal/context/memory"
 )
 
-var dev = memory.Owner{Tenant: "acme", Principal: "dev", Scope: "billing"}
+var dev = event.Owner{Tenant: "acme", Principal: "dev", Scope: "billing"}
 
 func open(t *testing.T, dir string) memory.Memory {
 	db := memory.In(dir)

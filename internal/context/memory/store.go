@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 
+	"github.com/bridle/bridle/host/event"
+
 	"github.com/bridle/bridle/internal/context/search/terms"
 	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
@@ -22,7 +24,7 @@ type Database interface {
 // for statistics. It is safe for concurrent use.
 type Memory struct {
 	Database Database
-	Owner    Owner
+	Owner    event.Owner
 }
 
 // tx is a transaction on one owner's rows. Each statement has the owner as $1.
@@ -78,7 +80,7 @@ func (m Memory) transact(ctx context.Context, write bool, f func(*tx) error) err
 	return err
 }
 
-func (t *tx) lock(ctx context.Context, o Owner) error {
+func (t *tx) lock(ctx context.Context, o event.Owner) error {
 	var tokenizer int
 	err := t.row(ctx, `INSERT INTO bridle_memory_owners VALUES ($1, $2, $3, $4, 0, 0, $5)
 		ON CONFLICT (owner) DO UPDATE SET scope = excluded.scope RETURNING tokenizer`,

@@ -7,7 +7,6 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/rule"
 )
@@ -53,7 +52,7 @@ func (can Abilities) Table() render.Table {
 }
 
 // DescribeOwner says whose a memory is.
-func DescribeOwner(o memory.Owner) (text string) {
+func DescribeOwner(o event.Owner) (text string) {
 	if o.Tenant != "" {
 		text += "tenant " + o.Tenant + ", "
 	}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/bridle/bridle/internal/recipe/knowledgefile"
+
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
@@ -44,7 +46,7 @@ type documentReport struct {
 	Bytes int    `json:"bytes"`
 }
 
-func reportPackage(p *knowledge.Package, file string, remarks []knowledge.Remark) packageReport {
+func reportPackage(p *knowledgefile.Package, file string, remarks []knowledge.Remark) packageReport {
 	r := packageReport{ID: p.ID, Version: p.Version, SHA256: p.SHA256, Path: file, Remarks: remarks}
 	for _, d := range p.Documents {
 		r.Documents = append(r.Documents, documentReport{d.Path, len(d.Text)})
@@ -52,7 +54,7 @@ func reportPackage(p *knowledge.Package, file string, remarks []knowledge.Remark
 	return r
 }
 
-func readPackage(file string) (*knowledge.Package, error) {
+func readPackage(file string) (*knowledgefile.Package, error) {
 	p, err := knowledge.Read(file)
 	if err != nil {
 		return nil, exit.Usagef("%s: %w", file, err)
@@ -119,7 +121,7 @@ func (a commands) searchPackage(ctx context.Context, file, query string, limit i
 	if err != nil {
 		return err
 	}
-	found, err := knowledge.Search(ctx, own.Cache, []*knowledge.Package{p}, query, limit)
+	found, err := knowledge.Search(ctx, own.Cache, []*knowledgefile.Package{p}, query, limit)
 	if err == nil && len(found) == 0 {
 		a.Stderr.Note("no passage of %s has any of these words", p)
 	}

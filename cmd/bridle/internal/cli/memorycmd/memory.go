@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bridle/bridle/host/event"
+
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
@@ -28,7 +30,7 @@ var person = memory.Actor{By: memory.Person}
 // memoryApp is what the memory commands share.
 type memoryApp struct {
 	*app.App
-	named    memory.Owner
+	named    event.Owner
 	evidence string
 	all      bool
 }
@@ -199,7 +201,7 @@ func (m *memoryApp) audit(ctx context.Context, own memory.Memory, args []string)
 	})
 }
 
-func nothingRemembered(of memory.Owner) string {
+func nothingRemembered(of event.Owner) string {
 	return "nothing is remembered for " + app.DescribeOwner(of) + `; "bridle memory add TEXT" adds a candidate`
 }
 

@@ -13,6 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/confine/process"
+
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
@@ -98,7 +101,7 @@ type erasure struct {
 
 // withErasure calls use with every store that may hold something of a session.
 func (a commands) withErasure(ctx context.Context, use func(*erasure) error) error {
-	if os.Getenv(memory.AgentVariable) != "" {
+	if os.Getenv(process.AgentVariable) != "" {
 		return errors.New("an agent's command cannot erase sessions; leave that to the user")
 	}
 	s, err := a.FindSite()
@@ -267,7 +270,7 @@ func (e *erasure) finish(ctx context.Context) error {
 }
 
 // ownerFlags point bridle memory at a memory that is not this workspace's.
-func (e *erasure) ownerFlags(o memory.Owner) (flags string) {
+func (e *erasure) ownerFlags(o event.Owner) (flags string) {
 	if o.Tenant != "" {
 		flags += " --tenant " + o.Tenant
 	}

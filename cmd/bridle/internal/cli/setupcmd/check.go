@@ -17,7 +17,6 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/confine"
-	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 )
@@ -345,7 +344,7 @@ type sourcesReport struct {
 }
 
 func reportSources(r *recipe.Recipe, workspace string) (s sourcesReport) {
-	m, owner := &s.Memory, r.Memory.For(memory.Owner{}, workspace)
+	m, owner := &s.Memory, r.Memory.For(event.Owner{}, workspace)
 	m.Enabled, m.Isolated, m.Tenant, m.Principal, m.Scope = !r.Memory.Off, r.Context.Isolated, owner.Tenant, owner.Principal, owner.Scope
 	s.Knowledge = []string{}
 	for _, k := range r.Knowledge {
@@ -365,7 +364,7 @@ func (s sourcesReport) describeMemory() string {
 	case m.Isolated:
 		return "isolated: each session has its own"
 	default:
-		return app.DescribeOwner(memory.Owner{Tenant: m.Tenant, Principal: m.Principal, Scope: m.Scope})
+		return app.DescribeOwner(event.Owner{Tenant: m.Tenant, Principal: m.Principal, Scope: m.Scope})
 	}
 }
 

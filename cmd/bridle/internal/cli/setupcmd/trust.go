@@ -17,7 +17,6 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
@@ -94,7 +93,7 @@ func trustedSettings(r *recipe.Recipe) render.Table {
 	if to := describeEmbeddings(r.Retrieval.Embeddings); to != "" {
 		rows = append(rows, render.Warn.Field("embeddings", "the workspace's text is sent to "+to))
 	}
-	if o := r.Memory.Owner; o != (memory.Owner{}) {
+	if o := r.Memory.Owner; o != (event.Owner{}) {
 		rows = append(rows, render.Warn.Field("memory", "that of "+app.DescribeOwner(r.Memory.For(o, "of this workspace"))))
 	}
 	for _, rule := range r.Rules {
