@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -26,14 +25,6 @@ const (
 	maxFailures = 3
 )
 
-// embedRun is one run that embeds the files that have no vectors yet.
-type embedRun struct {
-	status atomic.Pointer[string]
-	done   chan struct{}
-	// err is set before done is closed.
-	err error
-}
-
 // Embed starts to embed what is new, if there are embeddings, and does not wait.
 func (s *Searcher) Embed() {
 	if s.embedder != nil {
@@ -41,35 +32,19 @@ func (s *Searcher) Embed() {
 	}
 }
 
-// startEmbedding returns the run that is under way, or a new one.
-func (s *Searcher) startEmbedding(x *index) *embedRun {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.embedRun != nil {
-		return s.embedRun
-	}
-	run := &embedRun{done: make(chan struct{})}
-	s.embedRun = run
+// startEmbedding embeds the files that have no vectors yet, or joins the run that is
+// doing so. The channel gets that run's error when it ends.
+func (s *Searcher) startEmbedding(x *index) <-chan error {
+	done := make(chan error, 1)
 	s.work.Go(func() {
-		run.err = s.embedAll(s.life, x, run)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.embedRun = nil
-		close(run.done)
+		_, err, _ := s.embedding.Do("", func() (any, error) { return nil, s.embedAll(s.life, x) })
+		done <- err
 	})
-	return run
+	return done
 }
 
-func (s *Searcher) embedStatus() *string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.embedRun == nil {
-		return nil
-	}
-	return s.embedRun.status.Load()
-}
-
-func (s *Searcher) embedAll(ctx context.Context, x *index, run *embedRun) error {
+func (s *Searcher) embedAll(ctx context.Context, x *index) error {
+	defer s.embedStatus.Store(nil)
 	if err := x.withLock(ctx, func() error { return x.refresh(ctx) }); err != nil {
 		return err
 	}
@@ -88,7 +63,7 @@ func (s *Searcher) embedAll(ctx context.Context, x *index, run *embedRun) error 
 	rand.Shuffle(len(todo), func(i, j int) { todo[i], todo[j] = todo[j], todo[i] })
 	total, failures := len(todo), 0
 	for len(todo) > 0 && failures < maxFailures && ctx.Err() == nil {
-		run.status.Store(new(fmt.Sprintf("embedding the workspace: %d of %d files", total-len(todo), total)))
+		s.embedStatus.Store(new(fmt.Sprintf("embedding the workspace: %d of %d files", total-len(todo), total)))
 		var failure error
 		todo, failure = s.embedSome(ctx, x, todo)
 		if failure == nil {

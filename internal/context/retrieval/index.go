@@ -36,6 +36,8 @@ type index struct {
 	limits recipe.IndexLimits
 	// own is what those sessions may not read. withAgents adds what their sub-agents may not.
 	own, withAgents exclusions
+	// users counts the searchers that hold the index. The pool's lock guards it.
+	users int
 	// status says what a search is waiting for, and summary how the last refresh ended.
 	status, summary atomic.Pointer[string]
 

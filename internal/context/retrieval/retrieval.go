@@ -15,7 +15,10 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
@@ -33,17 +36,12 @@ type Pool struct {
 	Client *http.Client
 
 	mu   sync.Mutex
-	open map[poolKey]*pooled
+	open map[poolKey]*index
 }
 
 type poolKey struct {
 	root, own, withAgents string
 	limits                recipe.IndexLimits
-}
-
-type pooled struct {
-	*index
-	users int
 }
 
 func (p *Pool) folder(root string) string {
@@ -73,6 +71,9 @@ type Searcher struct {
 	pool *Pool
 	// embedder is nil without embeddings.
 	embedder *embedder
+	// embedding allows one run at a time, and embedStatus says how far that has come.
+	embedding   singleflight.Group
+	embedStatus atomic.Pointer[string]
 
 	life context.Context
 	stop context.CancelFunc
@@ -80,17 +81,16 @@ type Searcher struct {
 
 	mu sync.Mutex
 	// held are the indexes for each set of rules that the session has had.
-	held map[poolKey]*pooled
+	held map[poolKey]*index
 	// current is the index for rules, the set that was last used.
-	rules    *rule.Set
-	current  *index
-	embedRun *embedRun
+	rules   *rule.Set
+	current *index
 }
 
 // Open returns a session's searcher, which has done nothing yet. Its work in the
 // background has ctx's values, and lasts until Close.
 func (p *Pool) Open(ctx context.Context, opts Options) *Searcher {
-	s := &Searcher{opts: opts, pool: p, held: map[poolKey]*pooled{}}
+	s := &Searcher{opts: opts, pool: p, held: map[poolKey]*index{}}
 	s.life, s.stop = context.WithCancel(ctx)
 	if opts.Embeddings.Model != "" {
 		s.embedder = newEmbedder(opts.Embeddings, p.Client)
@@ -112,15 +112,15 @@ func (s *Searcher) index(rules *rule.Set) *index {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.open == nil {
-			p.open = map[poolKey]*pooled{}
+			p.open = map[poolKey]*index{}
 		}
 		if p.open[key] == nil {
-			p.open[key] = &pooled{index: newIndex(p.folder(key.root), rules.Workspace, key.limits, own, withAgents)}
+			p.open[key] = newIndex(p.folder(key.root), rules.Workspace, key.limits, own, withAgents)
 		}
 		s.held[key] = p.open[key]
 		s.held[key].users++
 	}
-	s.rules, s.current = rules, s.held[key].index
+	s.rules, s.current = rules, s.held[key]
 	return s.current
 }
 
@@ -144,7 +144,7 @@ func (s *Searcher) Start() {
 // Status says how far the work in the background has come. It does not wait.
 func (s *Searcher) Status() string {
 	x := s.index(s.opts.Rules())
-	return *cmp.Or(x.status.Load(), s.embedStatus(), x.summary.Load(), new("the index is not ready yet"))
+	return *cmp.Or(x.status.Load(), s.embedStatus.Load(), x.summary.Load(), new("the index is not ready yet"))
 }
 
 // Close stops the work in the background, which keeps the batches that are done.

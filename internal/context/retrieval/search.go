@@ -38,7 +38,7 @@ type Result struct {
 // allow reading. Each passage is cut from text that has the digest in the index.
 func (s *Searcher) Search(ctx context.Context, r Request) (Result, error) {
 	x := s.index(r.Rules)
-	defer watchProgress(r.Progress, func() *string { return cmp.Or(x.status.Load(), s.embedStatus()) })()
+	defer watchProgress(r.Progress, func() *string { return cmp.Or(x.status.Load(), s.embedStatus.Load()) })()
 
 	q, result, err := s.lexical(ctx, x, r)
 	if err != nil || s.embedder == nil {

@@ -39,10 +39,8 @@ func (s *Searcher) semantic(ctx context.Context, x *index, r Request) (near []ca
 	var missing []file
 	var failure error
 	for range 2 {
-		run := s.startEmbedding(x)
 		select {
-		case <-run.done:
-			failure = run.err
+		case failure = <-s.startEmbedding(x):
 		case <-soon.Done():
 		}
 		err = x.withLock(ctx, func() (err error) {
