@@ -42,7 +42,7 @@ func AddAllow(path, rule string) error {
 	for _, edited := range withAllow(original.Text, original.LineEnd(), rule) {
 		edited = original.Encode(edited)
 		var after document
-		if _, err := tomlfile.Decode(path, []byte(edited), &after); err == nil &&
+		if _, err := tomlfile.DecodeVersioned(path, []byte(edited), formatVersion, &after); err == nil &&
 			slices.Equal(after.Permissions.Allow, append([]string{rule}, before.Permissions.Allow...)) {
 			if limit := maxSize[KindRecipe]; int64(len(edited)) > limit {
 				return fmt.Errorf("%s: with the rule, it would be larger than the %d KiB that a recipe may be", path, limit>>10)
@@ -70,11 +70,10 @@ func withAllow(text, newline, rule string) (edits []string) {
 // edited since it was trusted, and returns those guests' files. It leaves alone a
 // pin that the user never trusted, and one of a file elsewhere.
 func Repin(root, trustDir string) (guests []string, _ error) {
-	file, err := workspaceRecipe(root)
+	_, s, err := workspaceRecipe(root, trustDir)
 	if err != nil {
 		return nil, err
 	}
-	s := storeFor(file, trustDir)
 	records, _ := s.records() // Trust reports a fault
 	if len(records) == 0 || !records[0].isAbout(s) {
 		return nil, nil

@@ -97,8 +97,8 @@ func checkEndpoint(text string) error {
 }
 
 func (b *builder) modelName(name string) merge {
+	name = strings.TrimSpace(name)
 	return func(at tomlfile.Place) error {
-		name = strings.TrimSpace(name)
 		if name == "" {
 			return at.Errorf("%q is empty; name a model, or leave the key out", at.Path())
 		}

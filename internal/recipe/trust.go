@@ -17,11 +17,10 @@ import (
 // every file that it names stay as they are now. It returns those files. A
 // recipe that does not load is not trusted.
 func Trust(workspace, trustDir string) ([]File, error) {
-	file, err := workspaceRecipe(workspace)
+	file, store, err := workspaceRecipe(workspace, trustDir)
 	if err != nil {
 		return nil, err
 	}
-	store := storeFor(file, trustDir)
 	if _, err := store.own(); errors.Is(err, errNewerRecord) {
 		return nil, err
 	}
@@ -40,11 +39,11 @@ func Trust(workspace, trustDir string) ([]File, error) {
 // Untrust undoes [Trust], also where the trust came from another worktree. It is
 // no error if the workspace was not trusted.
 func Untrust(workspace, trustDir string) error {
-	file, err := workspaceRecipe(workspace)
+	_, store, err := workspaceRecipe(workspace, trustDir)
 	if err != nil {
 		return err
 	}
-	return storeFor(file, trustDir).save(nil)
+	return store.save(nil)
 }
 
 // readAll reads a recipe and every file that it names.
@@ -55,9 +54,10 @@ func (b *builder) readAll(file location) error {
 	return b.buildAgents()
 }
 
-func workspaceRecipe(workspace string) (location, error) {
-	abs, err := filepath.Abs(filepath.Join(workspace, FileName))
-	return location{path: abs, name: FileName}, err
+// workspaceRecipe returns where a workspace's recipe would be, and the store of its trust.
+func workspaceRecipe(workspace, trustDir string) (location, trustStore, error) {
+	root, err := filepath.Abs(workspace)
+	return location{path: filepath.Join(root, FileName), name: FileName}, storeAt(location{path: root}.identity().path, trustDir), err
 }
 
 // changedError says that a file is not as it was pinned.
@@ -68,7 +68,7 @@ func (e *changedError) Error() string { return e.name + " has changed since it w
 // mergeWorkspace merges a workspace's recipe: all of it if it is trusted, and else only
 // what tightens.
 func (b *builder) mergeWorkspace(workspace, trustDir string) error {
-	file, err := workspaceRecipe(workspace)
+	file, store, err := workspaceRecipe(workspace, trustDir)
 	if err != nil {
 		return err
 	}
@@ -77,12 +77,12 @@ func (b *builder) mergeWorkspace(workspace, trustDir string) error {
 	}
 	info, err := os.Lstat(file.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		b.checkMissing(storeFor(file, trustDir))
+		b.checkMissing(store)
 		return nil
 	} else if err != nil {
 		return err
 	}
-	distrust, last, err := b.whyUntrusted(file, storeFor(file, trustDir))
+	distrust, last, err := b.whyUntrusted(file, store)
 	switch {
 	case err != nil:
 		return err
@@ -207,10 +207,10 @@ func withGuestNames(keys []string, l *layer) []string {
 
 // Trusted reports whether all of a workspace's harness.toml is as [Trust] pinned it.
 func Trusted(workspace, trustDir string) bool {
-	file, err := workspaceRecipe(workspace)
+	file, store, err := workspaceRecipe(workspace, trustDir)
 	if err != nil {
 		return false
 	}
-	distrust, _, err := newBuilder(newReader(bundle.Cache{})).whyUntrusted(file, storeFor(file, trustDir))
+	distrust, _, err := newBuilder(newReader(bundle.Cache{})).whyUntrusted(file, store)
 	return distrust == "" && err == nil
 }

@@ -61,10 +61,6 @@ func (b *builder) pinsToSave() (pins []pin) {
 // folder's ID, so the trust outlasts both a new clone and a new name.
 type trustStore struct{ dir, workspace, folderID string }
 
-func storeFor(found location, dir string) trustStore {
-	return storeAt(location{path: filepath.Dir(found.path)}.identity().path, dir)
-}
-
 func storeAt(root, dir string) trustStore { return trustStore{dir, root, workspace.FolderID(root)} }
 
 func (s trustStore) paths() []string {

@@ -22,7 +22,10 @@ type File struct{ Place }
 // Size is a number of bytes, written with a unit: "64MiB".
 type Size int64
 
-// Decode fills the struct that v points to. Each error starts with the file's
+// ErrNewer marks a file of a version that this Bridle does not know.
+var ErrNewer = errors.New("upgrade Bridle")
+
+// DecodeVersioned fills the struct that v points to. Each error starts with the file's
 // name and a line, and is about the first fault in the file.
 //
 // A key must match a field's `toml` tag exactly; an embedded struct without a
@@ -37,20 +40,9 @@ type Size int64
 //
 // A field whose key is absent keeps its value. A table that stands for another
 // file of the same kind names it for hints, as in `elsewhere:"the job's file"`.
-func Decode(name string, data []byte, v any) (*File, error) {
-	root, values, err := parse(name, data)
-	if err != nil {
-		return nil, err
-	}
-	return fill(root, values, v)
-}
-
-// ErrNewer marks a file of a version that this Bridle does not know.
-var ErrNewer = errors.New("upgrade Bridle")
-
-// DecodeVersioned is [Decode] for a format whose key "version" counts from 1 up to
-// newest. It judges that key first, wherever it stands, since a newer version
-// explains any other fault.
+//
+// The key "version" counts from 1 up to newest. It is judged first, wherever it
+// stands, since a newer version explains any other fault.
 func DecodeVersioned(name string, data []byte, newest int, v any) (*File, error) {
 	root, values, err := parse(name, data)
 	if err != nil {
@@ -89,7 +81,7 @@ func parse(name string, data []byte) (root Place, values map[string]any, _ error
 	return Place{file: name, line: 1, node: found.root}, values, nil
 }
 
-// DecodeFlag is [Decode] for one dotted key and its value as typed on a command
+// DecodeFlag is [DecodeVersioned] for one dotted key and its value as typed on a command
 // line, where text has no quotes. Its places are the flag, with no line.
 func DecodeFlag(flag, key, text string, v any) (*File, error) {
 	var value any = text

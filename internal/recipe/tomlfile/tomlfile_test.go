@@ -82,7 +82,7 @@ func TestValuesAndLinesSurviveAnySaving(t *testing.T) {
 	}
 	for name, saved := range map[string]string{"plain": text, "BOM and CRLF": "\ufeff" + crlf, "UTF-16": wide} {
 		var got sample
-		f, err := tomlfile.Decode("f.toml", []byte(saved), &got)
+		f, err := tomlfile.DecodeVersioned("f.toml", []byte(saved), 1, &got)
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%s: got %+v, %v\nwant %+v", name, got, err, want)
 		}
@@ -149,7 +149,7 @@ func TestMistakes(t *testing.T) {
 		strings.Repeat("a.", 1<<19) + "a = 1":  `nested over 32 deep`,
 		"[" + strings.Repeat("a", 1<<11) + "]": `over 1024 bytes long`,
 	} {
-		if _, err := tomlfile.Decode("f.toml", []byte(text), new(sample)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := tomlfile.DecodeVersioned("f.toml", []byte(text), 1, new(sample)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %s", text, err, want)
 		}
 	}
@@ -173,15 +173,15 @@ func FuzzDecode(f *testing.F) {
 	f.Add(text)
 	f.Add("a.'b'.c = [[1, 2], [{ d = 1979-05-27 07:32:00 }]]\n[e]\n\"\" = {\n f = 1, # g\n}\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := tomlfile.Decode("f", []byte(text), new(sample)); err != nil && !placed.MatchString(err.Error()) {
+		if _, err := tomlfile.DecodeVersioned("f", []byte(text), 1, new(sample)); err != nil && !placed.MatchString(err.Error()) {
 			t.Fatalf("the error has no line, or has control characters: %q", err)
 		}
 		var values map[string]any
-		file, err := tomlfile.Decode("f", []byte(text), &values)
+		file, err := tomlfile.DecodeVersioned("f", []byte(text), 1, &values)
 		if err == nil {
 			checkPlaced(t, file.Place, reflect.ValueOf(values))
 		} else if !strings.Contains(err.Error(), "nested over") && !strings.Contains(err.Error(), "unknown encoding") {
-			if _, parseErr := toml.Decode(textfile.Decode([]byte(text)), &values); parseErr == nil {
+			if _, parseErr := toml.Decode(textfile.Decode([]byte(text)), &values); parseErr == nil && values["version"] == nil {
 				t.Fatalf("refused valid TOML: %v", err)
 			}
 		}
