@@ -4,10 +4,10 @@
 // Start at [Load]. Each file is decoded into a document, and keys.go lists what
 // each of its keys does to the recipe so far, and whether an untrusted file may
 // do that. A table with more to it has a file of its name. A policy goes through
-// the same list (policy*.go), and so does a bundle (bundle*.go). Every file is
+// the same list (policy.go), and so does a bundle (bundle*.go). Every file is
 // read once, in files.go, so the bytes that trust.go pins are the bytes in use.
 // hold.go keeps a resumed session within the limits that it had. Loading writes
-// nothing: only edit.go changes a recipe or a lock, and trust_record.go a record.
+// nothing: only edit.go changes a recipe or a lock, and trust.go a record.
 //
 // The package is plain data. It links no database and no Wasm runtime, so every
 // layer above can import it.

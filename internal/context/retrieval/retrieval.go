@@ -4,7 +4,7 @@
 // Start at [Searcher.Search]. A session has a [Searcher], and sessions with the
 // same read rules share an index, which keeps its files in a store. exclusions.go
 // keeps out of that store what any session may not read. rank.go orders files by
-// their words, and semantic.go by the vectors that embed.go asks for.
+// their words, and embed.go by the vectors that it asks an embedder for.
 package retrieval
 
 import (
