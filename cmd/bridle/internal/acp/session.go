@@ -64,7 +64,8 @@ func (a *agent) CloseSession(_ context.Context, r sdk.CloseSessionRequest) (sdk.
 func (a *agent) ListSessions(ctx context.Context, r sdk.ListSessionsRequest) (list sdk.ListSessionsResponse, err error) {
 	var w workspace.Workspace
 	if r.Cwd != nil {
-		if w, err = find(*r.Cwd); err != nil {
+		w, err = find(*r.Cwd)
+		if err != nil {
 			return list, err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/version"
@@ -26,21 +27,10 @@ import (
 // question to the client while a call waits.
 const lastVersion = "2025-11-25"
 
-// Options say where a gateway tells people what its client is not told. Each
-// function may be called from several goroutines at once.
-type Options struct {
-	// OnStart gets the ID of the gateway's session.
-	OnStart func(session string)
-	// OnWarning gets what failed or was left out.
-	OnWarning func(text string)
-	// OnLog gets the lines of guests' logs.
-	OnLog func(guest, text string)
-}
-
 type gateway struct {
 	session *host.Session
 	server  *sdk.Server
-	warn    func(text string)
+	log     *render.Printer
 
 	// listing is held while the session is asked for its tools.
 	listing sync.Mutex
@@ -51,14 +41,16 @@ type gateway struct {
 
 // Serve runs one session in the working folder, for the client at the other end
 // of in and out, until that leaves or ctx ends. Its servers are gone by then.
-func Serve(ctx context.Context, h *host.Host, in io.ReadCloser, out io.WriteCloser, opts Options) (err error) {
+// log gets what the client is not told: the session's ID, warnings and guests' logs.
+func Serve(ctx context.Context, h *host.Host, in io.ReadCloser, out io.WriteCloser, log *render.Printer) (err error) {
 	changed := make(chan struct{}, 1)
-	g := &gateway{warn: opts.OnWarning}
+	g := &gateway{log: log}
 	g.session, err = h.NewSession(ctx, host.SessionOptions{
-		Dir: ".", Approvers: []host.Approver{elicit}, OnLog: opts.OnLog,
+		Dir: ".", Approvers: []host.Approver{elicit},
+		OnLog: func(guest, text string) { log.Note("%s: %s", guest, text) },
 		OnEvent: func(e event.Event) {
 			if notice, ok := e.Data.(event.Notice); ok {
-				g.warn(notice.Source + ": " + notice.Text)
+				log.Warn(notice.Source + ": " + notice.Text)
 			}
 		},
 		OnToolsChange: func() {
@@ -71,7 +63,7 @@ func Serve(ctx context.Context, h *host.Host, in io.ReadCloser, out io.WriteClos
 	if err != nil {
 		return err
 	}
-	opts.OnStart(g.session.ID())
+	log.Note("session %s", g.session.ID())
 	g.server = sdk.NewServer(&sdk.Implementation{Name: "bridle", Version: version.String()}, &sdk.ServerOptions{
 		Capabilities:              &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}},
 		SupportedProtocolVersions: slices.DeleteFunc(sdk.SupportedProtocolVersions(), func(v string) bool { return v > lastVersion }),

@@ -65,7 +65,7 @@ func (g *gateway) refresh(ctx context.Context) error {
 			g.server.RemoveTools(tool.Name)
 		} else if err := g.offer(tool); err != nil {
 			g.server.RemoveTools(tool.Name)
-			g.warn(fmt.Sprintf("%s: the tool %s is not offered: %v", tool.Source, tool.Name, err))
+			g.log.Warn(fmt.Sprintf("%s: the tool %s is not offered: %v", tool.Source, tool.Name, err))
 		}
 	}
 	for name := range before {
@@ -109,7 +109,8 @@ func strictSchema(schema json.RawMessage) (json.RawMessage, error) {
 		}
 	}
 	if respelt { // else they keep their order
-		if root["properties"], err = json.Marshal(properties); err != nil {
+		root["properties"], err = json.Marshal(properties)
+		if err != nil {
 			return nil, err
 		}
 	}

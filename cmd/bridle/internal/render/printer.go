@@ -7,23 +7,29 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"golang.org/x/term"
 )
 
 // Printer is standard output or error. All but Write make their text safe for a
 // terminal. It remembers the first write that failed, so callers need not check.
 type Printer struct {
-	Style
-	Terminal bool
+	Terminal, Color bool
 
 	mu  sync.Mutex
 	To  io.Writer
 	err error
 }
 
-// NewPrinter returns a printer in the style that suits f.
+// NewPrinter returns a printer that uses colour only on a terminal, and never with NO_COLOR.
 func NewPrinter(f *os.File) *Printer {
-	return &Printer{Style: StyleOf(f), Terminal: IsTerminal(f), To: f}
+	terminal := IsTerminal(f)
+	color := terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && enableColor(f)
+	return &Printer{Terminal: terminal, Color: color, To: f}
 }
+
+// IsTerminal reports whether f is a terminal.
+func IsTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 func (p *Printer) Write(data []byte) (n int, err error) {
 	p.mu.Lock()

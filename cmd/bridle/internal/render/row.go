@@ -1,10 +1,7 @@
 package render
 
 import (
-	"os"
 	"strings"
-
-	"golang.org/x/term"
 )
 
 // Tone is how a piece of text should strike the reader.
@@ -23,21 +20,10 @@ const (
 
 var codes = [...]string{Quiet: "2", Strong: "1", Active: "36", Good: "32", Warn: "33", Bad: "31"}
 
-// Style says how to write to one stream. The zero value writes plain text.
-type Style struct{ Color bool }
-
-// IsTerminal reports whether f is a terminal.
-func IsTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
-
-// StyleOf returns the style for f: colour only on a terminal, and never with NO_COLOR.
-func StyleOf(f *os.File) Style {
-	return Style{Color: IsTerminal(f) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && enableColor(f)}
-}
-
 // Paint returns text as one safe line, in a tone.
-func (s Style) Paint(tone Tone, text string) string {
+func (p *Printer) Paint(tone Tone, text string) string {
 	text = Line(text)
-	if !s.Color || tone == Plain || text == "" {
+	if !p.Color || tone == Plain || text == "" {
 		return text
 	}
 	return "\x1b[" + codes[tone] + "m" + text + "\x1b[0m"
@@ -78,12 +64,12 @@ func Rows(mark string, tone Tone, text string) (rows []Row) {
 }
 
 // Format returns a row as one safe line, without its end.
-func (s Style) Format(r Row) string {
-	line := s.Paint(Quiet, strings.Repeat(markNested+" ", r.Depth)) + s.Paint(r.Tone, r.Mark) + " "
+func (p *Printer) Format(r Row) string {
+	line := p.Paint(Quiet, strings.Repeat(markNested+" ", r.Depth)) + p.Paint(r.Tone, r.Mark) + " "
 	if r.Title != "" {
-		line += s.Paint(Strong, r.Title) + " " + Line(r.Text)
+		line += p.Paint(Strong, r.Title) + " " + Line(r.Text)
 	} else {
-		line += s.Paint(r.Tone, r.Text)
+		line += p.Paint(r.Tone, r.Text)
 	}
 	return strings.TrimRight(line, " ")
 }

@@ -1,5 +1,5 @@
 // Package render turns a session's events into text for people, which every front
-// end shares. Start at [Story], which gives [Row]s for a [Style] to print.
+// end shares. Start at [Story], which gives [Row]s for a [Printer] to print.
 //
 // What a model, a tool, a file or a guest wrote is data. Nothing that this
 // package returns or prints holds a control character of theirs: each is spelt

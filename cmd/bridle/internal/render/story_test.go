@@ -81,7 +81,7 @@ func TestStory(t *testing.T) {
 			var got strings.Builder
 			for _, data := range c.events {
 				for _, row := range story.Tell(event.Event{Data: data}) {
-					got.WriteString("\n" + render.Style{}.Format(row))
+					got.WriteString("\n" + new(render.Printer).Format(row))
 				}
 			}
 			if got.String() != c.want {

@@ -138,7 +138,8 @@ func (env environment) collector(signal string) (_ *collector, err error) {
 		}
 		c.timeout = cmp.Or(time.Duration(ms)*time.Millisecond, defaultTimeout)
 	}
-	if c.header, err = parseHeaders(env.otlp(signal, "HEADERS")); err != nil {
+	c.header, err = parseHeaders(env.otlp(signal, "HEADERS"))
+	if err != nil {
 		return nil, err
 	}
 	return c, nil

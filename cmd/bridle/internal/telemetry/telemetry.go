@@ -82,7 +82,8 @@ func Start(getenv func(name string) string) (*Telemetry, error) {
 	t.tracer = t.traces.Tracer("bridle", trace.WithInstrumentationVersion(version.String()))
 	parent := propagation.MapCarrier{"traceparent": env.word("TRACEPARENT"), "tracestate": env("TRACESTATE")}
 	t.root = trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), parent))
-	if t.instruments, err = newInstruments(t.metrics.Meter("bridle", metric.WithInstrumentationVersion(version.String()))); err != nil {
+	t.instruments, err = newInstruments(t.metrics.Meter("bridle", metric.WithInstrumentationVersion(version.String())))
+	if err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil

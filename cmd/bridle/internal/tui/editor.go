@@ -219,10 +219,9 @@ func (h *history) recall(e *editor, older int) {
 		h.draft = e.text
 	}
 	h.back = min(max(h.back+older, 0), len(h.entries))
-	switch h.back {
-	case 0:
+	if h.back == 0 {
 		e.set(h.draft)
-	default:
+	} else {
 		e.set(h.entries[len(h.entries)-h.back])
 	}
 }

@@ -43,9 +43,13 @@ type (
 // link is the side of the terminal that waits for the host. Update never
 // does, since the host may be waiting for Update to take an event.
 type link struct {
-	opener
 	send    func(tea.Msg)
 	session atomic.Pointer[host.Session]
+
+	// mu is held while the host opens, so that close waits for that.
+	mu     sync.Mutex
+	host   *host.Host
+	closed bool
 }
 
 func (l *link) openHost(ctx context.Context, opts host.Options) tea.Msg {
@@ -134,29 +138,22 @@ func (p *past) add(e event.Event) error {
 	return nil
 }
 
-// opener opens a host at most once, and closes it even if that is still going on.
-type opener struct {
-	mu     sync.Mutex
-	host   *host.Host
-	closed bool
-}
-
-func (o *opener) open(ctx context.Context, opts host.Options) (_ *host.Host, err error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.closed {
+func (l *link) open(ctx context.Context, opts host.Options) (_ *host.Host, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
 		return nil, host.ErrClosed
 	}
-	o.host, err = host.Open(ctx, opts)
-	return o.host, err
+	l.host, err = host.Open(ctx, opts)
+	return l.host, err
 }
 
-func (o *opener) close() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.closed = true
-	if o.host == nil {
+func (l *link) close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	if l.host == nil {
 		return nil
 	}
-	return o.host.Close()
+	return l.host.Close()
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"strings"
 	"sync"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
@@ -52,7 +51,8 @@ func (a *App) Enter() error {
 func (a *App) observe() func(string, event.RequestHeader) host.Observer {
 	a.telemetryOnce.Do(func() {
 		var err error
-		if a.telemetry, err = telemetry.Start(os.Getenv); err != nil {
+		a.telemetry, err = telemetry.Start(os.Getenv)
+		if err != nil {
 			a.Stderr.Warn("telemetry is off: " + err.Error())
 		}
 	})
@@ -70,16 +70,6 @@ func (a *App) CloseTelemetry() {
 	}
 	if err := a.telemetry.Close(); err != nil {
 		a.Stderr.Warn("some telemetry was lost: " + err.Error())
-	}
-}
-
-// DropEnv takes the variables that are secret out of the environment, so that no
-// command, server or guest can be given them.
-func DropEnv(secret func(name, value string) bool) {
-	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); secret(name, value) {
-			_ = os.Unsetenv(name) // it fails only for a name that cannot be set
-		}
 	}
 }
 

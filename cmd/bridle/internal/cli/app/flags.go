@@ -36,6 +36,13 @@ func Takes(descriptions ...string) cobra.PositionalArgs {
 	}
 }
 
+// TakesAtLeast is [Takes] for a command that accepts more arguments too.
+func TakesAtLeast(descriptions ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		return Takes(descriptions...)(cmd, args[:min(len(descriptions), len(args))])
+	}
+}
+
 // TakesUpTo checks that there are at most n arguments.
 func TakesUpTo(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error { return Takes()(cmd, args[min(n, len(args)):]) }

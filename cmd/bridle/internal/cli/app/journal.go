@@ -70,20 +70,6 @@ func (j Archive) Find(ctx context.Context, id string) (journal.Session, error) {
 	return journal.Session{}, err
 }
 
-// WithSession calls use with the session that id stands for.
-func (a *App) WithSession(ctx context.Context, id string, use func(*journal.Store, journal.Session) error) error {
-	j, err := a.OpenArchive(ctx)
-	if err != nil {
-		return err
-	}
-	defer j.Close()
-	session, err := j.Find(ctx, id)
-	if err != nil {
-		return err
-	}
-	return use(j.Store, session)
-}
-
 // ResumeID returns the whole ID that --resume stands for. "last" passes over the
 // sessions that are unfit, if there is any other.
 func (a *App) ResumeID(ctx context.Context, id string, unfit func(journal.Session) bool) (string, error) {

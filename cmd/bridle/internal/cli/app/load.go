@@ -136,14 +136,6 @@ func (a *App) LoadRules(s Site) (*recipe.Recipe, error) {
 	return LoadRecipe(sources)
 }
 
-// LoadCandidate merges only what the flags name, so that the result is the same
-// on every machine. Nothing may be run under it.
-func (a *App) LoadCandidate(s Site) (*recipe.Recipe, error) {
-	sources := a.Sources(s)
-	sources.User, sources.Workspace, sources.Candidate, sources.NoKnowledge = "", "", true, true
-	return LoadRecipe(sources)
-}
-
 // LoadRecipe is [recipe.Load], whose failure is a usage error.
 func LoadRecipe(sources recipe.Sources) (*recipe.Recipe, error) {
 	r, err := recipe.Load(sources)

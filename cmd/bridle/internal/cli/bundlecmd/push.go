@@ -86,12 +86,14 @@ func (a commands) draft(ctx context.Context, file string, f pushFlags) (d bundle
 		if _, err := os.Stat(file); err != nil {
 			return d, fmt.Errorf("cannot publish %s, which must be a recipe, a policy or a guest on the disk: %w", file, err)
 		}
-		if file, d.Needs, err = guestcmd.Needs(ctx, a.App, file, f.config); err != nil {
+		file, d.Needs, err = guestcmd.Needs(ctx, a.App, file, f.config)
+		if err != nil {
 			return d, err
 		}
 		d.Kind = bundle.KindGuest
 	} else {
-		if parts, err = recipe.Parts(file); err != nil {
+		parts, err = recipe.Parts(file)
+		if err != nil {
 			return d, err
 		}
 		parts, d.Kind = append(parts, cases.Find(filepath.Dir(file))...), bundle.KindRecipe

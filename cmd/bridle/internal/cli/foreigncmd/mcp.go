@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -30,17 +29,11 @@ Bridle's own file and shell tools are not offered. Logs go to standard error.`,
 }
 
 func serveGateway(ctx context.Context, a *app.App) (err error) {
-	s, err := a.FindSite()
+	file, err := a.RecipeFile(false)
 	if err != nil {
 		return err
 	}
-	named := s.RecipePath()
-	if a.Recipe != "" {
-		if named, err = filepath.Abs(a.Recipe); err != nil {
-			return err
-		}
-	}
-	if err := gateway.Enter(s.Root, s.Own.Recipe, named); err != nil {
+	if err := gateway.Enter(file.Root, file.Own.Recipe, file.Path); err != nil {
 		return exit.AsUsage(err)
 	}
 	h, err := a.OpenHost(ctx, a.HostOptions())
@@ -52,9 +45,5 @@ func serveGateway(ctx context.Context, a *app.App) (err error) {
 		a.Stderr.Note(`waiting for a client's messages; give "bridle mcp serve" to an MCP client as a server's command`)
 	}
 	app.SurviveBrokenPipe()
-	return gateway.Serve(ctx, h, a.Stdin, os.Stdout, gateway.Options{
-		OnStart:   func(id string) { a.Stderr.Note("session %s", id) },
-		OnWarning: func(text string) { a.Stderr.Warn(text) },
-		OnLog:     func(guest, text string) { a.Stderr.Note("%s: %s", guest, text) },
-	})
+	return gateway.Serve(ctx, h, a.Stdin, os.Stdout, a.Stderr)
 }

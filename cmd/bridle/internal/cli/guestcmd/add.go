@@ -49,10 +49,12 @@ func (a commands) addGuest(ctx context.Context, ref string, f addFlags) (err err
 		return exit.Usagef("--yes gives what the guest asks for, and --grant what you choose; use one")
 	}
 	entry := recipefile.Guest{Source: ref}
-	if entry.Grants, err = recipefile.ParseGrants(f.grants); err != nil {
+	entry.Grants, err = recipefile.ParseGrants(f.grants)
+	if err != nil {
 		return err
 	}
-	if entry.Config, err = recipefile.ParseConfig(f.config); err != nil {
+	entry.Config, err = recipefile.ParseConfig(f.config)
+	if err != nil {
 		return err
 	}
 	file, err := a.RecipeFile(f.user)
@@ -61,7 +63,8 @@ func (a commands) addGuest(ctx context.Context, ref string, f addFlags) (err err
 	}
 	var lock bundle.Lock
 	if bundle.IsRef(ref) {
-		if lock, ref, err = a.pinGuest(file, ref, f.keys); err != nil {
+		lock, ref, err = a.pinGuest(file, ref, f.keys)
+		if err != nil {
 			return exit.AsUsage(err)
 		}
 	}
@@ -90,7 +93,8 @@ func (a commands) addGuest(ctx context.Context, ref string, f addFlags) (err err
 	}
 	if lock == nil && g.Code != nil { // a bundle is pinned by the lock
 		entry.SHA256 = g.SHA256
-		if entry.Source, err = file.Source(g.Source); err != nil {
+		entry.Source, err = file.Source(g.Source)
+		if err != nil {
 			return err
 		}
 	}

@@ -52,7 +52,8 @@ for one op answer in order, and the last one repeats.`,
 			}
 			text := strings.Join(args[1:], "")
 			if len(args) == 1 || text == "-" {
-				if text, err = a.ReadInput(cmd.Context()); err != nil {
+				text, err = a.ReadInput(cmd.Context())
+				if err != nil {
 					return err
 				}
 			}

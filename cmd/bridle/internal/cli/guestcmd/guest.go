@@ -23,7 +23,6 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/recipefile"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/guest"
-	"github.com/bridle/bridle/internal/guest/builtin"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/recipe/bundle"
 	"github.com/bridle/bridle/internal/text/suggest"
@@ -40,7 +39,7 @@ func Command(shared *app.App) *cobra.Command {
 		Long: `A guest is a hook, a context provider or a tool, and runs as sandboxed WebAssembly.
 REF is FILE.wasm, FILE.js, a guest's folder, a bundle (oci://…) or builtin:NAME.
 
-Built in: ` + render.List(builtin.Names()),
+Built in: ` + render.List(recipe.BuiltinGuests()),
 	}
 	cmd.AddCommand(a.guestNewCommand(), a.guestBuildCommand(), a.guestInspectCommand(), a.guestCallCommand(), a.guestAddCommand())
 	return cmd
@@ -59,7 +58,7 @@ func (f *guestFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.config, "set", nil, "set `KEY=VALUE` in the guest's config table")
 	f.keys.AddTo(cmd)
 	cmd.ValidArgsFunction = func(_ *cobra.Command, _ []string, typed string) (choices []cobra.Completion, _ cobra.ShellCompDirective) {
-		for _, name := range builtin.Names() {
+		for _, name := range recipe.BuiltinGuests() {
 			if typed != "" && strings.HasPrefix("builtin:"+name, typed) {
 				choices = append(choices, "builtin:"+name)
 			}
@@ -125,7 +124,7 @@ func (f guestFlags) resolve(ref string) (recipe.Guest, error) {
 
 func (f guestFlags) read(ref string) (none recipe.Guest, _ error) {
 	name, isBuiltin := strings.CutPrefix(ref, "builtin:")
-	switch names := builtin.Names(); {
+	switch names := recipe.BuiltinGuests(); {
 	case bundle.IsRef(ref):
 		return readBundledGuest(ref, f.keys)
 	case f.keys.Accept != nil:
@@ -150,7 +149,7 @@ func readGuest(path string) (g recipe.Guest, err error) {
 	}
 	ext := strings.ToLower(filepath.Ext(path))
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && slices.Contains(builtin.Names(), path):
+	case errors.Is(err, fs.ErrNotExist) && slices.Contains(recipe.BuiltinGuests(), path):
 		return g, fmt.Errorf("%s does not exist (did you mean %q?)", path, "builtin:"+path)
 	case errors.Is(err, fs.ErrNotExist):
 		return g, fmt.Errorf("%s does not exist; name %s", path, refArgument)

@@ -101,7 +101,7 @@ func (a commands) knowledgeSearchCommand() *cobra.Command {
 			if limit < 1 {
 				return fmt.Errorf("--limit must be 1 or more, not %d", limit)
 			}
-			return app.Takes("the package's file", "a query")(cmd, args[:min(len(args), 2)])
+			return app.TakesAtLeast("the package's file", "a query")(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.searchPackage(cmd.Context(), args[0], strings.Join(args[1:], " "), limit)

@@ -45,11 +45,7 @@ func (a commands) backtest(ctx context.Context, o historyOptions, strict bool) e
 			return err
 		}
 	}
-	s, err := a.FindSite()
-	if err != nil {
-		return err
-	}
-	r, err := a.LoadCandidate(s)
+	s, r, err := a.loadCandidate()
 	if err != nil {
 		return err
 	}

@@ -47,11 +47,7 @@ func (a commands) policyTest(ctx context.Context, paths []string, junit string) 
 	if len(paths) == 0 {
 		paths = []string{filepath.Dir(subject)}
 	}
-	s, err := a.FindSite()
-	if err != nil {
-		return err
-	}
-	r, err := a.LoadCandidate(s)
+	s, r, err := a.loadCandidate()
 	if err != nil {
 		return err
 	}

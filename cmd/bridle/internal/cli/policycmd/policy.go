@@ -99,7 +99,8 @@ func (a commands) withHistory(ctx context.Context, o historyOptions, use func(hi
 		return err
 	}
 	defer j.Close()
-	if past.Sources, err = history.Stored(ctx, j.Store, past.Since); err != nil {
+	past.Sources, err = history.Stored(ctx, j.Store, past.Since)
+	if err != nil {
 		return err
 	}
 	return use(past)
@@ -126,4 +127,17 @@ var outcomeTones = map[history.Outcome]render.Tone{
 // describeCount says how much a group holds, as in: 3 calls in 2 sessions.
 func describeCount(g history.Group) string {
 	return render.Count(g.Count, g.Noun()) + " in " + render.Count(g.Sessions, "session")
+}
+
+// loadCandidate merges only what the flags name, so that the result is the same
+// on every machine. Nothing may be run under it.
+func (a commands) loadCandidate() (app.Site, *recipe.Recipe, error) {
+	s, err := a.FindSite()
+	if err != nil {
+		return s, nil, err
+	}
+	sources := a.Sources(s)
+	sources.User, sources.Workspace, sources.Candidate, sources.NoKnowledge = "", "", true, true
+	r, err := app.LoadRecipe(sources)
+	return s, r, err
 }

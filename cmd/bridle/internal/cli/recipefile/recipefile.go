@@ -84,7 +84,8 @@ func (f File) Add(entry string, pins ...bundle.Pin) (applies bool, err error) {
 	}
 	unpin := func() error { return nil }
 	if len(pins) > 0 {
-		if unpin, err = recipe.WriteLock(bundle.LockName(f.Path), pins); err != nil {
+		unpin, err = recipe.WriteLock(bundle.LockName(f.Path), pins)
+		if err != nil {
 			return false, errors.Join(err, undo())
 		}
 	}

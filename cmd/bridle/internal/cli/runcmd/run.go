@@ -63,7 +63,8 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 	}
 	hostOpts := a.HostOptions()
 	if f.resume != "" {
-		if hostOpts.Resume, err = a.ResumeID(ctx, f.resume, journal.Session.Foreign); err != nil {
+		hostOpts.Resume, err = a.ResumeID(ctx, f.resume, journal.Session.Foreign)
+		if err != nil {
 			return err
 		}
 	}
@@ -75,7 +76,8 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 	if err := h.Ready(); err != nil {
 		return err
 	}
-	if prompt, err = a.withInput(ctx, prompt); err != nil {
+	prompt, err = a.withInput(ctx, prompt)
+	if err != nil {
 		return err
 	}
 

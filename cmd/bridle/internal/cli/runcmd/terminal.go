@@ -41,7 +41,8 @@ func (a commands) terminal(ctx context.Context, resume string) error {
 	}
 	opts := a.HostOptions()
 	opts.Resume = resume
-	if opts.Untrusted, err = setupcmd.AskForTrust(ctx, a.App, s, opts); err != nil {
+	opts.Untrusted, err = setupcmd.AskForTrust(ctx, a.App, s, opts)
+	if err != nil {
 		return err
 	}
 	// Elsewhere a second signal ends the process at once, which here must wait

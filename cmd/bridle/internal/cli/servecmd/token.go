@@ -28,9 +28,7 @@ func (a commands) tokenCommand() *cobra.Command {
 			},
 		}
 	}
-	list := sub("list", "List the tokens", app.Takes(), func(ctx context.Context, tables *store.Store, _ []string) error {
-		return a.listTokens(ctx, tables)
-	})
+	list := sub("list", "List the tokens", app.Takes(), a.listTokens)
 	a.JSONFlag(list, "one JSON object for each token")
 	cmd := &cobra.Command{Use: "token", Short: "Make and revoke tenants' tokens for the server"}
 	cmd.AddCommand(
@@ -55,7 +53,7 @@ func (a commands) newToken(ctx context.Context, tables *store.Store, args []stri
 	return nil
 }
 
-func (a commands) listTokens(ctx context.Context, tables *store.Store) error {
+func (a commands) listTokens(ctx context.Context, tables *store.Store, _ []string) error {
 	tokens, err := tables.Tokens(ctx)
 	if err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal"
@@ -25,27 +24,23 @@ func (a commands) contextCommand() *cobra.Command {
 		Short: "Show what fills a session's context window",
 		Long: `Show what the model would be sent next, by source, and what the session has used.
 A ~ marks Bridle's estimate, where the server gave no count.`,
-		Args:              app.Takes(app.SessionArgument),
-		ValidArgsFunction: a.CompleteSessions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.WithSession(cmd.Context(), args[0], func(store *journal.Store, s journal.Session) error {
-				w, err := measureWindow(cmd.Context(), store, s.ID)
-				switch {
-				case err != nil:
-					return err
-				case a.JSON:
-					return render.JSON(a.Stdout, w)
-				case w.Window == 0:
-					a.Stderr.Note("session %s has sent the model nothing yet", s.ID)
-				case byStep:
-					a.showSteps(w.Usage)
-				default:
-					a.showWindow(w)
-				}
-				return nil
-			})
-		},
 	}
+	a.onSession(cmd, func(ctx context.Context, store *journal.Store, s journal.Session) error {
+		w, err := measureWindow(ctx, store, s.ID)
+		switch {
+		case err != nil:
+			return err
+		case a.JSON:
+			return render.JSON(a.Stdout, w)
+		case w.Window == 0:
+			a.Stderr.Note("session %s has sent the model nothing yet", s.ID)
+		case byStep:
+			a.showSteps(w.Usage)
+		default:
+			a.showWindow(w)
+		}
+		return nil
+	})
 	a.JSONFlag(cmd, "one JSON object, with the window and the steps")
 	cmd.Flags().BoolVar(&byStep, "steps", false, "list what every step and turn used, in place of the window")
 	return cmd

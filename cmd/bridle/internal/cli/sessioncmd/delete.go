@@ -36,9 +36,7 @@ func (a commands) deleteCommand() *cobra.Command {
 		Long: `Erase sessions for good, each with its sub-agents' sessions, its ratings, its /tmp,
 and the memories that it proposed and nobody has reviewed. A fork is a session of
 its own, and stays. A session that is in use is refused.`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			return app.Takes(app.SessionArgument)(cmd, args[:min(len(args), 1)])
-		},
+		Args:              app.TakesAtLeast(app.SessionArgument),
 		ValidArgsFunction: a.CompleteSessions,
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			return a.withErasure(cmd.Context(), func(e *erasure) error { return e.delete(cmd.Context(), ids) })
@@ -176,21 +174,11 @@ func (e *erasure) delete(ctx context.Context, ids []string) error {
 }
 
 func (e *erasure) prune(ctx context.Context, before time.Time, all, dryRun bool) error {
-	sessions, err := e.eraser.Journal.Sessions(ctx, journal.Filter{})
+	sessions, others, err := listSessions(ctx, e.archive, all, func(s journal.Session) bool { return s.Updated.After(before) })
 	if err != nil {
 		return err
 	}
-	recent := func(s journal.Session) bool { return s.Updated.After(before) }
-	sessions = slices.DeleteFunc(sessions, recent)
-	old := len(sessions)
-	if !all {
-		sessions, err = e.archive.Sessions(ctx, journal.Filter{Workspace: e.archive.Workspace})
-		if err != nil {
-			return err
-		}
-		sessions = slices.DeleteFunc(sessions, recent)
-	}
-	if others := old - len(sessions); others > 0 {
+	if others > 0 {
 		defer e.Stderr.Note("other workspaces have %s of that age; add --all to prune those too", render.Count(others, "session"))
 	}
 	since := before.Local().Format("2006-01-02 15:04")

@@ -2,11 +2,11 @@ package sessioncmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
@@ -20,12 +20,7 @@ func (a commands) importCommand() *cobra.Command {
 		Long: `Store the sessions in the given files and folders, with their hashes unchanged.
 Importing twice is harmless. A file that is damaged, or whose session has gone
 another way here, is refused whole.`,
-		Args: func(_ *cobra.Command, paths []string) error {
-			if len(paths) == 0 {
-				return errors.New(`missing a file or folder that "bridle sessions export" wrote`)
-			}
-			return nil
-		},
+		Args: app.TakesAtLeast(`a file or folder that "bridle sessions export" wrote`),
 		RunE: func(cmd *cobra.Command, paths []string) error { return a.importSessions(cmd.Context(), paths) },
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/cmd/bridle/internal/cli/app"
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host/event"
@@ -29,20 +28,16 @@ func (a commands) logCommand() *cobra.Command {
 		Short: "Show what happened in a session",
 		Long: `Show what happened in a session, with the number of each event. ID may be the
 start of an ID, or "last" for this workspace's latest session.`,
-		Args:              app.Takes(app.SessionArgument),
-		ValidArgsFunction: a.CompleteSessions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.WithSession(cmd.Context(), args[0], func(store *journal.Store, s journal.Session) error {
-				if cmd.Flags().Changed("request") {
-					return a.logRequest(cmd.Context(), store, s.ID, request)
-				}
-				if a.JSON {
-					return a.logJSON(cmd.Context(), store, s, decisions)
-				}
-				return a.logStory(cmd.Context(), store, s, decisions)
-			})
-		},
 	}
+	a.onSession(cmd, func(ctx context.Context, store *journal.Store, s journal.Session) error {
+		if cmd.Flags().Changed("request") {
+			return a.logRequest(ctx, store, s.ID, request)
+		}
+		if a.JSON {
+			return a.logJSON(ctx, store, s, decisions)
+		}
+		return a.logStory(ctx, store, s, decisions)
+	})
 	cmd.Flags().BoolVar(&decisions, "decisions", false, "show only what the gate and the hooks decided")
 	a.JSONFlag(cmd, "one JSON object for each event")
 	cmd.Flags().IntVar(&request, "request", 0, "print exactly what the model was sent in request `N`")

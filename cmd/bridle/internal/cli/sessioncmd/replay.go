@@ -26,17 +26,13 @@ func (a commands) replayCommand() *cobra.Command {
 		Long: `Rebuild each request that the model was sent, from the journal alone. Each must
 match the digest that was recorded when it was sent, and each event its place in
 the hash chain. Nothing is sent or run. Damage exits with 1, and names the event.`,
-		Args:              app.Takes(app.SessionArgument),
-		ValidArgsFunction: a.CompleteSessions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.WithSession(cmd.Context(), args[0], func(store *journal.Store, s journal.Session) error {
-				if verify {
-					return a.verify(cmd.Context(), store, s)
-				}
-				return a.listRequests(cmd.Context(), store, s)
-			})
-		},
 	}
+	a.onSession(cmd, func(ctx context.Context, store *journal.Store, s journal.Session) error {
+		if verify {
+			return a.verify(ctx, store, s)
+		}
+		return a.listRequests(ctx, store, s)
+	})
 	cmd.Flags().BoolVar(&verify, "verify", false, "say what was verified, in place of listing the requests")
 	a.JSONFlag(cmd, "one JSON object for each request, or one in all with --verify")
 	return cmd

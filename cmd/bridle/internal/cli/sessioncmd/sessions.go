@@ -40,15 +40,9 @@ func (a commands) sessions(ctx context.Context, all bool) error {
 		return err
 	}
 	defer j.Close()
-	sessions, err := j.Sessions(ctx, journal.Filter{})
+	sessions, others, err := listSessions(ctx, j, all, func(journal.Session) bool { return false })
 	if err != nil {
 		return err
-	}
-	total := len(sessions)
-	if !all {
-		if sessions, err = j.Sessions(ctx, journal.Filter{Workspace: j.Workspace}); err != nil {
-			return err
-		}
 	}
 
 	switch {
@@ -59,7 +53,7 @@ func (a commands) sessions(ctx context.Context, all bool) error {
 	default:
 		a.Stdout.Table("", sessionTable(sessions, all)...)
 	}
-	if others := total - len(sessions); others > 0 {
+	if others > 0 {
 		a.Stderr.Note("%s in other workspaces; add --all to list them", render.Count(others, "session"))
 	}
 	return err
@@ -79,4 +73,34 @@ func sessionTable(sessions []journal.Session, withWorkspace bool) render.Table {
 		}
 	}
 	return rows
+}
+
+// onSession makes cmd take a session's ID as its one argument, and run on that session.
+func (a commands) onSession(cmd *cobra.Command, run func(context.Context, *journal.Store, journal.Session) error) {
+	cmd.Args, cmd.ValidArgsFunction = app.Takes(app.SessionArgument), a.CompleteSessions
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		j, err := a.OpenArchive(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer j.Close()
+		session, err := j.Find(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), j.Store, session)
+	}
+}
+
+// listSessions returns the sessions of the workspace, or of all, and how many more
+// other workspaces have. Neither includes those that skip picks.
+func listSessions(ctx context.Context, j app.Archive, all bool, skip func(journal.Session) bool) (_ []journal.Session, others int, _ error) {
+	every, err := j.Sessions(ctx, journal.Filter{})
+	every = slices.DeleteFunc(every, skip)
+	if err != nil || all {
+		return every, 0, err
+	}
+	own, err := j.Sessions(ctx, journal.Filter{Workspace: j.Workspace})
+	own = slices.DeleteFunc(own, skip)
+	return own, len(every) - len(own), err
 }

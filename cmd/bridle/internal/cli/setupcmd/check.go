@@ -77,7 +77,22 @@ type checkReport struct {
 		Turn    limitsReport `json:"turn"`
 		Session limitsReport `json:"session"`
 	} `json:"budget"`
-	sourcesReport
+	Memory struct {
+		Enabled bool `json:"enabled"`
+		// Isolated says that each session has a scope of its own in Scope's place.
+		Isolated  bool   `json:"isolated"`
+		Tenant    string `json:"tenant,omitempty"`
+		Principal string `json:"principal,omitempty"`
+		Scope     string `json:"scope"`
+	} `json:"memory"`
+	// Knowledge holds ID@VERSION.
+	Knowledge []string `json:"knowledge"`
+	Retrieval struct {
+		Enabled  bool `json:"enabled"`
+		Provider bool `json:"provider"`
+		// Embeddings says where the workspace's text is sent.
+		Embeddings string `json:"embeddings,omitempty"`
+	} `json:"retrieval"`
 	Policies []policyReport `json:"policies"`
 	Servers  []string       `json:"mcp_servers"`
 	Agents   []string       `json:"agents"`
@@ -129,7 +144,18 @@ func newCheckReport(s app.Site, loaded *agent.Agent) checkReport {
 		c.Shell.Confine = "external"
 	}
 	c.Budget.Turn, c.Budget.Session = reportLimits(r.Budget.Turn), reportLimits(r.Budget.Session)
-	c.sourcesReport = reportSources(r, s.Root)
+
+	m, owner := &c.Memory, r.Memory.For(event.Owner{}, s.Root)
+	m.Enabled, m.Isolated, m.Tenant, m.Principal, m.Scope = !r.Memory.Off, r.Context.Isolated, owner.Tenant, owner.Principal, owner.Scope
+	c.Knowledge = []string{}
+	for _, k := range r.Knowledge {
+		c.Knowledge = append(c.Knowledge, k.String())
+	}
+	c.Retrieval.Enabled = r.Retrieval.Enabled
+	if c.Retrieval.Enabled {
+		c.Retrieval.Provider, c.Retrieval.Embeddings = r.Retrieval.Provider && !r.Context.Isolated, describeEmbeddings(r.Retrieval.Embeddings)
+	}
+
 	for _, p := range r.Policies {
 		c.Policies = append(c.Policies, reportPolicy(p))
 	}
@@ -323,42 +349,8 @@ func (p policyReport) table() render.Table {
 	return rows
 }
 
-// sourcesReport is what check says of memory, knowledge and retrieval.
-type sourcesReport struct {
-	Memory struct {
-		Enabled bool `json:"enabled"`
-		// Isolated says that each session has a scope of its own in Scope's place.
-		Isolated  bool   `json:"isolated"`
-		Tenant    string `json:"tenant,omitempty"`
-		Principal string `json:"principal,omitempty"`
-		Scope     string `json:"scope"`
-	} `json:"memory"`
-	// Knowledge holds ID@VERSION.
-	Knowledge []string `json:"knowledge"`
-	Retrieval struct {
-		Enabled  bool `json:"enabled"`
-		Provider bool `json:"provider"`
-		// Embeddings says where the workspace's text is sent.
-		Embeddings string `json:"embeddings,omitempty"`
-	} `json:"retrieval"`
-}
-
-func reportSources(r *recipe.Recipe, workspace string) (s sourcesReport) {
-	m, owner := &s.Memory, r.Memory.For(event.Owner{}, workspace)
-	m.Enabled, m.Isolated, m.Tenant, m.Principal, m.Scope = !r.Memory.Off, r.Context.Isolated, owner.Tenant, owner.Principal, owner.Scope
-	s.Knowledge = []string{}
-	for _, k := range r.Knowledge {
-		s.Knowledge = append(s.Knowledge, k.String())
-	}
-	s.Retrieval.Enabled = r.Retrieval.Enabled
-	if s.Retrieval.Enabled {
-		s.Retrieval.Provider, s.Retrieval.Embeddings = r.Retrieval.Provider && !r.Context.Isolated, describeEmbeddings(r.Retrieval.Embeddings)
-	}
-	return s
-}
-
-func (s sourcesReport) describeMemory() string {
-	switch m := s.Memory; {
+func (c checkReport) describeMemory() string {
+	switch m := c.Memory; {
 	case !m.Enabled:
 		return "off"
 	case m.Isolated:
@@ -368,16 +360,16 @@ func (s sourcesReport) describeMemory() string {
 	}
 }
 
-func (s sourcesReport) describeRetrieval() string {
-	if !s.Retrieval.Enabled {
+func (c checkReport) describeRetrieval() string {
+	if !c.Retrieval.Enabled {
 		return "off"
 	}
 	text := "the tool"
-	if s.Retrieval.Provider {
+	if c.Retrieval.Provider {
 		text += ", and passages with each prompt"
 	}
-	if s.Retrieval.Embeddings != "" {
-		text += "; the workspace's text is sent to " + s.Retrieval.Embeddings
+	if c.Retrieval.Embeddings != "" {
+		text += "; the workspace's text is sent to " + c.Retrieval.Embeddings
 	}
 	return text
 }

@@ -56,7 +56,8 @@ func (a commands) initialize(ctx context.Context, user, importMCP bool) error {
 	}
 	var servers []mcpjson.Server
 	if importMCP {
-		if servers, err = a.readServers(file); err != nil {
+		servers, err = a.readServers(file)
+		if err != nil {
 			return exit.AsUsage(err)
 		}
 		if _, err := os.Lstat(file.Path); err == nil {

@@ -113,7 +113,8 @@ func (s *stream) catchUp(ctx context.Context, waits bool) (err error) {
 	var approvals []store.Approval
 	var questions []store.Questions
 	if waits {
-		if approvals, err = store.Unanswered[store.Approval](ctx, s.store, s.session); err == nil {
+		approvals, err = store.Unanswered[store.Approval](ctx, s.store, s.session)
+		if err == nil {
 			questions, err = store.Unanswered[store.Questions](ctx, s.store, s.session)
 		}
 	}

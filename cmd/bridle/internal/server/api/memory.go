@@ -13,15 +13,15 @@ import (
 func (a *API) memoryRoutes() {
 	route(a, "GET /v1/memory", "list-memories", http.StatusOK, "List the caller's memories, the oldest first", withMemory(a, listMemory))
 	route(a, "POST /v1/memory", "propose-memory", http.StatusCreated, "Add a candidate",
-		withMemory(a, func(ctx context.Context, m *host.Memory, in *proposal) (*response[host.MemoryRecord], error) {
+		withMemory(a, func(ctx context.Context, m *host.Memory, in *proposeMemoryRequest) (*response[host.MemoryRecord], error) {
 			return respond(m.Propose(ctx, in.Body.Text))
 		}))
 	route(a, "POST /v1/memory/{memory}/activate", "activate-memory", http.StatusNoContent, "Let a candidate be recalled",
-		withMemory(a, func(ctx context.Context, m *host.Memory, in *activation) (*nothing, error) {
+		withMemory(a, func(ctx context.Context, m *host.Memory, in *activateMemoryRequest) (*nothing, error) {
 			return nil, m.Activate(ctx, in.Memory, in.Body.Evidence)
 		}))
 	route(a, "POST /v1/memory/{memory}/supersede", "supersede-memory", http.StatusCreated, "Put a new, active text in a memory's place",
-		withMemory(a, func(ctx context.Context, m *host.Memory, in *supersession) (*response[host.MemoryRecord], error) {
+		withMemory(a, func(ctx context.Context, m *host.Memory, in *supersedeMemoryRequest) (*response[host.MemoryRecord], error) {
 			return respond(m.Supersede(ctx, in.Memory, in.Body.Text, in.Body.Evidence))
 		}))
 	route(a, "DELETE /v1/memory/{memory}", "forget-memory", http.StatusNoContent, "Erase a memory",
@@ -66,32 +66,26 @@ type memoryPage struct {
 	Paging
 }
 
-type proposal struct {
-	Scope
-	Body proposeMemoryRequest
-}
-
 type proposeMemoryRequest struct {
-	Text string `json:"text"`
-}
-
-type activation struct {
-	InMemory
-	Body activateMemoryRequest
+	Scope
+	Body struct {
+		Text string `json:"text"`
+	}
 }
 
 type activateMemoryRequest struct {
-	Evidence string `json:"evidence" doc:"Who checked it, or how"`
-}
-
-type supersession struct {
 	InMemory
-	Body supersedeMemoryRequest
+	Body struct {
+		Evidence string `json:"evidence" doc:"Who checked it, or how"`
+	}
 }
 
 type supersedeMemoryRequest struct {
-	Text     string `json:"text"`
-	Evidence string `json:"evidence" doc:"Who checked it, or how"`
+	InMemory
+	Body struct {
+		Text     string `json:"text"`
+		Evidence string `json:"evidence" doc:"Who checked it, or how"`
+	}
 }
 
 func listMemory(ctx context.Context, m *host.Memory, in *memoryPage) (*response[Page[host.MemoryRecord]], error) {

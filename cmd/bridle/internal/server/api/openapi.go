@@ -28,9 +28,10 @@ func describedConfig() huma.Config {
 	return config
 }
 
-// schemaName is the Go type's name, which generated clients take over. A Page[Turn] is a TurnPage.
+// schemaName is the Go type's name, which generated clients take over. A Page[Turn]
+// is a TurnPage, and a body with no type of its own has the name of its request.
 func schemaName(t reflect.Type, hint string) string {
-	name := huma.DefaultSchemaNamer(t, hint)
+	name := huma.DefaultSchemaNamer(t, strings.TrimSuffix(hint, "Body"))
 	if item, ok := strings.CutPrefix(name, "Page"); ok {
 		return item + "Page"
 	}

@@ -33,18 +33,16 @@ type InMessage struct {
 	Message int64 `path:"message" minimum:"1" doc:"The seq of an assistant/message event"`
 }
 
-type rating struct {
-	InMessage
-	Body putRatingRequest
-}
-
 type putRatingRequest struct {
-	Score   int    `json:"score" minimum:"-1" maximum:"1" doc:"1 for good, -1 for bad, 0 for a note alone"`
-	Note    string `json:"note,omitempty" maxLength:"16384"`
-	Version int64  `json:"version,omitempty" doc:"To change a rating, the version that was read"`
+	InMessage
+	Body struct {
+		Score   int    `json:"score" minimum:"-1" maximum:"1" doc:"1 for good, -1 for bad, 0 for a note alone"`
+		Note    string `json:"note,omitempty" maxLength:"16384"`
+		Version int64  `json:"version,omitempty" doc:"To change a rating, the version that was read"`
+	}
 }
 
-func (a *API) putRating(ctx context.Context, s store.Session, in *rating) (*response[host.Rating], error) {
+func (a *API) putRating(ctx context.Context, s store.Session, in *putRatingRequest) (*response[host.Rating], error) {
 	var rated event.Data
 	enough := errors.New("enough")
 	if err := a.catalog.Own.Events(ctx, s.ID, in.Message-1, func(e event.Event) error { rated = e.Data; return enough }); err != nil && !errors.Is(err, enough) {

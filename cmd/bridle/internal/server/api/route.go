@@ -11,7 +11,7 @@ import (
 )
 
 // route registers an operation, given as "METHOD /path", and the status of its
-// success. Name the type of its body after its ID: clients see both.
+// success. Name the type of its request after its ID: clients see both.
 func route[I, O any](a *API, where, id string, status int, summary string, handle func(context.Context, *I) (*O, error), amend ...func(*huma.Operation)) {
 	method, path, _ := strings.Cut(where, " ")
 	op := huma.Operation{

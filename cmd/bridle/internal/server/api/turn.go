@@ -38,17 +38,15 @@ func requireText(field, text string) error {
 	return nil
 }
 
-type newTurn struct {
+type createTurnRequest struct {
 	InSession
 	Key  string `header:"Idempotency-Key" maxLength:"255" doc:"A repeat of the key in this session returns the first turn"`
-	Body createTurnRequest
+	Body struct {
+		Prompt string `json:"prompt"`
+	}
 }
 
-type createTurnRequest struct {
-	Prompt string `json:"prompt"`
-}
-
-func (a *API) createTurn(ctx context.Context, s store.Session, in *newTurn) (*response[store.Turn], error) {
+func (a *API) createTurn(ctx context.Context, s store.Session, in *createTurnRequest) (*response[store.Turn], error) {
 	if err := requireText("prompt", in.Body.Prompt); err != nil {
 		return nil, err
 	}
@@ -118,16 +116,14 @@ func (a *API) cancelTurn(ctx context.Context, s store.Session, in *InTurn) (*not
 	return nil, a.store.Cancel(ctx, s.ID, in.Turn)
 }
 
-type steer struct {
-	InSession
-	Body steerTurnRequest
-}
-
 type steerTurnRequest struct {
-	Text string `json:"text"`
+	InSession
+	Body struct {
+		Text string `json:"text"`
+	}
 }
 
-func (a *API) steer(ctx context.Context, s store.Session, in *steer) (*nothing, error) {
+func (a *API) steer(ctx context.Context, s store.Session, in *steerTurnRequest) (*nothing, error) {
 	if err := requireText("text", in.Body.Text); err != nil {
 		return nil, err
 	} else if s.Pending == 0 {
@@ -137,13 +133,11 @@ func (a *API) steer(ctx context.Context, s store.Session, in *steer) (*nothing, 
 	return nil, err
 }
 
-type command struct {
-	InSession
-	Body runCommandRequest
-}
-
 type runCommandRequest struct {
-	Command string `json:"command" example:"/context"`
+	InSession
+	Body struct {
+		Command string `json:"command" example:"/context"`
+	}
 }
 
 // CommandResult is what a command did.
@@ -152,7 +146,7 @@ type CommandResult struct {
 	Turn *store.Turn `json:"turn,omitempty" doc:"The turn that the command started, if it did"`
 }
 
-func (a *API) command(ctx context.Context, s store.Session, in *command) (*response[CommandResult], error) {
+func (a *API) command(ctx context.Context, s store.Session, in *runCommandRequest) (*response[CommandResult], error) {
 	if !host.IsCommand(in.Body.Command) {
 		return nil, huma.Error422UnprocessableEntity("body.command is not a command; one starts with a slash, as /help does")
 	}

@@ -41,18 +41,16 @@ func waiting[R store.Request](ctx context.Context, a *API, session, id string) (
 	return none, cmp.Or[error](err, huma.Error404NotFound(notWaiting))
 }
 
-type decision struct {
+type answerApprovalRequest struct {
 	InSession
 	Approval string `path:"approval"`
-	Body     answerApprovalRequest
+	Body     struct {
+		Outcome event.Outcome `json:"outcome" enum:"allowed-once,rejected"`
+		Reason  string        `json:"reason,omitempty" maxLength:"4096" doc:"The model reads it, if the call is rejected"`
+	}
 }
 
-type answerApprovalRequest struct {
-	Outcome event.Outcome `json:"outcome" enum:"allowed-once,rejected"`
-	Reason  string        `json:"reason,omitempty" maxLength:"4096" doc:"The model reads it, if the call is rejected"`
-}
-
-func (a *API) approve(ctx context.Context, s store.Session, in *decision) (*nothing, error) {
+func (a *API) approve(ctx context.Context, s store.Session, in *answerApprovalRequest) (*nothing, error) {
 	if _, err := waiting[store.Approval](ctx, a, s.ID, in.Approval); err != nil {
 		return nil, err
 	}
@@ -60,17 +58,15 @@ func (a *API) approve(ctx context.Context, s store.Session, in *decision) (*noth
 	return nil, orNotFound(a.store.Answer(ctx, s.ID, in.Approval, store.Answer{Approval: approval}), notWaiting)
 }
 
-type answers struct {
+type answerQuestionsRequest struct {
 	InSession
 	Question string `path:"question"`
-	Body     answerQuestionsRequest
+	Body     struct {
+		Answers []host.Answer `json:"answers" doc:"A question that is left out is declined"`
+	}
 }
 
-type answerQuestionsRequest struct {
-	Answers []host.Answer `json:"answers" doc:"A question that is left out is declined"`
-}
-
-func (a *API) answer(ctx context.Context, s store.Session, in *answers) (*nothing, error) {
+func (a *API) answer(ctx context.Context, s store.Session, in *answerQuestionsRequest) (*nothing, error) {
 	asked, err := waiting[store.Questions](ctx, a, s.ID, in.Question)
 	if err != nil {
 		return nil, err

@@ -45,7 +45,8 @@ type Catalog struct {
 // folder, and likewise one for each recipe of the file.
 func Open(ctx context.Context, config Config, opts host.Options) (_ *Catalog, err error) {
 	c := &Catalog{Config: config, hosts: map[string]*host.Host{}}
-	if c.own, err = workspace.Find(opts.Discover); err != nil {
+	c.own, err = workspace.Find(opts.Discover)
+	if err != nil {
 		return nil, err
 	}
 	if err := c.makeHomes(); err != nil {
@@ -192,9 +193,7 @@ func (c *Catalog) makeHomes() (err error) {
 	}
 	taken := []string{c.own.Root}
 	for _, offer := range c.offers() {
-		for _, root := range offer.Workspaces {
-			taken = append(taken, root)
-		}
+		taken = slices.AppendSeq(taken, maps.Values(offer.Workspaces))
 	}
 	for _, root := range taken {
 		if workspace.Within(c.Homes, root) {

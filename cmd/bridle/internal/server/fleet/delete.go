@@ -41,28 +41,16 @@ INSERT INTO bridle_erased VALUES ($1, clock_timestamp()) ON CONFLICT (session) D
 // startClearing removes erased sessions' folders from this machine, at once and
 // then at each poll. Stopping it waits for that to end.
 func startClearing(db *sql.DB, places dirs.Dirs, log *slog.Logger) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		var since time.Time
-		for failing := false; ; {
+	var since time.Time
+	return background(func(ctx context.Context) {
+		repeat(ctx, poll, log, "the folders of erased sessions cannot be removed", func() error {
 			next, err := clearFolders(ctx, db, places, since)
 			if err == nil {
 				since = next
-			} else if !failing && ctx.Err() == nil {
-				log.Warn("the folders of erased sessions cannot be removed", "error", err)
 			}
-			failing = err != nil
-			if !pause(ctx, poll) {
-				return
-			}
-		}
-	}()
-	return func() {
-		cancel()
-		<-stopped
-	}
+			return err
+		})
+	})
 }
 
 // clearFolders looks at the sessions that were erased since a time, and returns

@@ -50,18 +50,38 @@ type relay struct {
 func startRelay(db Database, hub *store.Hub, channel string, log *slog.Logger) (stop func()) {
 	r := &relay{db: db, hub: hub, log: log, channel: channel, unsent: map[store.Topic]bool{}, due: make(chan struct{}, 1)}
 	hub.Relay = r.add
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { r.send(ctx) })
-	running.Go(func() { r.listen(ctx) })
-	running.Go(func() {
+	return background(r.send, r.listen, func(ctx context.Context) {
 		for pause(ctx, poll) {
 			r.catchUp(ctx)
 		}
 	})
+}
+
+// background runs each loop in a goroutine. Stopping ends their context, and waits for them.
+func background(loops ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, loop := range loops {
+		running.Go(func() { loop(ctx) })
+	}
 	return func() {
 		cancel()
 		running.Wait()
+	}
+}
+
+// repeat calls do at once and then after each interval, until ctx ends. Of
+// several failures in a row, it logs only the first.
+func repeat(ctx context.Context, interval time.Duration, log *slog.Logger, warning string, do func() error) {
+	for failing := false; ; {
+		err := do()
+		if err != nil && !failing && ctx.Err() == nil {
+			log.Warn(warning, "error", err)
+		}
+		failing = err != nil
+		if !pause(ctx, interval) {
+			return
+		}
 	}
 }
 

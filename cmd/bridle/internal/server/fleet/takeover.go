@@ -13,6 +13,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
 // maxLosses is how many workers may die during one turn before that turn is failed
@@ -37,16 +38,7 @@ SELECT id FROM (
 // sweepUntil looks for orphans, since River rescues a job only by its age. Every
 // worker does, so that nothing waits for River to replace a frozen leader.
 func (w *Worker) sweepUntil(ctx context.Context) {
-	for failing := false; ; {
-		err := withTimeout(ctx, w.sweep)
-		if err != nil && !failing && ctx.Err() == nil {
-			w.Runner.Log.Warn("sessions without a worker cannot be looked for", "error", err)
-		}
-		failing = err != nil
-		if !pause(ctx, w.Lease/5) {
-			return
-		}
-	}
+	repeat(ctx, w.Lease/5, w.Runner.Log, "sessions without a worker cannot be looked for", func() error { return withTimeout(ctx, w.sweep) })
 }
 
 // sweep adds a job for each orphan, in random batches. Otherwise one worker would
@@ -56,18 +48,13 @@ func (w *Worker) sweep(ctx context.Context) error {
 	if len(w.Runner.Opening) == maxOpening { // its own jobs that wait would pass for orphans
 		return nil
 	}
-	rows, err := w.Database.Pool.QueryContext(ctx, orphans, time.Now().UnixMicro(), (w.Lease / 3).Seconds())
+	sessions, err := sqlrow.All(ctx, w.Database.Pool, sqlrow.Only[string], orphans, time.Now().UnixMicro(), (w.Lease / 3).Seconds())
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
 	var jobs []river.InsertManyParams
-	for rows.Next() {
-		var job sessionJob
-		if err := rows.Scan(&job.Session); err != nil {
-			return err
-		}
-		jobs = append(jobs, river.InsertManyParams{Args: job})
+	for _, session := range sessions {
+		jobs = append(jobs, river.InsertManyParams{Args: sessionJob{session}})
 	}
 	for lot := range slices.Chunk(jobs, 1+len(jobs)/lots) {
 		if _, err := w.jobs.InsertMany(ctx, lot); err != nil {
@@ -75,7 +62,7 @@ func (w *Worker) sweep(ctx context.Context) error {
 		}
 		pause(ctx, 3*cooldown)
 	}
-	return rows.Err()
+	return nil
 }
 
 // recordLoss notes a session's lease, if it ran out during a turn. It returns the

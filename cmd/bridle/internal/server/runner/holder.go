@@ -143,7 +143,8 @@ func (h *holder) poll(ctx context.Context, draining bool) (taken []store.Message
 	// The inbox comes first, so that a steer finds the turn that was accepted before it.
 	var inbox []store.Message
 	if !draining {
-		if inbox, err = h.Store.Inbox(ctx, h.id); err != nil {
+		inbox, err = h.Store.Inbox(ctx, h.id)
+		if err != nil {
 			return nil, err
 		}
 	}

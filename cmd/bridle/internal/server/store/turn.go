@@ -123,7 +123,8 @@ func (s *Store) Turn(ctx context.Context, session, id string) (Turn, error) {
 func (s *Store) Turns(ctx context.Context, session, after string, limit int) (_ []Turn, err error) {
 	var last Turn
 	if after != "" {
-		if last, err = s.Turn(ctx, session, after); err != nil {
+		last, err = s.Turn(ctx, session, after)
+		if err != nil {
 			return nil, err
 		}
 	}

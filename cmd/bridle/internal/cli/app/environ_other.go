@@ -1,6 +1,0 @@
-//go:build !linux
-
-package app
-
-// BlankEnv does nothing here.
-func BlankEnv() {}
