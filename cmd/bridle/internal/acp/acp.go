@@ -1,9 +1,9 @@
 // Package acp serves an editor over the Agent Client Protocol. It translates
 // between that protocol and package host, and decides nothing.
 //
-// Start at [Serve]. The editor's requests are the methods of agent, in session.go,
-// prompt.go and mode.go. What goes back is sent by a thread, in thread.go,
-// message.go and call.go. approval.go and question.go ask the user.
+// Start at [Serve]. The editor's requests are the methods of agent, in session.go
+// and prompt.go. What goes back is sent by a thread, in thread.go and call.go.
+// ask.go puts approvals and questions to the user.
 package acp
 
 import (

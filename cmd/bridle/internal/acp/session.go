@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
+	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -204,4 +206,89 @@ func (a *agent) closeAll() (err error) {
 		err = errors.Join(err, s.host.Close())
 	}
 	return err
+}
+
+// planMode is the one mode that is not a preset.
+const planMode = "plan"
+
+func modes(status host.Status) *sdk.SessionModeState {
+	return &sdk.SessionModeState{CurrentModeId: modeOf(status), AvailableModes: []sdk.SessionMode{
+		{Id: planMode, Name: "Plan", Description: new("Change nothing until you accept a plan")},
+		{Id: "read-only", Name: "Read only", Description: new("Read the workspace, and write nothing")},
+		{Id: "workspace-write", Name: "Workspace write", Description: new("Read and write the workspace, and ask outside it")},
+		{Id: "danger-full-access", Name: "Full access (danger)", Description: new("No OS sandbox; your rules, hooks and budgets still hold")},
+	}}
+}
+
+func modeOf(status host.Status) sdk.SessionModeId {
+	if status.Planning {
+		return planMode
+	}
+	return sdk.SessionModeId(status.Preset)
+}
+
+func (a *agent) SetSessionMode(ctx context.Context, r sdk.SetSessionModeRequest) (none sdk.SetSessionModeResponse, _ error) {
+	s, err := a.session(r.SessionId)
+	if err != nil {
+		return none, err
+	}
+	// The preset comes first, or the end of plan mode would uncover the old one.
+	if mode := string(r.ModeId); mode != planMode && mode != s.Status().Preset {
+		if err := s.SetPreset(ctx, mode); err != nil {
+			return none, failure(err)
+		}
+	}
+	return none, failure(s.SetPlanning(ctx, r.ModeId == planMode))
+}
+
+// addServers starts the editor's MCP servers in the background. The first prompt
+// waits for them. One that fails costs only its own tools.
+func (s *session) addServers(ctx context.Context, servers []sdk.McpServer) {
+	s.turn <- struct{}{}
+	var starting sync.WaitGroup
+	for _, given := range servers {
+		starting.Go(func() {
+			server, err := serverOf(given)
+			if err == nil {
+				err = s.AddMCPServer(ctx, server)
+			}
+			if err != nil && !errors.Is(err, host.ErrClosed) {
+				s.thread.warn(fmt.Sprintf("a server of the editor's is left out: %v", err))
+			}
+		})
+	}
+	go func() {
+		starting.Wait()
+		<-s.turn
+	}()
+}
+
+func serverOf(given sdk.McpServer) (host.MCPServer, error) {
+	server := host.MCPServer{Env: map[string]string{}, Headers: map[string]string{}}
+	switch {
+	case given.Stdio != nil:
+		server.Name, server.Command = ServerName(given.Stdio.Name), append([]string{given.Stdio.Command}, given.Stdio.Args...)
+		for _, variable := range given.Stdio.Env {
+			server.Env[variable.Name] = variable.Value
+		}
+	case given.Http != nil:
+		server.Name, server.URL = ServerName(given.Http.Name), given.Http.Url
+		for _, header := range given.Http.Headers {
+			server.Headers[header.Name] = header.Value
+		}
+	default:
+		return server, errors.New("only a command or streamable HTTP can carry MCP")
+	}
+	return server, nil
+}
+
+var unfitForName = lazy.Regexp(`[^A-Za-z0-9-]+`)
+
+// ServerName makes another program's label for a server, such as "My Docs", fit
+// to be part of a tool's name. The servers of .mcp.json are named in the same way,
+// so that one rule binds a server however it arrives.
+func ServerName(label string) string {
+	const longest = 40
+	name := strings.Trim(unfitForName().ReplaceAllString(label, "_"), "_-")
+	return strings.TrimRight(name[:min(len(name), longest)], "_-")
 }

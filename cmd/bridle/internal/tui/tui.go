@@ -6,8 +6,8 @@
 // streaming, a dialog, the prompt and the status line.
 //
 // Start at model.go, which holds the state: "model" there is Bubble Tea's word,
-// and not the LLM. keys.go obeys the keyboard, work.go starts turns and commands,
-// link.go waits for the host, and events.go takes what the host sends back.
+// and not the LLM. keys.go obeys the keyboard, work.go starts turns and commands
+// and takes what the host sends back, and link.go waits for the host.
 // transcript.go writes the scrollback and view.go the live tail, both on the
 // canvas of canvas.go, which makes every text safe to show.
 package tui

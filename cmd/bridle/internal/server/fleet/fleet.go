@@ -7,8 +7,7 @@
 // them. So jobs are not unique, and one too many does no harm.
 //
 // Start at [JoinAsServer], the servers' side, and [Worker.Run]. relay.go carries wake-ups
-// between processes, takeover.go finds the sessions of lost workers, and delete.go
-// clears up after erased ones.
+// between processes, and delete.go clears up after erased sessions.
 package fleet
 
 import (
