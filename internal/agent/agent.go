@@ -9,19 +9,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/base/version"
 	"github.com/bridle/bridle/internal/context/compact"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/tools/program"
-	"github.com/bridle/bridle/internal/tools/shell"
 )
 
 // Agent is what all sessions of one recipe share. It never changes.
@@ -52,7 +53,7 @@ func Load(ctx context.Context, r *recipe.Recipe, loader guest.Loader, places dir
 		return nil, err
 	}
 	for a := range root.All {
-		warnings, err := a.checkRules(nil)
+		warnings, err := a.Recipe.CheckRules(a.toolNames(nil))
 		if err != nil {
 			return nil, err
 		}
@@ -101,9 +102,9 @@ func (a *Agent) load(ctx context.Context, loader guest.Loader, inherited []*gues
 	return nil
 }
 
-// Providers returns the guests that may be asked for context. A sub-agent that
+// providers returns the guests that may be asked for context. A sub-agent that
 // wants no found instructions does not get them from its parent either.
-func (a *Agent) Providers() []*guest.Guest {
+func (a *Agent) providers() []*guest.Guest {
 	if c := a.Recipe.Context; c.Instructions && !c.Isolated {
 		return a.Guests
 	}
@@ -117,14 +118,8 @@ func (a *Agent) All(yield func(*Agent) bool) {
 	}
 }
 
-// Shell returns the settings of the agent's commands.
-func (a *Agent) Shell() shell.Options {
-	r := a.Recipe.Shell
-	return shell.Options{Network: r.Network, Env: r.Env, Withheld: a.Secrets(), CacheDir: filepath.Join(a.dirs.Cache, "commands")}
-}
-
-// Secrets names the variables that no command gets.
-func (a *Agent) Secrets() []string {
+// secrets names the variables that no command gets.
+func (a *Agent) secrets() []string {
 	names := []string{
 		"OPENAI_API_KEY", "OTEL_EXPORTER_OTLP_HEADERS",
 		"OTEL_EXPORTER_OTLP_TRACES_HEADERS", "OTEL_EXPORTER_OTLP_METRICS_HEADERS", "OTEL_EXPORTER_OTLP_LOGS_HEADERS",
@@ -141,4 +136,39 @@ func (a *Agent) Secrets() []string {
 		}
 	}
 	return names
+}
+
+// Limits returns the restraints of the agent and its sub-agents, for a later [recipe.Recipe.Hold].
+func (a *Agent) Limits() event.Limits {
+	limits := a.Recipe.Limits()
+	inherited := len(a.Guests) - len(a.Recipe.Guests)
+	for i, spec := range a.Recipe.Guests {
+		if !spec.Audit && len(a.Guests[inherited+i].Manifest.Hooks) > 0 {
+			limits.Hooks = append(limits.Hooks, spec.Part())
+		}
+	}
+	if len(a.Children) > 0 {
+		limits.Agents = map[string]event.Limits{}
+	}
+	for _, child := range a.Children {
+		limits.Agents[child.Name] = child.Limits()
+	}
+	return limits
+}
+
+// Setup returns what a journal records of the agent, under the rules in force.
+func (a *Agent) Setup(rules *rule.Set) event.Setup {
+	setup := event.Setup{Version: version.String(), Preset: rules.Preset.String(), Home: rules.Workspace.Home, External: rules.External}
+	for _, r := range slices.Concat(a.Recipe.Policies.Rules(event.Ask, event.Deny), a.Recipe.Rules) {
+		setup.Rules = append(setup.Rules, event.Rule{Verdict: r.Verdict, Rule: r.String(), Origin: r.Origin})
+	}
+	for _, file := range a.root.Recipe.Files {
+		if file.Policy {
+			setup.Policies = append(setup.Policies, event.File{Name: file.Name, SHA256: file.SHA256})
+		}
+	}
+	for _, g := range a.Guests {
+		setup.Guests = append(setup.Guests, event.Guest{Name: g.Name, Source: g.Source, SHA256: g.SHA256, Audit: g.Audit, Policy: g.Policy})
+	}
+	return setup
 }

@@ -1,7 +1,10 @@
 package agent
 
 import (
-	"github.com/bridle/bridle/host/event"
+	"path/filepath"
+	"slices"
+	"sync"
+
 	"github.com/bridle/bridle/internal/context/compact"
 	"github.com/bridle/bridle/internal/context/knowledge"
 	"github.com/bridle/bridle/internal/context/memory"
@@ -16,27 +19,27 @@ import (
 	"github.com/bridle/bridle/internal/control/settings"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
-	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/tools/mcp"
 	"github.com/bridle/bridle/internal/tools/program"
 	"github.com/bridle/bridle/internal/tools/shell"
-	"github.com/bridle/bridle/internal/workspace"
 )
 
 // buildFeatures is the one list of what a session can do. Its order is that of the
-// tools, the system text, the commands, and the work before each step.
+// tools, the system text, the commands, and the work before each step. Tools that
+// come for one turn follow the lasting ones, which so stay in a provider's prefix cache.
 func (s *Session) buildFeatures() {
 	p, a, r := s.Parts, s.agent, s.runtime
 	person := question.Person{Answer: s.asker(), Log: p.Log}
+	secrets := a.secrets()
 	s.Memory = &memory.Session{Parts: p, Own: s.ownMemory(), Off: !s.remembers()}
-	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{Dir: p.Workspace.Root, Withheld: a.Secrets(), OnChange: s.opts.OnToolsChange}}
+	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{Dir: p.Workspace.Root, Withheld: secrets, OnChange: s.opts.OnToolsChange}}
 	s.Changer = permissions.Changer{Parts: p, Permissions: s.permissions, CheckRule: s.checkRule, UserRecipe: r.sources.User, Guests: a.Guests}
 	s.features = []feature.Feature{
 		prompt.Feature(p),
-		shell.Feature(a.Shell()),
+		shell.Feature(shell.Options{Network: p.Recipe.Shell.Network, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands")}),
 		{Tools: files.Tools(p.State)},
 		goal.Feature(p),
 		plan.Feature(p, person),
@@ -51,41 +54,47 @@ func (s *Session) buildFeatures() {
 		skill.Feature(p, s.skillSources()),
 		taskFeature(a.Children, s.delegate),
 		guestFeature(a.Guests, s.guests),
-		s.toolbox.feature(),
 		s.Servers.Feature(),
-		provider.Feature(p, s.guests, a.Providers()),
+		provider.Feature(p, s.guests, a.providers()),
+	}
+	s.toolbox.guests = map[*gate.Tool]*guest.Guest{}
+	for _, f := range s.features {
+		s.toolbox.tools = append(s.toolbox.tools, f.Tools...)
 	}
 }
 
-// blankFeatures returns the features of no session, which only serve to read their names.
-func blankFeatures() []feature.Feature {
+// builtIn holds the names of the features' tools and commands, once readBuiltIn has run.
+var builtIn struct {
+	sync.Once
+	tools    []string
+	commands []feature.Command
+}
+
+// readBuiltIn builds the features of a blank session, only to read their names.
+func readBuiltIn() {
 	a := &Agent{Recipe: new(recipe.Recipe), programs: new(program.Engine)}
 	a.root = a
-	s := (&Runtime{Shared: new(Shared), Agent: a}).newSession(a, workspace.Workspace{}, SessionOptions{})
-	s.assemble(journal.Scratch(func(event.Event) {}))
+	s := (&Runtime{Shared: new(Shared), Agent: a}).Preview()
 	s.buildFeatures()
-	return s.features
+	for _, f := range s.features {
+		builtIn.tools = append(builtIn.tools, f.Reserves...)
+		builtIn.commands = append(builtIn.commands, f.Commands...)
+	}
+	for _, tool := range s.toolbox.tools {
+		builtIn.tools = append(builtIn.tools, tool.Name())
+	}
 }
 
 // BuiltInTools names every tool that Bridle itself can give a session.
-func BuiltInTools() (names []string) {
-	for _, f := range blankFeatures() {
-		names = append(names, f.Reserves...)
-		for _, tool := range f.Tools {
-			names = append(names, tool.Name())
-		}
-	}
-	return names
+func BuiltInTools() []string {
+	builtIn.Do(readBuiltIn)
+	return slices.Clone(builtIn.tools)
 }
 
 // BuiltInCommands describes the features' commands. [Session.Command] runs them.
-func BuiltInCommands() []feature.Command { return commandsOf(blankFeatures()) }
-
-func commandsOf(features []feature.Feature) (commands []feature.Command) {
-	for _, f := range features {
-		commands = append(commands, f.Commands...)
-	}
-	return commands
+func BuiltInCommands() []feature.Command {
+	builtIn.Do(readBuiltIn)
+	return slices.Clone(builtIn.commands)
 }
 
 // guestFeature has the guests' tools, and the sections of those with the prompt grant.

@@ -30,9 +30,9 @@ func (s *Session) asker() func(context.Context, string, []question.Question) ([]
 	}
 }
 
-// newGate returns a gate that has no tools yet.
+// newGate returns a gate to the tools in the toolbox.
 func (s *Session) newGate() gate.Gate {
-	g := gate.Gate{Rules: s.Rules, Hooks: s.Hooks, Budget: s.Model.Budget.Call, Log: s.Log, OnProgress: s.opts.OnProgress}
+	g := gate.Gate{Tools: s.toolbox.list(), Rules: s.Rules, Hooks: s.Hooks, Budget: s.Model.Budget.Call, Log: s.Log, OnProgress: s.opts.OnProgress}
 	for _, approve := range slices.Concat(s.opts.Approvers, s.runtime.Approvers) {
 		g.Approvers = append(g.Approvers, func(ctx context.Context, q gate.Question) (event.Approval, error) { return approve(ctx, s, q) })
 	}
@@ -48,13 +48,13 @@ func (s *Session) newGate() gate.Gate {
 
 // survey returns the features and their tools as they are now. It waits for MCP servers to start.
 func (s *Session) survey(ctx context.Context) *feature.Turn {
-	turn := feature.NewTurn(ctx, s.toolbox.withoutRemoved(s.features), s.newGate())
+	turn := feature.NewTurn(ctx, s.features, s.newGate())
 	warn := func(source, text string) {
 		turn.Warnings = append(turn.Warnings, event.Notice{Source: source, Text: text})
 	}
 	if s.Servers.Any() {
 		// Only now can a rule about a server's tool be found to be misspelt.
-		if _, err := s.agent.checkRules(turn.Gate.Tools); err != nil {
+		if _, err := s.Recipe.CheckRules(s.agent.toolNames(turn.Gate.Tools)); err != nil {
 			warn("recipe", err.Error())
 		}
 	}

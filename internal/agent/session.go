@@ -83,10 +83,9 @@ type Session struct {
 	warned, children sync.Map
 
 	// life ends, with the cause ErrClosed, when Close is called.
-	life context.Context
-	end  context.CancelCauseFunc
-	// closed is closed when the first call of Close returns.
-	closed chan struct{}
+	life    context.Context
+	end     context.CancelCauseFunc
+	closing sync.Once
 	// turnSlot is filled by the running turn. Follow-ups queue for it in order.
 	turnSlot chan struct{}
 
@@ -171,7 +170,10 @@ func (s *Session) Run(ctx context.Context, id, prompt string) (outcome fold.Outc
 
 // Command runs one of the [BuiltInCommands].
 func (s *Session) Command(ctx context.Context, name, args string) (reply feature.Reply, err error) {
-	commands := commandsOf(s.features)
+	var commands []feature.Command
+	for _, f := range s.features {
+		commands = append(commands, f.Commands...)
+	}
 	c := commands[slices.IndexFunc(commands, func(c feature.Command) bool { return c.Name == name })]
 	run := func(ctx context.Context) error {
 		reply, err = c.Run(ctx, args)
@@ -193,37 +195,33 @@ func (s *Session) warnOnce(warning event.Notice) {
 }
 
 // tighten tells the features, and those of the sub-agents at work, that the preset is lower.
+// The sub-agents do not wait while this session's jobs end.
 func (s *Session) tighten() {
+	var children sync.WaitGroup
+	defer children.Wait()
+	for child := range s.children.Range {
+		children.Go(child.(*Session).tighten)
+	}
 	for _, f := range s.features {
 		if f.OnTighten != nil {
 			f.OnTighten()
 		}
 	}
-	for child := range s.children.Range {
-		child.(*Session).tighten()
-	}
 }
 
 // Close cancels whatever is running, waits for it, and lets go of the session.
 // A further call only waits for the first.
-func (s *Session) Close() error {
-	s.mu.Lock()
-	first := s.life.Err() == nil
-	s.end(journal.ErrClosed)
-	s.mu.Unlock()
-	if !first {
-		<-s.closed
-		return nil
-	}
-	defer close(s.closed)
-	// The runtime knows the session to the last, so that it closes the journal only afterwards.
-	defer func() {
-		s.runtime.mu.Lock()
-		defer s.runtime.mu.Unlock()
-		delete(s.runtime.sessions, s)
-	}()
-	s.busy.Wait()
-	return errors.Join(s.closeFeatures(), s.Loop.FireEndHooks(s.life, abi.Hook{Event: abi.SessionEnd}), s.Log.Close())
+func (s *Session) Close() (err error) {
+	s.closing.Do(func() {
+		s.mu.Lock()
+		s.end(journal.ErrClosed)
+		s.mu.Unlock()
+		// The runtime knows the session to the last, so that it closes the journal only afterwards.
+		defer s.runtime.forget(s)
+		s.busy.Wait()
+		err = errors.Join(s.closeFeatures(), s.Loop.FireEndHooks(s.life, abi.Hook{Event: abi.SessionEnd}), s.Log.Close())
+	})
+	return err
 }
 
 // closeFeatures closes them in the reverse of their order.

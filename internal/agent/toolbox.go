@@ -9,48 +9,25 @@ import (
 
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
-	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/recipe"
 )
 
-// toolbox holds an application's changes to a session's tools. Its lists are
-// replaced, never changed, so a turn can keep them.
+// toolbox holds the tools that every turn of a session gets: those of its features,
+// as the application has changed them. Its lists are replaced, never changed, so a
+// turn can keep them.
 type toolbox struct {
-	mu sync.Mutex
-	// added are the tools beside those of the features, and removed names those of
-	// the features that are withdrawn.
-	added   []*gate.Tool
+	mu    sync.Mutex
+	tools []*gate.Tool
+	// For sub-agents, removed names the tools that were withdrawn, and guests holds
+	// the guest behind each tool that was ever added.
 	removed []string
-	// guests holds the guest behind each tool that was ever added, for sub-agents.
-	guests map[*gate.Tool]*guest.Guest
+	guests  map[*gate.Tool]*guest.Guest
 }
 
-func (b *toolbox) feature() feature.Feature {
-	return feature.Feature{ForTurn: func(context.Context) feature.Feature {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		return feature.Feature{Tools: b.added}
-	}}
-}
-
-func (b *toolbox) withoutRemoved(features []feature.Feature) []feature.Feature {
+func (b *toolbox) list() []*gate.Tool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	features = slices.Clone(features)
-	for i, f := range features {
-		features[i].Tools = slices.DeleteFunc(slices.Clone(f.Tools), b.isRemoved)
-	}
-	return features
-}
-
-func (b *toolbox) isRemoved(tool *gate.Tool) bool { return slices.Contains(b.removed, tool.Name()) }
-
-// lastingTools returns the tools that every turn gets. The caller holds the toolbox's lock.
-func (s *Session) lastingTools() (tools []*gate.Tool) {
-	for _, f := range s.features {
-		tools = append(tools, f.Tools...)
-	}
-	return append(slices.DeleteFunc(tools, s.toolbox.isRemoved), s.toolbox.added...)
+	return slices.Clip(b.tools)
 }
 
 // AddTool offers the one tool of a Go guest, under the given name, from the next turn on.
@@ -68,13 +45,10 @@ func (s *Session) addTool(tool *gate.Tool, g *guest.Guest) error {
 	b := &s.toolbox
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if err := checkName(s.lastingTools(), tool.Name()); err != nil {
+	if err := checkName(b.tools, tool.Name()); err != nil {
 		return err
 	}
-	if b.guests == nil {
-		b.guests = map[*gate.Tool]*guest.Guest{}
-	}
-	b.added, b.guests[tool] = append(slices.Clip(b.added), tool), g
+	b.tools, b.guests[tool] = append(slices.Clip(b.tools), tool), g
 	return nil
 }
 
@@ -83,11 +57,11 @@ func (s *Session) RemoveTool(name string) error {
 	b := &s.toolbox
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	named := func(tool *gate.Tool) bool { return tool.Name() == name }
-	if !slices.ContainsFunc(s.lastingTools(), named) {
+	i := slices.IndexFunc(b.tools, func(tool *gate.Tool) bool { return tool.Name() == name })
+	if i < 0 {
 		return fmt.Errorf("there is no tool %q", name)
 	}
-	b.added = slices.DeleteFunc(slices.Clone(b.added), named)
+	b.tools = slices.Concat(b.tools[:i], b.tools[i+1:])
 	b.removed = append(slices.Clip(b.removed), name)
 	return nil
 }
@@ -99,6 +73,7 @@ func (s *Session) inheritTools(offered []*gate.Tool) {
 	parent.mu.Lock()
 	defer parent.mu.Unlock()
 	s.toolbox.removed = parent.removed
+	s.toolbox.tools = slices.DeleteFunc(s.toolbox.tools, func(tool *gate.Tool) bool { return slices.Contains(parent.removed, tool.Name()) })
 	for _, tool := range offered {
 		server, served := strings.CutPrefix(tool.Guest, "mcp:")
 		// Where a name is taken, the sub-agent keeps its own tool.

@@ -130,7 +130,6 @@ func (s *Session) BeginTurn() error {
 	return s.gate.Log.Append(event.TurnStart{Turn: s.guests.State.Meter().Turns + 1})
 }
 
-
 // These tools hold nothing of a session, so all sessions share them.
 var (
 	shellTool = sync.OnceValue(shell.Dry)

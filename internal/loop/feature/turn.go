@@ -17,18 +17,19 @@ type Turn struct {
 	Warnings []event.Notice
 }
 
-// NewTurn asks each feature what it adds to a turn, and gives a copy of the gate their tools.
+// NewTurn asks each feature what it adds to a turn. The gate has the features'
+// lasting tools, and those for the turn follow them.
 func NewTurn(ctx context.Context, features []Feature, g gate.Gate) *Turn {
 	t := &Turn{Gate: &g}
 	for _, f := range features {
 		t.Features = append(t.Features, f)
-		if f.ForTurn != nil {
-			t.Features = append(t.Features, f.ForTurn(ctx))
-		}
-	}
-	for _, f := range t.Features {
-		g.Tools = append(g.Tools, f.Tools...)
 		t.Warnings = append(t.Warnings, f.Warnings...)
+		if f.ForTurn != nil {
+			more := f.ForTurn(ctx)
+			t.Features = append(t.Features, more)
+			t.Warnings = append(t.Warnings, more.Warnings...)
+			g.Tools = append(g.Tools, more.Tools...)
+		}
 	}
 	return t
 }
