@@ -3,16 +3,22 @@ package host
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/context/compact"
+	"github.com/bridle/bridle/internal/context/skill"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 // Component is a guest that is a Go value. It takes the same messages as a Wasm
@@ -158,4 +164,51 @@ func (shorten Shortener) within(g recipe.Guest) Shortener {
 	return func(ctx context.Context, id int64, result event.ToolResult) (string, error) {
 		return safecall.Guest(ctx, g.Name, g.Limits.Time, func(ctx context.Context) (string, error) { return shorten(ctx, id, result) })
 	}
+}
+
+// Skill is a skill that the application gives. It takes the place of any with
+// the same name in a folder, and stays when context is isolated.
+type Skill struct {
+	// Name and Description are all that the model sees until it loads Body.
+	Name, Description, Body string
+	// Dir, if set, holds files that may be read once the skill is loaded.
+	Dir string
+	// Agent names the sub-agent that has the skill. Empty means the main agent.
+	Agent string
+}
+
+// check returns the skill as package skill takes it, unless one of the others has its name.
+func (g Skill) check(others []skill.Skill) (s skill.Skill, err error) {
+	s = skill.Skill{Name: g.Name, Description: g.Description, Body: g.Body}
+	if slices.ContainsFunc(others, func(o skill.Skill) bool { return o.Name == s.Name }) {
+		return s, errors.New("it is given twice")
+	}
+	if err := s.Check(); err != nil || g.Dir == "" {
+		return s, err
+	}
+	if info, err := os.Stat(g.Dir); err != nil || !info.IsDir() {
+		return s, fmt.Errorf("there is no folder %s", g.Dir)
+	}
+	s.Dir, err = filepath.Abs(g.Dir)
+	if err == nil {
+		s.Dir, err = workspace.Real(s.Dir)
+	}
+	return s, err
+}
+
+// takeSkills checks the application's skills, and gives each to its agent.
+func (h *Host) takeSkills(given []Skill) error {
+	h.runtime.Skills = map[string][]skill.Skill{}
+	agents := slices.Collect(h.runtime.Agent.All)
+	for _, g := range given {
+		s, err := g.check(h.runtime.Skills[g.Agent])
+		if err != nil {
+			return fmt.Errorf("skill %q: %w", g.Name, err)
+		}
+		if !slices.ContainsFunc(agents, func(a *agent.Agent) bool { return a.Name == g.Agent }) {
+			h.warnings = append(h.warnings, fmt.Sprintf("skill %q takes no part: the recipe has no [[agent]] named %q", g.Name, g.Agent))
+		}
+		h.runtime.Skills[g.Agent] = append(h.runtime.Skills[g.Agent], s)
+	}
+	return nil
 }

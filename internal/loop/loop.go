@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/mark"
+	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/gate/budget"
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal/fold"
@@ -179,4 +181,107 @@ func (l *Loop) FireEndHooks(ctx context.Context, ev abi.Hook) error {
 		return err
 	}
 	return nil
+}
+
+// Resumption returns the events that close what a dead process left open, with the
+// one that resumes the session. With keepTurn, a turn that has an ID stays open.
+func Resumption(state *fold.State, resumed event.SessionResume, keepTurn bool) []event.Data {
+	if keepTurn && state.Progress().ID != "" {
+		return append([]event.Data{resumed}, closeCalls(state, true)...)
+	}
+	return append(slices.Concat(closeCalls(state, true), interrupt(state)), resumed)
+}
+
+// interrupt returns the events that end the open turn, if there is one.
+func interrupt(state *fold.State) []event.Data {
+	meter := state.Meter()
+	if !meter.Open {
+		return nil
+	}
+	end := event.TurnEnd{Turn: meter.Turns, ID: state.Progress().ID, Reason: event.Interrupted, DurationMS: meter.Turn.Time.Milliseconds()}
+	return append(tellModel(end.Reason), end)
+}
+
+// closeCalls gives a result to each of the model's calls that has none, and
+// after a crash to everybody's.
+func closeCalls(state *fold.State, crashed bool) (results []event.Data) {
+	for _, call := range state.OpenCalls() {
+		result := event.ToolResult{ID: call.ID, Tool: call.Tool, Caller: call.Caller, IsError: true, Status: event.NotStarted, Content: gate.NotStarted}
+		if call.Permitted {
+			result.Status, result.Content = event.OutcomeUnknown, gate.OutcomeUnknown
+		}
+		if crashed || call.Caller == "" {
+			results = append(results, result)
+		}
+	}
+	return results
+}
+
+// tellModel explains a turn that stopped short, or the model would take the
+// work for done or start it again.
+func tellModel(reason event.Reason) []event.Data {
+	text := map[event.Reason]string{
+		event.Cancelled:   "The user cancelled the turn here. Do not go on with it unless asked.",
+		event.OutOfBudget: "The turn stopped here because its budget ran out.",
+		event.Interrupted: "The turn stopped here because Bridle was interrupted.",
+	}[reason]
+	if text == "" {
+		return nil
+	}
+	return []event.Data{event.ContextMessage{Source: "bridle", Text: text}}
+}
+
+// Queue accepts input for the next step, and returns once it is on the disk. A
+// person's fails with [ErrIdle] unless a turn will take it.
+func (l *Loop) Queue(ctx context.Context, source event.Source, text string) error {
+	if err := feature.CheckInput("text", text); err != nil {
+		return err
+	}
+	out, err := l.Hooks.Screen(ctx, source, text)
+	if err != nil {
+		return err
+	}
+	if source.Kind == event.FromPerson {
+		err = out.Err("prompt")
+	} else {
+		err = out.Err("context")
+	}
+	if err != nil {
+		return err
+	}
+	if err := l.enqueue(event.InputQueued{Source: source.Name, Text: out.Text}); err != nil {
+		return err
+	}
+	return l.Log.Sync()
+}
+
+func (l *Loop) enqueue(input event.InputQueued) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if input.Source == "" && !l.steerable {
+		return ErrIdle
+	}
+	return l.Log.Append(input)
+}
+
+// beginTurn opens a turn unless one is open, and lets it be steered.
+func (l *Loop) beginTurn(id string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.steerable = true
+	if meter := l.State.Meter(); !meter.Open {
+		return l.Log.Append(event.TurnStart{Turn: meter.Turns + 1, ID: id})
+	}
+	return nil
+}
+
+// stopSteering takes no more steers and returns true, unless one is waiting.
+func (l *Loop) stopSteering() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.steerable = slices.ContainsFunc(l.State.Queued(), func(message event.Data) bool {
+		_, steer := message.(event.UserMessage)
+		return steer
+	})
+	return !l.steerable
 }

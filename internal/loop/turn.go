@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/bridle/bridle/abi"
@@ -167,4 +168,12 @@ func (t *turn) mayEnd(ctx context.Context, answer string) (bool, error) {
 		}
 	}
 	return t.stopSteering(), nil
+}
+
+// takePrompt puts the prompt on the surface, after the input that came before it.
+func (t *turn) takePrompt(ctx context.Context, prompt string) error {
+	content := hook.Content{Text: prompt, Earlier: t.earlier}
+	content.Source, _ = t.State.Start().SourceOf(event.UserMessage{})
+	out, err := t.Hooks.Admit(ctx, content)
+	return cmp.Or(err, out.Err("prompt"))
 }

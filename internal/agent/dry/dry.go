@@ -46,6 +46,8 @@ type Options struct {
 // Session is a series of calls and events, over which hooks keep their state.
 // Nobody answers an ask, and there is no budget. It is for one goroutine.
 type Session struct {
+	// Chain fires any event but pre_tool_use, and screens texts.
+	*hook.Chain
 	// Rules may be replaced between calls.
 	Rules *rule.Set
 	// Step is the step of the turn, as hooks are told.
@@ -78,13 +80,14 @@ func Open(a *agent.Agent, o Options) *Session {
 			return call(ctx, ev)
 		}
 	}
-	s.guests.Hooks = hook.NewChain(append(hooks, o.Hooks...), o.Log, o.State)
+	s.Chain = hook.NewChain(append(hooks, o.Hooks...), o.Log, o.State)
+	s.guests.Hooks = s.Chain
 	s.gate = gate.Gate{
 		Tools: slices.Concat(files.Tools(o.State), a.Tools, []*gate.Tool{shellTool()}), Rules: s.guests.Rules,
-		Hooks: s.guests.Hooks, Budget: func() error { return nil }, Log: o.Log, OnStep: o.OnStep,
+		Hooks: s.Chain, Budget: func() error { return nil }, Log: o.Log, OnStep: o.OnStep,
 	}
 	if o.Parent != nil {
-		s.gate.Hooks.Inherit(o.Parent.gate.Hooks)
+		s.Inherit(o.Parent.Chain)
 	}
 	return s
 }
@@ -108,16 +111,6 @@ func (s *Session) Tool(name string) *gate.Tool {
 		return requestTool()
 	}
 	return standIn()
-}
-
-// Fire runs the hooks of any event but pre_tool_use.
-func (s *Session) Fire(ctx context.Context, ev abi.Hook) (hook.Outcome, error) {
-	return s.gate.Hooks.Fire(ctx, ev)
-}
-
-// Screen takes a text through the hooks that its source calls for.
-func (s *Session) Screen(ctx context.Context, source event.Source, text string) (hook.Outcome, error) {
-	return s.gate.Hooks.Screen(ctx, source, text)
 }
 
 // Finish closes a call that was let through, as if it had run with this result.

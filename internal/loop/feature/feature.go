@@ -5,6 +5,11 @@ package feature
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"unicode"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
@@ -79,4 +84,82 @@ type Source struct {
 	// Given, if set, hears of the items that are kept, before they are journaled.
 	// An error ends the turn.
 	Given func(ctx context.Context, ids []string) error
+}
+
+// Turn is the features as they were when a turn began.
+type Turn struct {
+	Features []Feature
+	// Gate leads to the tools of all of them.
+	Gate *gate.Gate
+	// Warnings are those of all of them.
+	Warnings []event.Notice
+}
+
+// NewTurn asks each feature what it adds to a turn. The gate has the features'
+// lasting tools, and those for the turn follow them.
+func NewTurn(ctx context.Context, features []Feature, g gate.Gate) *Turn {
+	t := &Turn{Gate: &g}
+	for _, f := range features {
+		t.Features = append(t.Features, f)
+		t.Warnings = append(t.Warnings, f.Warnings...)
+		if f.ForTurn != nil {
+			more := f.ForTurn(ctx)
+			t.Features = append(t.Features, more)
+			t.Warnings = append(t.Warnings, more.Warnings...)
+			g.Tools = append(g.Tools, more.Tools...)
+		}
+	}
+	return t
+}
+
+// Offers reports whether the turn has a tool, and the rules leave it some use.
+func (t *Turn) Offers(name string) bool {
+	return slices.ContainsFunc(t.Gate.Tools, func(tool *gate.Tool) bool {
+		return tool.Name() == name && tool.Judge(t.Gate.Rules()).Verdict != event.Deny
+	})
+}
+
+// BeforeStep runs that of each feature.
+func (t *Turn) BeforeStep(ctx context.Context) error {
+	for _, f := range t.Features {
+		if f.BeforeStep == nil {
+			continue
+		}
+		if err := f.BeforeStep(ctx, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Command is something that a person types after a slash.
+type Command struct {
+	Name, Usage, Description string
+	// Waits has the command wait for the running turn, and run with the request's
+	// header up to date.
+	Waits bool
+	// Safe says that the command can loosen nothing, so a server may offer it to its clients.
+	Safe bool
+	// Run gets the rest of the line. Its reply counts only if there is no error.
+	Run func(ctx context.Context, args string) (Reply, error)
+}
+
+// Reply is a command's answer: text for the person, and perhaps a prompt to run.
+type Reply struct{ Text, Prompt string }
+
+// Table aligns rows whose cells end in tabs.
+func Table(rows []string) string {
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprint(w, strings.Join(rows, "\n"))
+	_ = w.Flush() // a builder takes every write
+	return out.String()
+}
+
+// FirstWord splits a command's arguments after the first.
+func FirstWord(args string) (word, rest string) {
+	if i := strings.IndexFunc(args, unicode.IsSpace); i >= 0 {
+		return args[:i], strings.TrimSpace(args[i:])
+	}
+	return args, ""
 }

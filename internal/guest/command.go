@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 )
+
+// This file has the ops for which the host runs a program: git or tmux.
 
 const maxChanges = 200
 
@@ -150,4 +153,35 @@ func parseHeader(header string, status *abi.GitStatus) {
 	case key == "branch.ab":
 		_, _ = fmt.Sscanf(value, "+%d -%d", &status.Ahead, &status.Behind) // what is unknown stays 0
 	}
+}
+
+// tmuxLocation asks the tmux server that started this process where its pane now is.
+func tmuxLocation(ctx context.Context, w workspace.Workspace) (at abi.TmuxLocation, err error) {
+	pane := os.Getenv("TMUX_PANE")
+	if pane == "" || os.Getenv("TMUX") == "" {
+		return at, absence("Bridle is not running in tmux")
+	}
+	program, err := findProgram("tmux", w)
+	if err != nil {
+		return at, err
+	}
+	ctx, cancel := process.WithTimeout(ctx, commandTime)
+	defer cancel()
+	// Only the last of these can hold a colon.
+	const format = "#{window_index}:#{pane_index}:#{session_name}:#{window_name}"
+	out, err := process.Output(ctx, process.Command{
+		Args: []string{program, "-u", "display-message", "-p", "-t", pane, format},
+		Env:  process.Inherit("PATH", "TMUX", "LANG", "LC_ALL", "LC_CTYPE"),
+	})
+	if err != nil {
+		return at, fmt.Errorf("tmux failed: %w", err)
+	}
+	if fields := strings.SplitN(strings.TrimSuffix(out.Head, "\n"), ":", 4); len(fields) == 4 {
+		window, badWindow := strconv.Atoi(fields[0])
+		index, badIndex := strconv.Atoi(fields[1])
+		if errors.Join(badWindow, badIndex) == nil {
+			return abi.TmuxLocation{Session: fields[2], Window: window, WindowName: fields[3], Pane: index}, nil
+		}
+	}
+	return at, absence("tmux no longer has the pane " + pane)
 }
