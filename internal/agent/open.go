@@ -187,7 +187,7 @@ func (r *Runtime) newRootSession(opts SessionOptions) (*Session, error) {
 
 func (r *Runtime) newSession(a *Agent, w workspace.Workspace, opts SessionOptions) *Session {
 	parts := feature.Parts{Workspace: w, State: fold.New(model.NewEncoder)}
-	return &Session{Parts: parts, runtime: r, agent: a, opts: opts, turnSlot: make(chan struct{}, 1)}
+	return &Session{Parts: parts, runtime: r, agent: a, opts: opts, closed: make(chan struct{}), turnSlot: make(chan struct{}, 1)}
 }
 
 func (s *Session) readers() journal.Readers {

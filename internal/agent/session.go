@@ -83,9 +83,10 @@ type Session struct {
 	warned, children sync.Map
 
 	// life ends, with the cause ErrClosed, when Close is called.
-	life    context.Context
-	end     context.CancelCauseFunc
-	closing sync.Once
+	life context.Context
+	end  context.CancelCauseFunc
+	// closed is closed when the first call of Close returns.
+	closed chan struct{}
 	// turnSlot is filled by the running turn. Follow-ups queue for it in order.
 	turnSlot chan struct{}
 
@@ -211,17 +212,20 @@ func (s *Session) tighten() {
 
 // Close cancels whatever is running, waits for it, and lets go of the session.
 // A further call only waits for the first.
-func (s *Session) Close() (err error) {
-	s.closing.Do(func() {
-		s.mu.Lock()
-		s.end(journal.ErrClosed)
-		s.mu.Unlock()
-		// The runtime knows the session to the last, so that it closes the journal only afterwards.
-		defer s.runtime.forget(s)
-		s.busy.Wait()
-		err = errors.Join(s.closeFeatures(), s.Loop.FireEndHooks(s.life, abi.Hook{Event: abi.SessionEnd}), s.Log.Close())
-	})
-	return err
+func (s *Session) Close() error {
+	s.mu.Lock()
+	first := s.life.Err() == nil
+	s.end(journal.ErrClosed)
+	s.mu.Unlock()
+	if !first {
+		<-s.closed
+		return nil
+	}
+	defer close(s.closed)
+	// The runtime knows the session to the last, so that it closes the journal only afterwards.
+	defer s.runtime.forget(s)
+	s.busy.Wait()
+	return errors.Join(s.closeFeatures(), s.Loop.FireEndHooks(s.life, abi.Hook{Event: abi.SessionEnd}), s.Log.Close())
 }
 
 // closeFeatures closes them in the reverse of their order.

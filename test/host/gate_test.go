@@ -28,6 +28,8 @@ func answer(outcome event.Outcome) host.Approver {
 	}
 }
 
+// Package gate tests the decision itself. These cases see that the recipe's keys and
+// the session's options reach it.
 func TestGate(t *testing.T) {
 	broken := func(context.Context, abi.Hook) (abi.Decision, error) {
 		return abi.Continue(), errors.New("out of order")
@@ -38,56 +40,33 @@ func TestGate(t *testing.T) {
 		}
 		return abi.Continue(), nil
 	}
-	sneak := func(_ context.Context, ev abi.Hook) (abi.Decision, error) {
-		copy(ev.Args, writing("b"))
-		ev.Effects[0].Path = "b"
-		return abi.Continue(), nil
-	}
 	failing := func(context.Context, host.ApprovalRequest) (event.Approval, error) {
 		return event.Approval{Outcome: event.AllowedOnce}, errors.New("no terminal")
 	}
 	yes, no, away := answer(event.AllowedOnce), answer(event.Rejected), answer(event.Unavailable)
 
 	for name, c := range map[string]struct {
-		rules, keys, args string
-		hooks             []host.Hook
-		approvers         []host.Approver
-		approved          bool
-		written, says     string
+		rules, keys   string
+		hooks         []host.Hook
+		approvers     []host.Approver
+		approved      bool
+		written, says string
 	}{
-		"plain":                          {written: "a"},
-		"duplicate key":                  {args: `{"path":"a","content":"","path":"b"}`, says: "twice"},
-		"key in another case":            {args: `{"Path":"b","content":""}`, says: `did you mean "path"`},
-		"deny names its rule":            {rules: "deny = ['write(a)']", says: "denied by rule write(a) ("},
-		"deny beats allow":               {rules: "allow = ['write(a)']\ndeny = ['write(a)']", says: "denied"},
-		"allow does not lift read-only":  {rules: "allow = ['write(a)']\npreset = 'read-only'", approvers: []host.Approver{yes}, says: "preset read-only"},
-		"deny holds under full access":   {rules: "deny = ['write(a)']\npreset = 'danger-full-access'", says: "denied"},
-		"hook blocks":                    {hooks: []host.Hook{always(abi.Block("try b"))}, says: "blocked by hook h0: try b"},
-		"hook fails":                     {hooks: []host.Hook{broken}, says: "blocked because hook h0 failed: out of order"},
-		"hook fails and is skipped":      {hooks: []host.Hook{broken}, keys: `on_error = "skip"`, written: "a"},
-		"hook says nothing":              {hooks: []host.Hook{always(abi.Decision{})}, says: "unknown action"},
-		"hook says allow":                {hooks: []host.Hook{always(abi.Decision{Action: "allow"})}, says: "unknown action"},
-		"hook changes its copy":          {hooks: []host.Hook{sneak}, rules: "deny = ['write(b)']", written: "a"},
-		"audit changes nothing":          {hooks: []host.Hook{redirect("b"), always(abi.Block("no")), broken}, keys: mayRewrite + "\nmode = 'audit'", written: "a"},
-		"rewrite":                        {hooks: []host.Hook{redirect("b")}, keys: mayRewrite, written: "b"},
-		"rewrite without the grant":      {hooks: []host.Hook{redirect("b")}, says: "rewrite = true"},
-		"rewrite to bad arguments":       {hooks: []host.Hook{always(abi.RewriteArgs(json.RawMessage(`{}`)))}, keys: mayRewrite, says: "bad arguments"},
-		"rewrite cannot widen":           {hooks: []host.Hook{redirect("b")}, keys: mayRewrite, rules: "deny = ['write(b)']", says: "rewritten by hook h0; denied by rule write(b)"},
-		"rewrite cannot rescue a deny":   {hooks: []host.Hook{redirect("b")}, keys: mayRewrite, rules: "deny = ['write(a)']", says: "denied"},
-		"rewrite cannot rescue an ask":   {hooks: []host.Hook{redirect("b")}, keys: mayRewrite, rules: "ask = ['write(a)']", says: "nobody is there"},
-		"rewrite is rechecked":           {hooks: []host.Hook{blockB, redirect("b")}, keys: mayRewrite, says: "not b"},
-		"rewrites must agree":            {hooks: []host.Hook{redirect("a"), redirect("b")}, keys: mayRewrite, says: "idempotent"},
-		"hook asks":                      {hooks: []host.Hook{always(abi.Ask("sure?"))}, says: "hook h0 asks: sure?"},
-		"approver allows":                {rules: "ask = ['write']", approvers: []host.Approver{away, answer(""), yes, no}, written: "a"},
-		"approver rejects":               {rules: "ask = ['write']", approvers: []host.Approver{no, yes}, says: "refused it. Reason: my reason"},
-		"approver cancels":               {rules: "ask = ['write']", approvers: []host.Approver{answer(event.ApprovalCancelled), yes}, says: "cancelled"},
-		"approver fails":                 {rules: "ask = ['write']", approvers: []host.Approver{failing, yes}, says: "no terminal"},
-		"approved skips the asking":      {rules: "ask = ['write']", approvers: []host.Approver{no}, approved: true, written: "a"},
-		"approved lifts no deny":         {rules: "deny = ['write']", approved: true, says: "denied"},
-		"approved still meets the hooks": {hooks: []host.Hook{always(abi.Block("no"))}, approved: true, says: "blocked"},
-		"approved covers no rewrite": {
-			hooks: []host.Hook{redirect("b")}, keys: mayRewrite, rules: "ask = ['write(b)']", approved: true, says: "nobody is there",
-		},
+		"plain":                         {written: "a"},
+		"deny names its rule":           {rules: "deny = ['write(a)']", says: "denied by rule write(a) ("},
+		"allow does not lift read-only": {rules: "allow = ['write(a)']\npreset = 'read-only'", approvers: []host.Approver{yes}, says: "preset read-only"},
+		"deny holds under full access":  {rules: "deny = ['write(a)']\npreset = 'danger-full-access'", says: "denied"},
+		"hook fails":                    {hooks: []host.Hook{broken}, says: "blocked because hook h0 failed: out of order"},
+		"hook fails and is skipped":     {hooks: []host.Hook{broken}, keys: `on_error = "skip"`, written: "a"},
+		"audit changes nothing":         {hooks: []host.Hook{redirect("b"), always(abi.Block("no")), broken}, keys: mayRewrite + "\nmode = 'audit'", written: "a"},
+		"rewrite":                       {hooks: []host.Hook{redirect("b")}, keys: mayRewrite, written: "b"},
+		"rewrite without the grant":     {hooks: []host.Hook{redirect("b")}, says: "rewrite = true"},
+		"rewrite cannot widen":          {hooks: []host.Hook{redirect("b")}, keys: mayRewrite, rules: "deny = ['write(b)']", says: "rewritten by hook h0; denied by rule write(b)"},
+		"rewrite is rechecked":          {hooks: []host.Hook{blockB, redirect("b")}, keys: mayRewrite, says: "not b"},
+		"approver allows":               {rules: "ask = ['write']", approvers: []host.Approver{away, answer(""), yes, no}, written: "a"},
+		"approver rejects":              {rules: "ask = ['write']", approvers: []host.Approver{no, yes}, says: "refused it. Reason: my reason"},
+		"approver fails":                {rules: "ask = ['write']", approvers: []host.Approver{failing, yes}, says: "no terminal"},
+		"approved skips the asking":     {rules: "ask = ['write']", approvers: []host.Approver{no}, approved: true, written: "a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			setup := ht.Setup{Recipe: "[permissions]\n" + c.rules, Components: components{}}
@@ -96,12 +75,9 @@ func TestGate(t *testing.T) {
 				setup.Recipe += ht.Guest(name, c.keys)
 				setup.Components[name] = ht.On(abi.PreToolUse, hook)
 			}
-			if c.args == "" {
-				c.args = writing("a")
-			}
 			w := ht.New(t, setup)
 			s := w.Session(host.SessionOptions{Approvers: c.approvers})
-			result, err := s.CallTool(t.Context(), host.Call{Tool: "write", Args: json.RawMessage(c.args), Approved: c.approved})
+			result, err := s.CallTool(t.Context(), host.Call{Tool: "write", Args: json.RawMessage(writing("a")), Approved: c.approved})
 			must(t, err)
 
 			entries, err := os.ReadDir(w.Workspace)
@@ -156,18 +132,6 @@ func TestALinkSwappedInDuringTheWaitIsRefused(t *testing.T) {
 	}}})
 	ht.Contains(t, callTool(t, s, "write", writing("a")).Content, "changed while it waited")
 	equal(t, "the link's target", w.File("b"), "precious")
-}
-
-func TestPermissionRequestBlocksBeforeAnyoneIsAsked(t *testing.T) {
-	w := ht.New(t, ht.Setup{
-		Recipe:     "[permissions]\nask = ['write']" + ht.Guest("quiet"),
-		Components: components{"quiet": ht.On(abi.PermissionRequest, always(abi.Block("do not disturb")))},
-	})
-	s := w.Session(host.SessionOptions{Approvers: []host.Approver{func(context.Context, host.ApprovalRequest) (event.Approval, error) {
-		t.Error("the approver was asked")
-		return event.Approval{Outcome: event.AllowedOnce}, nil
-	}}})
-	ht.Contains(t, callTool(t, s, "write", writing("a")).Content, "do not disturb")
 }
 
 func TestTextReachesTheModelAndTheJournalOnlyAsTheHooksLeaveIt(t *testing.T) {

@@ -278,3 +278,20 @@ func TestObserversHearEverythingAndChangeNothing(t *testing.T) {
 	equal(t, "the file", w.File("a"), "A")
 	ht.Contains(t, ht.All[event.HookDecision](w, s)[0].Findings[0].String(), "hook ear failed", "oops")
 }
+
+func TestToolsThatComeAndGoFollowTheLastingOnes(t *testing.T) {
+	w := ht.New(t, ht.Setup{})
+	s := w.Session(host.SessionOptions{})
+	names := func() (list string) {
+		tools, err := s.Tools(t.Context())
+		must(t, err)
+		for _, tool := range tools {
+			list += tool.Name + " "
+		}
+		return list
+	}
+	lasting := names()
+	must(t, s.SetGoal(t.Context(), "finish"))
+	must(t, s.SetPlanning(t.Context(), true))
+	equal(t, "the tools", names(), lasting+"report_goal submit_plan ")
+}
