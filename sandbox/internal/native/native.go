@@ -63,7 +63,7 @@ type Program struct {
 	globals  int
 }
 
-// CachedOnly, given to [Compile] as its number of workers, makes it fail unless the code is cached.
+// CachedOnly is a special number of workers, with which [Compile] fails unless the code is cached.
 const CachedOnly = 0
 
 // Compile compiles a metered module on a number of goroutines.
