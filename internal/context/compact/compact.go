@@ -127,6 +127,12 @@ func (t *turn) compact(ctx context.Context, features *feature.Turn, why trigger)
 	return t.squeeze(ctx)
 }
 
+// Compact summarises old messages now, however full the window is.
+func (k *Keeper) Compact(ctx context.Context) error {
+	k.calibrate()
+	return k.summarise(ctx, manual)
+}
+
 // replace journals what plan makes of the surface, and plans again if another
 // replace came between. A plan that hides nothing is dropped.
 func (k *Keeper) replace(plan func() (event.SurfaceReplace, error)) error {

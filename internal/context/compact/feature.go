@@ -33,13 +33,11 @@ func Feature(p feature.Parts, strategies Strategies) feature.Feature {
 	}
 }
 
-// compactCommand summarises old messages now, however full the window is.
 func (k *Keeper) compactCommand(ctx context.Context, args string) (feature.Reply, error) {
 	if args != "" {
 		return feature.Reply{}, errors.New("/compact takes no arguments")
 	}
-	k.calibrate()
-	return feature.Reply{Text: "The conversation is compacted. The journal keeps the originals."}, k.summarise(ctx, manual)
+	return feature.Reply{Text: "The conversation is compacted. The journal keeps the originals."}, k.Compact(ctx)
 }
 
 func (k *Keeper) contextCommand(context.Context, string) (feature.Reply, error) {
