@@ -239,10 +239,10 @@ func (s *Shared) openStores(ctx context.Context, opts Options) (err error) {
 	return err
 }
 
-// release closes everything, if the caller was the last to use it.
+// release closes the stores and the engine, if the caller was the last to use it.
 func (s *Shared) release() error {
 	if s.users.Add(-1) > 0 {
 		return nil
 	}
-	return errors.Join(s.Stores.Close(), s.engine.Close())
+	return errors.Join(s.Close(), s.engine.Close())
 }

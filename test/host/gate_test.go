@@ -63,6 +63,7 @@ func TestGate(t *testing.T) {
 		"rewrite without the grant":     {hooks: []host.Hook{redirect("b")}, says: "rewrite = true"},
 		"rewrite cannot widen":          {hooks: []host.Hook{redirect("b")}, keys: mayRewrite, rules: "deny = ['write(b)']", says: "rewritten by hook h0; denied by rule write(b)"},
 		"rewrite is rechecked":          {hooks: []host.Hook{blockB, redirect("b")}, keys: mayRewrite, says: "not b"},
+		"rewrites must agree":           {hooks: []host.Hook{redirect("a"), redirect("b")}, keys: mayRewrite, says: "idempotent"},
 		"approver allows":               {rules: "ask = ['write']", approvers: []host.Approver{away, answer(""), yes, no}, written: "a"},
 		"approver rejects":              {rules: "ask = ['write']", approvers: []host.Approver{no, yes}, says: "refused it. Reason: my reason"},
 		"approver fails":                {rules: "ask = ['write']", approvers: []host.Approver{failing, yes}, says: "no terminal"},

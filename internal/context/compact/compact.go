@@ -65,7 +65,7 @@ func (t *turn) beforeRequest(ctx context.Context, features *feature.Turn) error 
 	if !t.State.Reaches(full) {
 		return nil
 	}
-	if err := t.checkRoom(); err != nil || !t.Recipe.Context.Window.Compact.Auto {
+	if err := t.checkRoom(); err != nil || !t.Recipe.Context.Compact.Auto {
 		return err
 	}
 	t.calibrate()
@@ -79,7 +79,7 @@ func (t *turn) beforeRequest(ctx context.Context, features *feature.Turn) error 
 // afterError asks for one more try of a request that was too long, if it can
 // make a shorter one.
 func (t *turn) afterError(ctx context.Context, features *feature.Turn, failure error) (retry bool, err error) {
-	if !errors.Is(failure, model.ErrOverflow) || !t.Recipe.Context.Window.Compact.Auto || t.refusedAt == t.step() {
+	if !errors.Is(failure, model.ErrOverflow) || !t.Recipe.Context.Compact.Auto || t.refusedAt == t.step() {
 		return false, nil
 	}
 	t.refusedAt = t.step()
@@ -174,7 +174,7 @@ func (k *Keeper) step() int { return k.State.Meter().Session.Steps + 1 }
 
 // threshold returns the size at which a request is too close to the window.
 func (k *Keeper) threshold(window int) int {
-	return min(window*k.Recipe.Context.Window.Compact.At/100, window-k.reserve(window))
+	return min(window*k.Recipe.Context.Compact.At/100, window-k.reserve(window))
 }
 
 // reserve returns the room that a server wants left for the reply.

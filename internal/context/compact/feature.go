@@ -81,7 +81,7 @@ func (k *Keeper) read(ctx context.Context, args readArgs) (string, error) {
 	if args.Offset > len(text) {
 		return "", fmt.Errorf("result %d has only %d bytes; give a smaller offset", args.ID, len(text))
 	}
-	longest := within(k.Recipe.Context.Window.Spill, k.State.Window()).Over
+	longest := within(k.Recipe.Context.Spill, k.State.Window()).Over
 	start := len(clip.Head(text, args.Offset))
 	end := start + min(cmp.Or(args.Limit, longest), longest, len(text)-start)
 	end = len(text) - len(clip.Tail(text, len(text)-end)) // A page ends with a whole character.

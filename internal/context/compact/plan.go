@@ -24,7 +24,7 @@ func (k *Keeper) plan(why trigger) plan {
 	if why != pressure {
 		whole = min(p.Window, p.Size)
 	}
-	keep := whole * min(k.Recipe.Context.Window.Compact.Keep, k.Recipe.Context.Window.Compact.At/2) / 100
+	keep := whole * min(k.Recipe.Context.Compact.Keep, k.Recipe.Context.Compact.At/2) / 100
 	unseen := k.unseen(p.Entries)
 	latest := latestCalls(p.Entries[:unseen])
 	k.divide(&p, min(p.recent(keep), latest))

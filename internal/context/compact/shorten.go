@@ -33,7 +33,7 @@ func (k *Keeper) spill(ctx context.Context) error {
 		})
 		window := k.State.Window()
 		limit := min(window, share(results, 2*window))
-		return k.shorten(ctx, shortener{event.Spilled, inBytes(k.Recipe.Context.Window.Spill, limit), k.Strategies.Spill}, results)
+		return k.shorten(ctx, shortener{event.Spilled, inBytes(k.Recipe.Context.Spill, limit), k.Strategies.Spill}, results)
 	})
 }
 
@@ -54,7 +54,7 @@ func (k *Keeper) squeeze(ctx context.Context) error {
 		kept := 1 - float64(over)/float64(max(p.scaled(sum(results, anything)), over))
 		limit := max(share(results, int(kept*float64(bytes))), shortestCut)
 		err := k.replace(func() (event.SurfaceReplace, error) {
-			return k.shorten(ctx, shortener{cause: event.Spilled, cut: inBytes(k.Recipe.Context.Window.Spill, limit)}, results)
+			return k.shorten(ctx, shortener{cause: event.Spilled, cut: inBytes(k.Recipe.Context.Spill, limit)}, results)
 		})
 		if err != nil || k.State.Generation() == p.Generation {
 			return err
@@ -89,7 +89,7 @@ func (k *Keeper) prune(ctx context.Context, why trigger) error {
 			old = old[:min(p.old, latestCalls(old[:k.unseen(old)]))]
 		}
 		results := slices.DeleteFunc(slices.Clone(old), func(e surface.Entry) bool { return !isResult(e) || e.Cause == event.Pruned })
-		return k.shorten(ctx, shortener{event.Pruned, inCharacters(k.Recipe.Context.Window.Prune, p.Window/2), k.Strategies.Prune}, results)
+		return k.shorten(ctx, shortener{event.Pruned, inCharacters(k.Recipe.Context.Prune, p.Window/2), k.Strategies.Prune}, results)
 	})
 }
 

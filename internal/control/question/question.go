@@ -15,20 +15,20 @@ import (
 	"github.com/bridle/bridle/internal/rule"
 )
 
-// Question and Answer are as package host describes them.
-type (
-	Question struct {
-		ID          string   `json:"id"`
-		Question    string   `json:"question" minLength:"1"`
-		Options     []string `json:"options,omitempty" maxItems:"20"`
-		MultiSelect bool     `json:"multi_select,omitempty"`
-	}
-	Answer struct {
-		ID       string
-		Selected []string
-		Text     string
-	}
-)
+// Question is as package host describes it.
+type Question struct {
+	ID          string   `json:"id"`
+	Question    string   `json:"question" minLength:"1"`
+	Options     []string `json:"options,omitempty" maxItems:"20"`
+	MultiSelect bool     `json:"multi_select,omitempty"`
+}
+
+// Answer answers the question with the same ID.
+type Answer struct {
+	ID       string
+	Selected []string
+	Text     string
+}
 
 // Person is whoever answers a session's questions.
 type Person struct {
