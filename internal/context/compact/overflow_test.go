@@ -94,7 +94,7 @@ func TestAStalePlanIsPlannedAgain(t *testing.T) {
 	rival := event.SurfaceReplace{Cause: event.Compacted, Hides: []int64{3, 4}, Summary: "rival"}
 	var plans []int
 	var settings recipe.Recipe
-	settings.Context.Window.Compact.At = 80
+	settings.Context.Compact.At = 80
 	keeper := compact.Keeper{
 		Parts: feature.Parts{Recipe: &settings, State: state, Log: log, Hooks: hook.NewChain(nil, log, state)},
 		Strategies: compact.Strategies{Summarise: func(_ context.Context, messages []event.Event) (string, error) {
