@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/base/mark"
 	"github.com/bridle/bridle/internal/context/memory"
@@ -54,7 +55,7 @@ func (h *Host) Memory(opts SessionOptions) (*Memory, error) {
 	if err != nil {
 		return nil, err
 	}
-	owner := h.runtime.Agent.Recipe.Memory.For(memory.Owner{Tenant: opts.Tenant, Principal: opts.Principal}, w.Root)
+	owner := h.runtime.Agent.Recipe.Memory.For(event.Owner{Tenant: opts.Tenant, Principal: opts.Principal}, w.Root)
 	return &Memory{own: memory.Memory{Database: h.runtime.Memory, Owner: owner}, by: memory.Actor{By: memory.Application}}, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/context/compact"
 	"github.com/bridle/bridle/internal/context/knowledge"
 	"github.com/bridle/bridle/internal/context/memory"
@@ -121,7 +122,7 @@ func (s *Session) skillSources() skill.Sources {
 // ownMemory is the one place that decides whose memory a session has.
 func (s *Session) ownMemory() memory.Memory {
 	start := s.State.Start()
-	owner := s.root().Recipe.Memory.For(memory.Owner{Tenant: start.Tenant, Principal: start.Principal}, start.Workspace)
+	owner := s.root().Recipe.Memory.For(event.Owner{Tenant: start.Tenant, Principal: start.Principal}, start.Workspace)
 	isolated := ""
 	for at := s; at != nil; at = at.parent {
 		if at.Recipe.Context.Isolated {
@@ -133,7 +134,7 @@ func (s *Session) ownMemory() memory.Memory {
 		}
 	}
 	if isolated != "" {
-		owner.Scope = memory.SessionScope + isolated
+		owner.Scope = recipe.SessionScope + isolated
 	}
 	return memory.Memory{Database: s.runtime.Memory, Owner: owner}
 }

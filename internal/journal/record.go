@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal/db/sqlrow"
+	"github.com/bridle/bridle/internal/text/plainjson"
 )
 
 // record is an event as it is stored.
@@ -30,15 +30,13 @@ func newRecord(session string, previous record, at time.Time, data event.Data) (
 	if s, ok := data.(event.SessionStart); ok && strings.Contains(s.Workspace+s.Tenant+s.Principal, "\x00") {
 		return record{}, errors.New("the name of a workspace, a tenant or a principal cannot hold a NUL")
 	}
-	var encoded bytes.Buffer
-	enc := json.NewEncoder(&encoded)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(data); err != nil {
+	encoded, err := plainjson.Marshal(data)
+	if err != nil {
 		return record{}, fmt.Errorf("encode %s event: %w", data.Type(), err)
 	}
 	r := record{
 		seq: previous.seq + 1, time: at.UnixMicro(), kind: data.Type(), blobs: event.Blobs(data),
-		data: bytes.ToValidUTF8(bytes.TrimSpace(encoded.Bytes()), []byte("\ufffd")),
+		data: bytes.ToValidUTF8(encoded, []byte("\ufffd")),
 	}
 	r.hash = r.sum(session, previous.hash)
 	return r, checkBlobs(r.blobs)

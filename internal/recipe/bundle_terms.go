@@ -14,6 +14,7 @@ import (
 
 	"github.com/bridle/bridle/internal/recipe/bundle"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/text/plainjson"
 	"github.com/bridle/bridle/internal/text/textfile"
 )
 
@@ -148,13 +149,11 @@ func asList(value any) (items []any, ok bool) {
 func (t terms) add(key string, value any) { t.lines[key] = key + " = " + jsonText(value) }
 
 func jsonText(value any) string {
-	var text strings.Builder
-	enc := json.NewEncoder(&text)
-	enc.SetEscapeHTML(false)
-	if enc.Encode(value) != nil {
+	text, err := plainjson.Marshal(value)
+	if err != nil {
 		return fmt.Sprint(value)
 	}
-	return strings.TrimSpace(text.String())
+	return string(text)
 }
 
 // class says which changes of a term can loosen.

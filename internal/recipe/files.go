@@ -17,6 +17,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/recipe/bundle"
 	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
@@ -138,13 +139,6 @@ func (l location) stat() (fs.FileInfo, error) {
 	return os.Stat(l.path)
 }
 
-func withoutPath(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
-	}
-	return err
-}
-
 // reader reads each path once, so that the bytes whose digest was checked are
 // the bytes that are used.
 type reader struct {
@@ -170,7 +164,7 @@ func (r *reader) read(l location, kind Kind) (*content, error) {
 		}
 		data, err := l.read(maxSize[kind])
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the %s %s: %w", kind, l.name, withoutPath(err))
+			return nil, fmt.Errorf("cannot read the %s %s: %w", kind, l.name, wholefile.WithoutPath(err))
 		}
 		c = content{id: l.identity(), data: data, sha256: l.digest(data)}
 		r.files[key] = c

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
@@ -27,7 +28,7 @@ var errPackageChanged = errors.New("it has changed")
 func (k Knowledge) Check() error {
 	f, _, err := k.file.open()
 	if err != nil {
-		return withoutPath(err)
+		return wholefile.WithoutPath(err)
 	}
 	defer f.Close()
 	want, buffer := k.Bytes(), make([]byte, 128<<10)
@@ -40,7 +41,7 @@ func (k Knowledge) Check() error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return withoutPath(err)
+			return wholefile.WithoutPath(err)
 		}
 		want = rest
 	}

@@ -161,6 +161,7 @@ func TestMistakes(t *testing.T) {
 		wasm + wasm + "mode = 'audit'":                                  `harness.toml:3: there is already a guest "g", at harness.toml:1`,
 		wasm + "name = 'a__b'":                                          "cannot name a guest",
 		wasm + "name = 'bridle'":                                        `"bridle" is kept for what Bridle itself tells the model`,
+		wasm + "name = 'Bridle'":                                        `"Bridle" is kept for what Bridle itself tells the model`,
 		wasm + "name = 'goal'":                                          `"goal" is kept for what Bridle itself tells the model`,
 		wasm + "name = 'mcp'":                                           "kept for the tools of MCP servers",
 		wasm + "sha256 = ''":                                            "harness.toml:3: g.wasm is not the file that the recipe pins: its sha256 is " + sum("wasm"),

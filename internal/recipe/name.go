@@ -53,7 +53,7 @@ func CheckGuestName(name string) error {
 		return fmt.Errorf("%q cannot name a guest, as it becomes part of its tools' names; %s", name, nameAdvice)
 	case name == "mcp":
 		return errors.New(`"mcp" is kept for the tools of MCP servers; give the guest another name`)
-	case name == "bridle", name == "goal":
+	case strings.EqualFold(name, "bridle"), strings.EqualFold(name, "goal"):
 		return fmt.Errorf("%q is kept for what Bridle itself tells the model; give the guest another name", name)
 	}
 	return nil

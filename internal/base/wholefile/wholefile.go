@@ -93,3 +93,11 @@ func swap(path string, fill func(*os.File) error) error {
 	}
 	return os.Rename(f.Name(), path)
 }
+
+// WithoutPath returns only the cause of a file's error, for a message that names the file itself.
+func WithoutPath(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}

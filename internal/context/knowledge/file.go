@@ -24,18 +24,11 @@ const Extension = ".bridle"
 // Digest returns the SHA-256 of a file, in hex.
 func Digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-func withoutPath(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
-	}
-	return err
-}
-
 // Read reads a package from the disk.
 func Read(path string) (*knowledgefile.Package, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // opening a pipe must not wait
 	if err != nil {
-		return nil, withoutPath(err)
+		return nil, wholefile.WithoutPath(err)
 	}
 	defer f.Close()
 	info, err := f.Stat()
@@ -44,7 +37,7 @@ func Read(path string) (*knowledgefile.Package, error) {
 	}
 	data := make([]byte, min(info.Size(), knowledgefile.MaxSize+1))
 	if _, err := io.ReadFull(f, data); err != nil {
-		return nil, withoutPath(err)
+		return nil, wholefile.WithoutPath(err)
 	}
 	return knowledgefile.Parse(data, Digest(data))
 }

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/recipe/knowledgefile"
 	"github.com/bridle/bridle/internal/text/textfile"
 	"github.com/bridle/bridle/internal/workspace"
@@ -43,7 +44,7 @@ func Pack(ctx context.Context, dir, id, version string) (*knowledgefile.Package,
 		return nil, nil, err
 	}
 	if info, err := os.Stat(dir); err != nil {
-		return nil, nil, fmt.Errorf("cannot pack %s: %w", dir, withoutPath(err))
+		return nil, nil, fmt.Errorf("cannot pack %s: %w", dir, wholefile.WithoutPath(err))
 	} else if !info.IsDir() {
 		return nil, nil, fmt.Errorf("%s is not a folder; name the folder that holds the documents", dir)
 	}
@@ -223,5 +224,5 @@ func (w *walk) skip(path, reason string) { w.remarks = append(w.remarks, Remark{
 
 // unreadable is an error, not a remark, or the package would depend on who packs it.
 func unreadable(path string, err error) error {
-	return fmt.Errorf("%s: %w; make it readable, or name it in a .gitignore", cmp.Or(path, "."), withoutPath(err))
+	return fmt.Errorf("%s: %w; make it readable, or name it in a .gitignore", cmp.Or(path, "."), wholefile.WithoutPath(err))
 }

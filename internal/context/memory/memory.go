@@ -19,7 +19,6 @@ import (
 	"github.com/bridle/bridle/host/event"
 
 	"github.com/bridle/bridle/internal/confine/process"
-	"github.com/bridle/bridle/internal/recipe"
 )
 
 const (
@@ -28,8 +27,6 @@ const (
 	// MaxCandidates is how many candidates may wait before the model and the
 	// guests can propose no more.
 	MaxCandidates = 100
-	// SessionScope starts the scope of an isolated session, and its ID follows.
-	SessionScope = recipe.SessionScope
 )
 
 // Errors that callers tell apart.
@@ -39,9 +36,6 @@ var (
 	ErrState    = errors.New("the memory is")
 	ErrInvalid  = errors.New("cannot keep")
 )
-
-// Owner says whose a record is.
-type Owner = event.Owner
 
 // ownerKey leads the primary key of every table.
 func ownerKey(o event.Owner) string {

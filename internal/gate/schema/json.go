@@ -101,11 +101,3 @@ func nesting(raw []byte) (deepest int) {
 		}
 	}
 }
-
-func marshal(value any) (json.RawMessage, error) {
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(value)
-	return bytes.TrimSpace(out.Bytes()), err
-}

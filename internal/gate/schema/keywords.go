@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/bridle/bridle/internal/text/plainjson"
 	"github.com/bridle/bridle/internal/text/suggest"
 )
 
@@ -73,7 +74,7 @@ func (c *checker) checkValue(n *node, value any) *problem {
 
 func asJSON(value any) later {
 	return func() string {
-		text, _ := marshal(value) // it came from JSON
+		text, _ := plainjson.Marshal(value) // it came from JSON
 		return string(text)
 	}
 }

@@ -22,6 +22,8 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/bridle/bridle/internal/text/plainjson"
 )
 
 const (
@@ -105,7 +107,7 @@ func (s *Schema) Canonical(raw []byte) (json.RawMessage, error) {
 			break
 		}
 	}
-	return marshal(value)
+	return plainjson.Marshal(value)
 }
 
 // link checks every type, finds the target of every reference, and compiles
@@ -239,7 +241,7 @@ func complete(raw json.RawMessage) (json.RawMessage, error) {
 	}
 	fill(root)
 	if changed {
-		return marshal(root)
+		return plainjson.Marshal(root)
 	}
 	var compact bytes.Buffer
 	err := json.Compact(&compact, raw)

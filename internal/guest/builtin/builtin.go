@@ -9,8 +9,6 @@ package builtin
 
 import (
 	_ "embed"
-
-	"github.com/bridle/bridle/internal/recipe"
 )
 
 //go:generate go run ./build
@@ -22,9 +20,6 @@ var (
 	//go:embed javascript.wasm.zst
 	javaScriptZstd []byte
 )
-
-// Names returns the names of the guests in [Module], sorted.
-func Names() []string { return recipe.BuiltinGuests() }
 
 // Module returns the module that holds every first-party guest. The "builtin"
 // field of its init message selects one. Callers share the bytes, and must not

@@ -13,6 +13,7 @@ import (
 	"github.com/bridle/bridle/guests/sdk"
 	"github.com/bridle/bridle/guests/sdk/sdktest"
 	"github.com/bridle/bridle/internal/guest/builtin"
+	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/testkit/testguest"
 	"github.com/bridle/bridle/sandbox"
 )
@@ -68,13 +69,13 @@ func encode[T any](value T) string {
 }
 
 func TestNamesAreThoseOfTheModule(t *testing.T) {
-	for _, name := range builtin.Names() {
+	for _, name := range recipe.BuiltinGuests() {
 		if _, failure := loadBuiltin(t, name); failure != "" {
 			t.Errorf("%s: %s", name, failure)
 		}
 	}
 	_, failure := loadBuiltin(t, "secret")
-	if want := `this module has no guest "secret"; it has ` + strings.Join(builtin.Names(), ", "); failure != want {
+	if want := `this module has no guest "secret"; it has ` + strings.Join(recipe.BuiltinGuests(), ", "); failure != want {
 		t.Errorf("got %q, want %q", failure, want)
 	}
 }

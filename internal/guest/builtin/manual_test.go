@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/guest/builtin"
+	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/testkit/hosttest"
 )
 
@@ -20,7 +20,7 @@ func TestTheManualHasARecipeThatGrantsEachGuestItsNeeds(t *testing.T) {
 			t.Errorf("%s\ngives the warnings %q", snippet[1], warnings)
 		}
 	}
-	for _, name := range builtin.Names() {
+	for _, name := range recipe.BuiltinGuests() {
 		if !strings.Contains(string(manual), `source = "builtin:`+name+`"`) {
 			t.Errorf("no recipe has builtin:%s", name)
 		}

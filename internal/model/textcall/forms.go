@@ -12,6 +12,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/text/plainjson"
 )
 
 // The known forms:
@@ -200,20 +201,11 @@ func readParameters(text string, schema toolSchema) (arguments json.RawMessage, 
 		}
 		values[name] = json.RawMessage(value)
 		if schema.wantsText(name) || !json.Valid(values[name]) {
-			values[name] = marshal(value)
+			values[name] = plainjson.Must(value)
 		}
 		rest = rest[len(match[0])-len(next):]
 	}
-	return marshal(values), rest, nil
-}
-
-// marshal leaves < and > as they are, for people and hooks to read.
-func marshal[T string | map[string]json.RawMessage](value T) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // Strings and valid JSON cannot fail.
-	return bytes.TrimSpace(out.Bytes())
+	return plainjson.Must(values), rest, nil
 }
 
 // toolSchema is as much of a tool's schema as says which arguments are text.

@@ -1,8 +1,6 @@
 package render
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -10,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/text/plainjson"
 )
 
 // isControl reports whether a terminal does something with r other than show it.
@@ -80,13 +79,11 @@ func (s *Stream) End() string {
 // JSON writes a value as one line. It decodes to the same value, and holds no
 // character that a terminal acts on.
 func JSON[T any](w io.Writer, value T) error {
-	var encoded bytes.Buffer
-	enc := json.NewEncoder(&encoded)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(value); err != nil {
+	encoded, err := plainjson.Marshal(value)
+	if err != nil {
 		return err
 	}
-	_, err := io.WriteString(w, Escape(encoded.String(), func(r rune) bool { return isControl(r) && r != '\n' }))
+	_, err = io.WriteString(w, Escape(string(encoded), isControl)+"\n")
 	return err
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+
+	"github.com/bridle/bridle/internal/text/plainjson"
 )
 
 // The agents' events.
@@ -72,15 +74,6 @@ func decode[T any](data []byte, into *T) error {
 	return d.Decode(into)
 }
 
-// encode is for values that were decoded from JSON, or hold only strings.
-func encode(value object) []byte {
-	var b bytes.Buffer
-	e := json.NewEncoder(&b)
-	e.SetEscapeHTML(false)
-	_ = e.Encode(value) // such values always encode
-	return bytes.TrimSpace(b.Bytes())
-}
-
 // Answer is the reply to an event. The zero value is no objection.
 type Answer struct {
 	// Block, unless it is empty, goes to standard error, with status 2.
@@ -91,11 +84,13 @@ type Answer struct {
 
 func specific(event string, fields object) []byte {
 	fields["hookEventName"] = event
-	return encode(object{"hookSpecificOutput": fields})
+	return plainjson.Must(object{"hookSpecificOutput": fields})
 }
 
 // tell shows the user a message, and blocks nothing.
-func tell(message string) Answer { return Answer{Output: encode(object{"systemMessage": message})} }
+func tell(message string) Answer {
+	return Answer{Output: plainjson.Must(object{"systemMessage": message})}
+}
 
 // Failure answers an input that Bridle could not judge. That blocks, but for the
 // end of a turn that has been refused once already: the model cannot mend the

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/bridle/bridle/internal/text/plainjson"
 )
 
 // Agent is another agent, and what its hooks can do.
@@ -84,6 +86,6 @@ func (a *Agent) Install(command []string, timeout time.Duration) ([]byte, error)
 		hooks[name] = []object{{"hooks": []object{entry}}}
 	}
 	var text bytes.Buffer
-	err := json.Indent(&text, encode(object{"hooks": hooks}), "", "  ")
+	err := json.Indent(&text, plainjson.Must(object{"hooks": hooks}), "", "  ")
 	return append(text.Bytes(), '\n'), err
 }

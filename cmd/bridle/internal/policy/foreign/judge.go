@@ -15,6 +15,7 @@ import (
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/text/plainjson"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -124,7 +125,7 @@ func (s *session) call(ctx context.Context, e *Event) (Answer, error) {
 	var asks []string
 	output := object{}
 	for i, c := range calls {
-		part := gate.Call{ID: id, Tool: c.tool, Args: encode(c.args)}
+		part := gate.Call{ID: id, Tool: c.tool, Args: plainjson.Must(c.args)}
 		if i > 0 {
 			part.ID = fmt.Sprintf("%s.%d", id, i+1)
 		}
@@ -177,7 +178,7 @@ func (s *session) result(ctx context.Context, e *Event) (Answer, error) {
 	if failed {
 		text = e.Error
 	}
-	out, err := s.Finish(ctx, gate.Call{Tool: first.tool, Args: encode(first.args)}, d, abi.ToolResult{Content: text, IsError: failed})
+	out, err := s.Finish(ctx, gate.Call{Tool: first.tool, Args: plainjson.Must(first.args)}, d, abi.ToolResult{Content: text, IsError: failed})
 	if err != nil {
 		return Answer{}, err
 	}
