@@ -15,6 +15,7 @@ import (
 	"github.com/bridle/bridle/internal/control/plan"
 	"github.com/bridle/bridle/internal/control/settings"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/journal/surface"
 )
 
 // Session is one conversation, and its journal. Only one process at a time can
@@ -89,7 +90,7 @@ func (s *Session) Err() error { return s.inner.Log.Append() }
 // the text is on the disk, and fails with [ErrIdle] if no turn is running. The
 // text meets pre_prompt, which can fail it with [ErrBlocked].
 func (s *Session) Steer(ctx context.Context, text string) error {
-	return s.queue(ctx, event.Source{Kind: event.FromPerson}, text)
+	return s.queue(ctx, surface.Source{Kind: surface.FromPerson}, text)
 }
 
 // Inject gives the model context from the named source, at its next step. It
@@ -99,10 +100,10 @@ func (s *Session) Inject(ctx context.Context, source, text string) error {
 	if source == "" {
 		return errors.New("injected context needs a source")
 	}
-	return s.queue(ctx, event.Source{Kind: event.FromApplication, Name: source}, text)
+	return s.queue(ctx, surface.Source{Kind: surface.FromApplication, Name: source}, text)
 }
 
-func (s *Session) queue(ctx context.Context, source event.Source, text string) error {
+func (s *Session) queue(ctx context.Context, source surface.Source, text string) error {
 	return s.inner.Do(ctx, func(ctx context.Context) error { return s.inner.Loop.Queue(ctx, source, text) })
 }
 
@@ -182,7 +183,7 @@ func (s *Session) SetPlanning(ctx context.Context, on bool) error {
 	return s.inner.Do(ctx, func(ctx context.Context) error { return plan.Set(ctx, s.inner.Parts, on) })
 }
 
-// RecordFeedback journals a person's remark on the session, for good. It has at
+// RecordFeedback journals a person's remark on the session. It has at
 // most 64 KiB. The model never sees it.
 func (s *Session) RecordFeedback(ctx context.Context, text string) error {
 	if ctx.Err() != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/gate/hook"
+	"github.com/bridle/bridle/internal/journal/surface"
 )
 
 const (
@@ -177,7 +178,7 @@ func (p *pending) close(ctx context.Context) (hook.Outcome, error) {
 	before, after := p.hookEvent(abi.PreToolResult), p.hookEvent(abi.PostToolUse)
 	before.IsError, after.IsError = p.result.IsError, p.result.IsError
 	out, err := p.Hooks.Admit(ctx, hook.Content{
-		Source: event.Source{Kind: event.FromTool, Name: p.call.Tool},
+		Source: surface.Source{Kind: surface.FromTool, Name: p.call.Tool},
 		Text:   p.result.Content,
 		Blobs:  p.result.Blobs,
 		Call:   &hook.Call{Event: before, Result: p.applyOutcome},

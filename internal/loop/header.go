@@ -134,7 +134,7 @@ func (s *Screen) text(ctx context.Context, source, text string) (string, error) 
 	if screened, ok := s.screened[key]; ok || text == "" {
 		return screened, nil
 	}
-	out, err := s.Hooks.Screen(ctx, event.Source{Kind: event.FromFeature, Name: source}, text)
+	out, err := s.Hooks.Screen(ctx, surface.Source{Kind: surface.FromFeature, Name: source}, text)
 	if err != nil {
 		return "", err
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/bridle/bridle/internal/gate/budget"
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/loop/feature"
 )
 
@@ -233,7 +234,7 @@ func tellModel(reason event.Reason) []event.Data {
 
 // Queue accepts input for the next step, and returns once it is on the disk. A
 // person's fails with [ErrIdle] unless a turn will take it.
-func (l *Loop) Queue(ctx context.Context, source event.Source, text string) error {
+func (l *Loop) Queue(ctx context.Context, source surface.Source, text string) error {
 	if err := feature.CheckInput("text", text); err != nil {
 		return err
 	}
@@ -241,7 +242,7 @@ func (l *Loop) Queue(ctx context.Context, source event.Source, text string) erro
 	if err != nil {
 		return err
 	}
-	if source.Kind == event.FromPerson {
+	if source.Kind == surface.FromPerson {
 		err = out.Err("prompt")
 	} else {
 		err = out.Err("context")

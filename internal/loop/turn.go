@@ -8,6 +8,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/gate/hook"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/model/textcall"
@@ -173,7 +174,7 @@ func (t *turn) mayEnd(ctx context.Context, answer string) (bool, error) {
 // takePrompt puts the prompt on the surface, after the input that came before it.
 func (t *turn) takePrompt(ctx context.Context, prompt string) error {
 	content := hook.Content{Text: prompt, Earlier: t.earlier}
-	content.Source, _ = t.State.Start().SourceOf(event.UserMessage{})
+	content.Source, _ = surface.SourceOf(t.State.Start(), event.UserMessage{})
 	out, err := t.Hooks.Admit(ctx, content)
 	return cmp.Or(err, out.Err("prompt"))
 }

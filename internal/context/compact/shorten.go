@@ -120,7 +120,7 @@ func (k *Keeper) shortened(ctx context.Context, how shortener, entry surface.Ent
 		if err == nil && len(content) >= len(result.Content) {
 			return result.Content, nil
 		} else if err == nil {
-			out, err := k.Hooks.Screen(ctx, event.Source{Kind: event.FromFeature, Name: string(how.cause)}, content)
+			out, err := k.Hooks.Screen(ctx, surface.Source{Kind: surface.FromFeature, Name: string(how.cause)}, content)
 			if err != nil || out.Block == nil {
 				return out.Text, err
 			}
@@ -149,7 +149,7 @@ func (k *Keeper) notify(ctx context.Context, text string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	out, err := k.Hooks.Screen(ctx, event.Source{Kind: event.FromFeature, Name: "compact"}, text)
+	out, err := k.Hooks.Screen(ctx, surface.Source{Kind: surface.FromFeature, Name: "compact"}, text)
 	if err != nil {
 		return err
 	}

@@ -97,7 +97,7 @@ func (k *Keeper) write(ctx context.Context, p *plan, why trigger) (string, error
 
 // accept returns a summary as the model is to read it, if it is fit for that.
 func (k *Keeper) accept(ctx context.Context, p plan, summary string) (string, error) {
-	out, err := k.Hooks.Screen(ctx, event.Source{Kind: event.FromFeature, Name: "summary"}, summary)
+	out, err := k.Hooks.Screen(ctx, surface.Source{Kind: surface.FromFeature, Name: "summary"}, summary)
 	if err != nil {
 		return "", err
 	} else if out.Block != nil {

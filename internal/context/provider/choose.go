@@ -50,7 +50,7 @@ func choose(sources []*source, limits recipe.Providers, v *view, screen screener
 		kept = append(kept, s.withdraw(v)...)
 	}
 	for _, c := range rank(sources) {
-		m, ok, err := c.source.admit(*c.item, v, screen)
+		m, ok, err := c.source.consider(*c.item, v, screen)
 		if err != nil {
 			return nil, err
 		}
@@ -103,9 +103,9 @@ func (s *source) withdraw(v *view) (messages []event.Data) {
 	return messages
 }
 
-// admit returns the message for an item, if it is to be kept. The hooks see the
+// consider returns the message for an item, if it is to be kept. The hooks see the
 // whole text, since a cut could split a secret, and the quotas what they leave.
-func (s *source) admit(item abi.Item, v *view, screen screener) (m event.ContextMessage, ok bool, err error) {
+func (s *source) consider(item abi.Item, v *view, screen screener) (m event.ContextMessage, ok bool, err error) {
 	if s.misses >= maxMisses || s.quotas.full() {
 		// Most of a flood ends here, so its text is not even read.
 		if !v.shows(event.ContextMessage{Source: s.name, ID: item.ID, Text: item.Text}) {

@@ -15,6 +15,7 @@ import (
 	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/recipe"
 )
@@ -211,9 +212,9 @@ func (p *pipeline) fail(ctx context.Context, r *reply) error {
 
 // screen returns text as the hooks leave it, or "" if they withhold it.
 func (p *pipeline) screen(ctx context.Context, source, text string) (string, error) {
-	from := event.Source{Kind: event.FromGuest, Name: source}
+	from := surface.Source{Kind: surface.FromGuest, Name: source}
 	if strings.HasPrefix(source, feature.SourcePrefix) {
-		from.Kind = event.FromFeature
+		from.Kind = surface.FromFeature
 	}
 	out, err := p.Hooks.Screen(ctx, from, text)
 	return out.Text, err

@@ -8,6 +8,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
@@ -74,7 +75,7 @@ func (s *session) close() error {
 
 // screen takes a text through the hooks before it is sent for embedding.
 func (s *session) screen(ctx context.Context, text string) (string, error) {
-	out, err := s.Hooks.Screen(ctx, event.Source{Kind: event.FromFeature, Name: feature.SourcePrefix + "embeddings"}, text)
+	out, err := s.Hooks.Screen(ctx, surface.Source{Kind: surface.FromFeature, Name: feature.SourcePrefix + "embeddings"}, text)
 	if out.Block != nil && out.Block.Failed { // so that the text is tried again
 		return "", fmt.Errorf("hook %s failed", out.Block.Name)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/text/suggest"
@@ -78,7 +79,7 @@ func (s *shelf) load(ctx context.Context, name string) (string, error) {
 	if skill.Dir != "" {
 		skill.Body = "This skill's other files are in " + skill.Dir + ".\n\n" + strings.ReplaceAll(skill.Body, "${CLAUDE_SKILL_DIR}", skill.Dir)
 	}
-	out, err := s.Hooks.Screen(ctx, event.Source{Kind: event.FromFeature, Name: toolName + ":" + name}, skill.Body)
+	out, err := s.Hooks.Screen(ctx, surface.Source{Kind: surface.FromFeature, Name: toolName + ":" + name}, skill.Body)
 	if err := cmp.Or(err, out.Err("skill")); err != nil {
 		return "", err
 	}

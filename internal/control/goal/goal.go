@@ -11,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/rule"
 )
@@ -52,7 +53,7 @@ func Set(ctx context.Context, p feature.Parts, text string) error {
 	if err := feature.CheckInput("goal", text); err != nil {
 		return err
 	}
-	out, err := p.Hooks.Screen(ctx, event.Source{Kind: event.FromPerson}, text)
+	out, err := p.Hooks.Screen(ctx, surface.Source{Kind: surface.FromPerson}, text)
 	if err := cmp.Or(err, out.Err("prompt")); err != nil {
 		return err
 	}

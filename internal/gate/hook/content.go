@@ -9,11 +9,12 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/journal/surface"
 )
 
 // Content is something for the model, or another caller, to read.
 type Content struct {
-	Source event.Source
+	Source surface.Source
 	// ID names a piece of context, which replaces an earlier one with the same
 	// source and ID. It meets no hook: screen an ID that somebody else chose.
 	ID   string
@@ -46,13 +47,13 @@ func (c *Chain) Admit(ctx context.Context, content Content) (Outcome, error) {
 	}
 	var message event.Data
 	switch kind := content.Source.Kind; {
-	case kind == event.FromTool && content.Call != nil:
+	case kind == surface.FromTool && content.Call != nil:
 		message = content.Call.Result(out, err)
 	case err != nil || out.Block != nil:
 		return out, err
 	case len(content.Blobs) > 0:
 		return Outcome{}, fmt.Errorf("content from a source of kind %q can only be text", kind)
-	case kind == event.FromPerson || kind == event.FromParent:
+	case kind == surface.FromPerson || kind == surface.FromParent:
 		message = event.UserMessage{Text: out.Text}
 	default:
 		message = event.ContextMessage{Source: content.Source.Name, ID: content.ID, Text: out.Text}
@@ -63,7 +64,7 @@ func (c *Chain) Admit(ctx context.Context, content Content) (Outcome, error) {
 
 // Screen is the first half of [Chain.Admit], for a caller that journals the text
 // in an event of its own, such as a queued steer, a goal or a summary.
-func (c *Chain) Screen(ctx context.Context, source event.Source, text string) (Outcome, error) {
+func (c *Chain) Screen(ctx context.Context, source surface.Source, text string) (Outcome, error) {
 	return c.screen(ctx, Content{Source: source, Text: text})
 }
 
@@ -72,19 +73,19 @@ func (c *Chain) Screen(ctx context.Context, source event.Source, text string) (O
 func (c *Chain) screen(ctx context.Context, content Content) (Outcome, error) {
 	source := content.Source
 	switch source.Kind {
-	case event.FromPerson, event.FromParent:
+	case surface.FromPerson, surface.FromParent:
 		return c.Fire(ctx, abi.Hook{Event: abi.PrePrompt, Text: content.Text})
-	case event.FromTool:
+	case surface.FromTool:
 		if content.Call != nil {
 			ev := content.Call.Event
 			ev.Event, ev.Text = abi.PreToolResult, content.Text
 			return c.Fire(ctx, ev)
 		}
-	case event.FromGuest, event.FromApplication, event.FromFeature:
+	case surface.FromGuest, surface.FromApplication, surface.FromFeature:
 		if source.Name != "" {
 			return c.Fire(ctx, abi.Hook{Event: abi.PreContext, Source: source.Name, Text: content.Text})
 		}
-	case event.FromBridle:
+	case surface.FromBridle:
 		if source.Name != "" {
 			return Outcome{Text: content.Text}, nil
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/journal/surface"
 )
 
 // chainOf returns a chain, and what it journals apart from the hooks' decisions.
@@ -39,18 +40,18 @@ var anyCall = &Call{Result: func(out Outcome, _ error) event.ToolResult {
 func TestTheSourceDecidesTheHookEventAndTheMessage(t *testing.T) {
 	label := onContent("label", 0, func(ev abi.Hook) abi.Decision { return abi.RewriteText(string(ev.Event) + " " + ev.Source) })
 	screened := event.ContextMessage{Source: "n", Text: "pre_context n"}
-	for kind, want := range map[event.SourceKind]event.Data{
-		event.FromPerson:      event.UserMessage{Text: "pre_prompt "},
-		event.FromParent:      event.UserMessage{Text: "pre_prompt "},
-		event.FromTool:        event.ToolResult{Content: "pre_tool_result "},
-		event.FromGuest:       screened,
-		event.FromApplication: screened,
-		event.FromFeature:     screened,
-		event.FromBridle:      event.ContextMessage{Source: "n", Text: "as it was"},
+	for kind, want := range map[surface.SourceKind]event.Data{
+		surface.FromPerson:      event.UserMessage{Text: "pre_prompt "},
+		surface.FromParent:      event.UserMessage{Text: "pre_prompt "},
+		surface.FromTool:        event.ToolResult{Content: "pre_tool_result "},
+		surface.FromGuest:       screened,
+		surface.FromApplication: screened,
+		surface.FromFeature:     screened,
+		surface.FromBridle:      event.ContextMessage{Source: "n", Text: "as it was"},
 	} {
 		chain, journaled := chainOf(label)
-		content := Content{Source: event.Source{Kind: kind, Name: "n"}, Text: "as it was", Earlier: []event.Data{event.Notice{}}}
-		if kind == event.FromTool {
+		content := Content{Source: surface.Source{Kind: kind, Name: "n"}, Text: "as it was", Earlier: []event.Data{event.Notice{}}}
+		if kind == surface.FromTool {
 			content.Call = anyCall
 		}
 		if _, err := chain.Admit(t.Context(), content); err != nil || !reflect.DeepEqual(*journaled, []event.Data{event.Notice{}, want}) {
@@ -62,11 +63,11 @@ func TestTheSourceDecidesTheHookEventAndTheMessage(t *testing.T) {
 func TestContentThatIsNotWellFormedGoesNowhere(t *testing.T) {
 	for _, content := range []Content{
 		{},
-		{Source: event.Source{Kind: "later", Name: "n"}},
-		{Source: event.Source{Kind: event.FromGuest}},
-		{Source: event.Source{Kind: event.FromBridle}},
-		{Source: event.Source{Kind: event.FromTool, Name: "n"}},
-		{Source: event.Source{Kind: event.FromPerson}, Blobs: []event.Blob{{}}},
+		{Source: surface.Source{Kind: "later", Name: "n"}},
+		{Source: surface.Source{Kind: surface.FromGuest}},
+		{Source: surface.Source{Kind: surface.FromBridle}},
+		{Source: surface.Source{Kind: surface.FromTool, Name: "n"}},
+		{Source: surface.Source{Kind: surface.FromPerson}, Blobs: []event.Blob{{}}},
 	} {
 		chain, journaled := chainOf()
 		content.Text = "text"
@@ -79,9 +80,9 @@ func TestContentThatIsNotWellFormedGoesNowhere(t *testing.T) {
 func TestABlockLeavesOnlyTheEventThatClosesACall(t *testing.T) {
 	chain, journaled := chainOf(onContent("no", 0, func(abi.Hook) abi.Decision { return abi.Block("") }))
 	for _, content := range []Content{
-		{Source: event.Source{Kind: event.FromPerson}, Text: "text", Earlier: []event.Data{event.Notice{}}},
-		{Source: event.Source{Kind: event.FromGuest, Name: "n"}, Text: "text"},
-		{Source: event.Source{Kind: event.FromTool}, Call: anyCall, Blobs: []event.Blob{event.NewBlob("image/png", nil)}},
+		{Source: surface.Source{Kind: surface.FromPerson}, Text: "text", Earlier: []event.Data{event.Notice{}}},
+		{Source: surface.Source{Kind: surface.FromGuest, Name: "n"}, Text: "text"},
+		{Source: surface.Source{Kind: surface.FromTool}, Call: anyCall, Blobs: []event.Blob{event.NewBlob("image/png", nil)}},
 	} {
 		if out, err := chain.Admit(t.Context(), content); err != nil || out.Block == nil {
 			t.Errorf("%+v gives %+v, %v", content, out, err)
@@ -102,7 +103,7 @@ func TestHigherRanksSeeARewriteAgainAndTheHighestLast(t *testing.T) {
 	}
 	chain, _ := chainOf(noting("policy", 3, abi.Continue()), noting("secrets", 1, abi.Continue()),
 		noting("peer", 0, abi.Continue()), noting("rewriter", 0, abi.RewriteText("new")))
-	out, err := chain.Screen(t.Context(), event.Source{Kind: event.FromPerson}, "old")
+	out, err := chain.Screen(t.Context(), surface.Source{Kind: surface.FromPerson}, "old")
 	if err != nil || out.Text != "new" || !slices.Equal(order, []string{"policy", "secrets", "peer", "rewriter", "secrets", "policy"}) {
 		t.Errorf("got %q, %v, by way of %v", out.Text, err, order)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
@@ -63,7 +64,7 @@ func (p Parts) Change(ctx context.Context, ev abi.Hook, change event.Data) error
 
 // Tell puts Bridle's own words on the surface, under the name of a source.
 func (p Parts) Tell(ctx context.Context, source, text string) error {
-	_, err := p.Hooks.Admit(ctx, hook.Content{Source: event.Source{Kind: event.FromBridle, Name: source}, Text: text})
+	_, err := p.Hooks.Admit(ctx, hook.Content{Source: surface.Source{Kind: surface.FromBridle, Name: source}, Text: text})
 	return err
 }
 

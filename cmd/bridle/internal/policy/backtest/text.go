@@ -10,6 +10,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/gate/hook"
+	"github.com/bridle/bridle/internal/journal/surface"
 )
 
 // The journal has each text only as the hooks left it. So a backtest can show that
@@ -23,24 +24,24 @@ type subject struct {
 
 // input returns the source and the text of an event that met the hooks on its way
 // to the model. Queued input met them as it was queued.
-func (s *session) input(data event.Data) (source event.Source, text string, ok bool) {
+func (s *session) input(data event.Data) (source surface.Source, text string, ok bool) {
 	switch data := data.(type) {
 	case event.InputQueued:
 		if data.Source != "" {
-			return event.Source{Kind: event.FromApplication, Name: data.Source}, data.Text, true
+			return surface.Source{Kind: surface.FromApplication, Name: data.Source}, data.Text, true
 		}
-		return event.Source{Kind: event.FromPerson}, data.Text, true
+		return surface.Source{Kind: surface.FromPerson}, data.Text, true
 	case event.GoalSet:
-		return event.Source{Kind: event.FromPerson}, data.Text, true
+		return surface.Source{Kind: surface.FromPerson}, data.Text, true
 	case event.SkillLoad:
-		return event.Source{Kind: event.FromFeature, Name: skillPrefix + data.Name}, data.Text, true
+		return surface.Source{Kind: surface.FromFeature, Name: skillPrefix + data.Name}, data.Text, true
 	case event.UserMessage:
-		source, _ = s.start.SourceOf(data)
+		source, _ = surface.SourceOf(s.start, data)
 		return source, data.Text, data.Queued == 0
 	case event.ContextMessage:
-		source, _ = s.start.SourceOf(data)
+		source, _ = surface.SourceOf(s.start, data)
 		repeated := data.Queued != 0 || strings.HasPrefix(data.Source, skillPrefix)
-		return source, data.Text, !repeated && source.Kind != event.FromBridle && source.Name != ""
+		return source, data.Text, !repeated && source.Kind != surface.FromBridle && source.Name != ""
 	}
 	return source, "", false
 }

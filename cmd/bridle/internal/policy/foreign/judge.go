@@ -15,6 +15,7 @@ import (
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/surface"
 	"github.com/bridle/bridle/internal/text/plainjson"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -69,7 +70,7 @@ func (s *session) prompt(ctx context.Context, text string) (Answer, error) {
 	if err := s.BeginTurn(); err != nil {
 		return Answer{}, err
 	}
-	out, err := s.Screen(ctx, event.Source{Kind: event.FromPerson}, text)
+	out, err := s.Screen(ctx, surface.Source{Kind: surface.FromPerson}, text)
 	var reason string
 	switch {
 	case err != nil:
