@@ -1,7 +1,7 @@
 // The guest that runs the scripts of the program tool. The host resets it after
 // every call, so no script sees anything of another.
 
-/// <reference path="../../guests/sdk/js/bridle.d.ts" />
+/// <reference path="../../../guests/sdk/js/bridle.d.ts" />
 
 /** @typedef {{ content: string, is_error: boolean }} Result */
 /** @typedef {{ tool(name: string, args?: object): Promise<Result> }} Context */
