@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -46,7 +47,7 @@ func TestABlobIsStoredWithItsEventAndOnlyOnce(t *testing.T) {
 		}})
 		must(t, err)
 		must(t, l.Sync(event.SessionStart{}, showing(picture, picture, empty)))
-		must(t, errors.Join(l.Sync(showing(picture)), l.Close(), other.VerifyBlobs(t.Context(), l.ID())))
+		must(t, errors.Join(l.Sync(showing(picture)), l.Close(), Replay(t.Context(), other, l.ID())))
 		wantBlob(t, other, l.ID(), picture)
 		wantBlob(t, other, l.ID(), empty)
 		if n := rows(t, s, "blobs"); n != 2 {
@@ -95,7 +96,7 @@ func TestADamagedBlobIsFoundAndGoesNoFurther(t *testing.T) {
 			must(t, err)
 			_, reading := s.Blob(ctx, id, picture)
 			_, copying := s.Copy(ctx, id, 2)
-			for i, err := range []error{reading, copying, s.VerifyBlobs(ctx, id), s.Export(ctx, id, new(bytes.Buffer))} {
+			for i, err := range []error{reading, copying, Replay(ctx, s, id), s.Export(ctx, id, new(bytes.Buffer))} {
 				if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), picture.SHA256+" of session "+id+" "+want) {
 					t.Errorf("after %s: call %d got %v", change, i, err)
 				}
@@ -176,7 +177,7 @@ func TestAJournalOfVersionOneIsReadWhereItCannotBeUpgraded(t *testing.T) {
 	s, err := OpenArchive(t.Context(), dir)
 	must(t, err)
 	defer s.Close()
-	must(t, s.VerifyBlobs(t.Context(), "5ewbmhzxrvxe"))
+	must(t, Replay(t.Context(), s, "5ewbmhzxrvxe"))
 	if got := exported(t, s, "5ewbmhzxrvxe"); !bytes.Equal(got, fixture(t, "export-v1.jsonl")) {
 		t.Errorf("the session has become\n%s", got)
 	}
@@ -228,3 +229,6 @@ func TestAnExportOfVersionOneLeavesOutABlobThatComesMeanwhile(t *testing.T) {
 		}
 	})
 }
+
+// Replay is fold.Replay. That package imports this one, so replay_test.go sets it.
+var Replay func(ctx context.Context, s *Store, id string) error

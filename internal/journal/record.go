@@ -84,11 +84,6 @@ func (s *Store) Blob(ctx context.Context, session string, blob event.Blob) ([]by
 	return found[0], nil
 }
 
-// VerifyBlobs checks every blob that a session's events name.
-func (s *Store) VerifyBlobs(ctx context.Context, session string) error {
-	return s.Read(ctx, session, func(e event.Event) error { return s.loadBlobs(ctx, e) })
-}
-
 // loadBlobs fills in the Data of the blobs that a stored event names.
 func (s *Store) loadBlobs(ctx context.Context, e event.Event) (err error) {
 	blobs := event.Blobs(e.Data)

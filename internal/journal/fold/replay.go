@@ -9,7 +9,7 @@ import (
 	"github.com/bridle/bridle/internal/journal/surface"
 )
 
-// Replay folds a stored session. It checks the hash chain, rebuilds each
+// Replay folds a stored session. It checks the hash chain and the blobs, rebuilds each
 // request, checks that against the digest that was journaled when it was sent,
 // and gives it to visit with its event and the state so far. An error of visit
 // ends the replay.
@@ -19,6 +19,11 @@ func Replay(ctx context.Context, store *journal.Store, id string, newEncoder sur
 	state := New(newEncoder)
 	var unknown string
 	err := store.Read(ctx, id, func(e event.Event) error {
+		for _, blob := range event.Blobs(e.Data) {
+			if _, err := store.Blob(ctx, id, blob); err != nil {
+				return err
+			}
+		}
 		state.Apply(e)
 		if data, ok := e.Data.(event.Unknown); ok {
 			unknown = data.Type()

@@ -84,9 +84,6 @@ type verifiedSession struct {
 
 func (a commands) verify(ctx context.Context, store *journal.Store, s journal.Session) error {
 	requests, err := rebuild(ctx, store, s.ID)
-	if err == nil {
-		err = store.VerifyBlobs(ctx, s.ID)
-	}
 	if err != nil {
 		return err
 	}
