@@ -83,6 +83,11 @@ func load(host sdk.Host, folder string) abi.Item {
 		if err != nil && sdk.Code(err) != abi.NotFound {
 			host.Log("%s was skipped: %v", file, err)
 		}
+		// Hooks would not know a secret whose characters have NULs between them.
+		if strings.Contains(text, "\x00") {
+			host.Log("%s was skipped: it has NUL bytes, so it is not text; save it as UTF-8", file)
+			continue
+		}
 		text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
 		if text != "" {
 			return abi.Item{ID: file, Text: text, Relevance: 1}

@@ -76,3 +76,11 @@ func TestAnUnreadableFileIsLoggedAndSkipped(t *testing.T) {
 		t.Errorf("got %q and the log %q", got, log)
 	}
 }
+
+func TestAFileWithNULBytesIsLoggedAndSkipped(t *testing.T) {
+	files := workspace(map[string]string{"AGENTS.md": "k\x00e\x00y\x00", "CLAUDE.md": "text"})
+	got, log := provide(t, "", files, abi.ContextRequest{})
+	if !slices.Equal(got, []string{"CLAUDE.md: text"}) || len(log) != 1 || !strings.HasPrefix(log[0], "AGENTS.md was skipped: it has NUL") {
+		t.Errorf("got %q and the log %q", got, log)
+	}
+}

@@ -130,7 +130,11 @@ func (f *finder) add(fsys fs.FS, file string, chosen bool) error {
 	if err != nil {
 		return err
 	}
-	s, manual, err := parse(path.Base(path.Dir(file)), textfile.Decode(data))
+	text := textfile.Decode(data)
+	if strings.Contains(text, "\x00") {
+		return errors.New("it has NUL bytes, so it is not text; save it as UTF-8")
+	}
+	s, manual, err := parse(path.Base(path.Dir(file)), text)
 	first, taken := f.taken[s.Name]
 	switch {
 	case err != nil:

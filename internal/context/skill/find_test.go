@@ -30,3 +30,15 @@ func TestAFolderOfSkillsIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestASkillWithNULBytesIsSkipped(t *testing.T) {
+	files := fstest.MapFS{"skills/wide/SKILL.md": {Data: []byte("k\x00e\x00y\x00")}}
+	w, err := workspace.Find(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	skills, warnings := Sources{Recipe: []recipe.Folder{{FS: files, Path: "skills"}}}.Find(rule.NewSet(w, rule.ReadOnly, false, nil))
+	if len(skills) != 0 || len(warnings) != 1 || !strings.Contains(warnings[0], "SKILL.md is skipped: it has NUL") {
+		t.Errorf("got %v and the warnings %q", skills, warnings)
+	}
+}
