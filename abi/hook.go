@@ -67,6 +67,15 @@ type Hook struct {
 	// Recheck says that the hook has seen this call with other arguments.
 	// To rewrite them again blocks the call.
 	Recheck bool `json:"recheck,omitempty"`
+	// Observed says that the call has run, and that Effects are writes which it made
+	// without announcing them. What a hook blocks is put back. To find which paths it
+	// objects to, the hook may be asked again about some of them, each time from its
+	// state before the call. The call cannot be rewritten.
+	Observed bool `json:"observed,omitempty"`
+	// Checkpointed says that the call's changes to the workspace can be undone, and
+	// Confined that its commands run in the OS sandbox.
+	Checkpointed bool `json:"checkpointed,omitempty"`
+	Confined     bool `json:"confined,omitempty"`
 	// IsError says that the call failed.
 	IsError bool `json:"is_error,omitempty"`
 

@@ -32,6 +32,13 @@ type ApprovalRequest struct {
 	Effects  []abi.Effect
 	// Change is set for a write or an edit.
 	Change *FileChange
+	// Files, if there are any, say that the call has already run, and has made these changes
+	// without announcing them. To allow keeps them, and any other outcome puts them back.
+	Files []event.ChangedFile
+	// Unclear says that the person may have made those changes, since they were seen only
+	// beside a job or an MCP server, or after a crash. Then only [event.Rejected] puts
+	// them back, and there may be no call.
+	Unclear bool
 	// Findings say which rules and hooks ask, and which hooks rewrote the call.
 	Findings []event.Finding
 	// Rules, given to [Session.Allow], would let such a call through from now on.
@@ -55,7 +62,10 @@ func (approve Approver) decide(ctx context.Context, s *agent.Session, q gate.Que
 	request := ApprovalRequest{
 		Session: s.ID(), Agent: s.AgentName(), CallID: q.CallID, Tool: q.Tool, Caller: q.Caller,
 		Args: q.Args, Original: q.Original, Effects: q.Effects, Findings: q.Findings,
-		Change: (*FileChange)(files.Preview(s.Workspace, q.Tool, q.Args)), Escapes: s.Escapes(q.Effects),
+		Files: q.Files, Unclear: q.Unclear, Escapes: s.Escapes(q.Effects),
+	}
+	if !q.Observed {
+		request.Change = (*FileChange)(files.Preview(s.Workspace, q.Tool, q.Args))
 	}
 	if q.OnlyPresetAsks() {
 		request.Rules = s.Rules().Suggest(q.Tool, q.Effects)

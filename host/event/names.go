@@ -35,6 +35,9 @@ func init() {
 	register[SurfaceReplace]()
 	register[SurfaceWindow]()
 	register[SummaryReply]()
+	register[WorkspaceChange]()
+	register[TurnUndo]()
+	register[TurnRedo]()
 }
 
 // Type is "session/start".
@@ -138,3 +141,12 @@ func (ModelSwitch) Type() string { return "model/switch" }
 
 // Type is "feedback/record".
 func (FeedbackRecord) Type() string { return "feedback/record" }
+
+// Type is "workspace/change".
+func (WorkspaceChange) Type() string { return "workspace/change" }
+
+// Type is "turn/undo".
+func (TurnUndo) Type() string { return "turn/undo" }
+
+// Type is "turn/redo".
+func (TurnRedo) Type() string { return "turn/redo" }

@@ -19,11 +19,15 @@ type Question struct {
 	// Original are the arguments as they came, if a hook rewrote them.
 	Original json.RawMessage
 	Findings []event.Finding
+	// Files are set if the question is about observed writes, and Unclear if the
+	// person may have made those.
+	Files   []event.ChangedFile
+	Unclear bool
 }
 
-// OnlyPresetAsks reports whether no rule or hook asks.
+// OnlyPresetAsks reports whether an allow rule would have let the call through.
 func (q Question) OnlyPresetAsks() bool {
-	return !slices.ContainsFunc(q.Findings, func(f event.Finding) bool { return f.Verdict == event.Ask && f.By != event.ByPreset && !f.Audit })
+	return !q.Observed && !slices.ContainsFunc(q.Findings, func(f event.Finding) bool { return f.Verdict == event.Ask && f.By != event.ByPreset && !f.Audit })
 }
 
 func (p *pending) ask(ctx context.Context) error {
@@ -35,43 +39,49 @@ func (p *pending) ask(ctx context.Context) error {
 		p.decision.Approval = &event.Approval{Outcome: event.AllowedOnce, By: p.call.Caller}
 		return nil
 	}
-	request := func() abi.Hook {
-		ev := p.hookEvent(abi.PermissionRequest)
-		ev.Reason = Objections(p.decision.Findings)
-		return ev
-	}
-	out, err := p.Hooks.Fire(ctx, request())
-	if err != nil {
-		return err
-	}
-	if out.Block != nil {
-		p.addFinding(*out.Block)
-		return nil
-	}
-	// Whoever is asked should already see the events that led here.
-	if err := p.Log.Sync(); err != nil {
-		return err
-	}
-	// The approvers are asked in order, until one answers.
-	p.decision.Approval = &event.Approval{Outcome: event.Unavailable}
-	for _, approve := range p.Approvers {
-		q := Question{Hook: request(), Findings: slices.Clone(p.decision.Findings)}
+	question := func() Question {
+		q := Question{Hook: p.hookEvent(abi.PermissionRequest), Findings: slices.Clone(p.decision.Findings)}
 		if p.decision.Args != nil {
 			q.Original = slices.Clone(p.call.Args)
 		}
+		return q
+	}
+	approval, block, err := p.approve(ctx, question)
+	p.decision.Approval = approval
+	if block != nil {
+		p.addFinding(*block)
+	}
+	return err
+}
+
+// approve puts a question to the permission_request hooks and then to the approvers,
+// in order, until one answers. Each gets a question of its own, which it could change.
+func (g *Gate) approve(ctx context.Context, question func() Question) (_ *event.Approval, block *event.Finding, _ error) {
+	request := func() Question {
+		q := question()
+		q.Reason = Objections(q.Findings)
+		return q
+	}
+	out, err := g.Hooks.Fire(ctx, request().Hook)
+	if err != nil || out.Block != nil {
+		return nil, out.Block, err
+	}
+	// Whoever is asked should already see the events that led here.
+	if err := g.Log.Sync(); err != nil {
+		return nil, nil, err
+	}
+	for _, approve := range g.Approvers {
+		q := request()
 		answer, err := safecall.Call(ctx, func() (event.Approval, error) { return approve(ctx, q) })
 		switch {
 		case ctx.Err() != nil:
-			p.decision.Approval = &event.Approval{Outcome: event.ApprovalCancelled}
-			return nil
+			return &event.Approval{Outcome: event.ApprovalCancelled}, nil, nil
 		case err != nil:
 			// The next approver might allow what this one would have refused.
-			p.decision.Approval.Reason = "an approver failed: " + err.Error()
-			return nil
+			return &event.Approval{Outcome: event.Unavailable, Reason: "an approver failed: " + err.Error()}, nil, nil
 		case slices.Contains([]event.Outcome{event.AllowedOnce, event.Rejected, event.ApprovalCancelled}, answer.Outcome):
-			p.decision.Approval = &answer
-			return nil
+			return &answer, nil, nil
 		}
 	}
-	return nil
+	return &event.Approval{Outcome: event.Unavailable}, nil, nil
 }

@@ -42,14 +42,15 @@ type Running struct {
 	// Caller is empty for the model.
 	Caller string
 	// Gate takes the calls that the tool itself makes.
-	Gate  *Gate
-	outer *Running
+	Gate    *Gate
+	outer   *Running
+	changed changedFiles
 }
 
 type runningKey struct{}
 
 func enter(ctx context.Context, g *Gate, call Call) context.Context {
-	return context.WithValue(ctx, runningKey{}, &Running{call.ID, call.Tool, call.Caller, g, Current(ctx)})
+	return context.WithValue(ctx, runningKey{}, &Running{ID: call.ID, Tool: call.Tool, Caller: call.Caller, Gate: g, outer: Current(ctx)})
 }
 
 // Current returns the innermost call within which ctx was made, or nil.

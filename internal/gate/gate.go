@@ -3,6 +3,7 @@
 //
 // The seven steps of a decision are below. [Gate.Do] is the way in: it journals
 // each call, has it judged, runs it, and takes its result through the hooks.
+// What a call changes without announcing it is judged afterwards, in observed.go.
 package gate
 
 import (
@@ -26,6 +27,8 @@ type Gate struct {
 	// SyncReads makes a call that only reads wait for the disk too. A turn that
 	// goes on after a crash needs that, or it could start the call again.
 	SyncReads bool
+	// Watcher, if set, keeps checkpoints around the calls that do more than read.
+	Watcher Watcher
 	// OnProgress, if set, gets what running calls report.
 	OnProgress func(call, text string)
 	// OnEffect, if set, is told of a call that does more than read, just before it runs.
@@ -45,6 +48,7 @@ func (p *pending) judge(ctx context.Context) error {
 			step{4, p.recheck},  // After a rewrite, show them the final arguments.
 		),
 		step{5, p.applyRules}, // Judge the final arguments.
+		step{6, p.checkpoint}, // Ask if the call could not be undone.
 		step{6, p.ask},        // On ask, have an approver decide.
 		step{7, p.confirm},    // Check the rules, the budget and cancellation again.
 	); err != nil {

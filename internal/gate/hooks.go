@@ -3,6 +3,7 @@ package gate
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -32,6 +33,7 @@ func (p *pending) withHooks(steps ...step) step {
 			if err := p.runSteps(ctx, steps...); err != nil {
 				return err
 			}
+			p.keepEarlierState()
 			return p.Hooks.Keep(slices.Concat(p.round.state...))
 		})
 		if err != nil {
@@ -39,6 +41,19 @@ func (p *pending) withHooks(steps ...step) step {
 		}
 		return p.Hooks.ScreenReasons(ctx, p.decision.Findings)
 	}}
+}
+
+// keepEarlierState notes the state of each hook that is about to change it.
+func (p *pending) keepEarlierState() {
+	for i, h := range p.round.hooks {
+		if len(p.round.state[i]) == 0 {
+			continue
+		}
+		if p.earlier == nil {
+			p.earlier = map[string]map[string]json.RawMessage{}
+		}
+		p.earlier[h.Name] = p.Hooks.Values(h.Name)
+	}
 }
 
 func (p *pending) runHooks(ctx context.Context) error {

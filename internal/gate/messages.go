@@ -36,24 +36,31 @@ func Objections(findings []event.Finding) string {
 func (p *pending) refusal() string {
 	text := "Not run: " + Objections(p.decision.Findings) + "."
 	if p.decision.Verdict == event.Ask {
-		approval := p.decision.Approval
-		switch {
-		case approval != nil && approval.Outcome == event.Rejected:
-			text += " The user refused it."
-		case approval != nil && approval.Outcome == event.ApprovalCancelled:
-			text += " The question was cancelled."
-		default:
-			text += " It needs approval, and nobody is there to give it. Do without it, or tell the user what to allow."
-		}
-		if approval != nil && approval.Reason != "" {
-			text += " Reason: " + approval.Reason
-		}
-		return text
+		return text + " " + unapproved(p.decision.Approval)
 	}
 	if slices.ContainsFunc(p.decision.Findings, func(f event.Finding) bool {
 		return f.Verdict == event.Deny && (f.By == event.ByRule || f.By == event.ByPreset)
 	}) {
-		text += " The same holds for every tool. Do the task without this, or tell the user what you need."
+		text += " " + sameForEveryTool
+	}
+	return text
+}
+
+const sameForEveryTool = "The same holds for every tool. Do the task without this, or tell the user what you need."
+
+// unapproved tells the model what became of an ask that was not allowed.
+func unapproved(approval *event.Approval) string {
+	text := "It needs approval, and nobody is there to give it. Do without it, or tell the user what to allow."
+	switch {
+	case approval == nil:
+		return text
+	case approval.Outcome == event.Rejected:
+		text = "The user refused it."
+	case approval.Outcome == event.ApprovalCancelled:
+		text = "The question was cancelled."
+	}
+	if approval.Reason != "" {
+		text += " Reason: " + approval.Reason
 	}
 	return text
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal/surface"
 )
@@ -55,12 +54,12 @@ func (g *Gate) Do(ctx context.Context, calls ...Call) ([]event.ToolResult, error
 }
 
 // Judge journals a call and the decision on it, and does not run it.
-func (g *Gate) Judge(ctx context.Context, call Call) (event.GateDecision, error) {
+func (g *Gate) Judge(ctx context.Context, call Call) (Decision, error) {
 	p, err := g.decide(ctx, call)
 	if err != nil {
-		return event.GateDecision{}, err
+		return Decision{}, err
 	}
-	return p.decision, nil
+	return p.decided(), nil
 }
 
 // Finish closes a call that [Gate.Judge] let through and that ran elsewhere. Its
@@ -155,20 +154,9 @@ func (g *Gate) decide(ctx context.Context, call Call) (*pending, error) {
 	return p, nil
 }
 
-// execute is the one place where a tool runs.
 func (p *pending) execute(ctx context.Context) {
 	began := time.Now()
-	var result abi.ToolResult
-	fault := safecall.Catch(func() error {
-		result = p.plan.Run(enter(ctx, p.Gate, p.call))
-		if p.plan.Blobs != nil {
-			p.result.Blobs = p.plan.Blobs()
-		}
-		return nil
-	})
-	if fault != nil {
-		result = abi.ToolResult{Content: crashed(fault), IsError: true}
-	}
+	result := p.run(ctx)
 	p.result.Content, p.result.IsError = result.Content, result.IsError
 	p.result.DurationMS = time.Since(began).Milliseconds()
 }

@@ -29,6 +29,18 @@ type Plan struct {
 	// Seen, if set, says what the caller knows of a file after Run. It gets the
 	// result's text exactly as the caller will, after every hook and mask.
 	Seen func(content string) *event.FileSeen
+
+	// Opaque says that the call may change files that its effects do not name, as a
+	// command does. Whatever changes while it runs is judged afterwards.
+	Opaque bool
+	// Confined says that it runs in the OS sandbox.
+	Confined bool
+	// Shields, if set, reports whether the OS sandbox keeps the call from changing an
+	// absolute path. It may be called at any time once Run has been.
+	Shields func(path string) bool
+	// Destroys lists absolute paths that the call plainly deletes or overwrites, with
+	// all under them.
+	Destroys []string
 }
 
 // TextPlan is the plan of a call that has no effects to judge. Its result is the

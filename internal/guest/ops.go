@@ -229,9 +229,9 @@ const (
 
 // values returns the guest's state as it now sees it.
 func (v *visit) values() map[string]json.RawMessage {
-	values := v.session.Hooks.Values(v.guest.Name)
+	values := maps.Clone(v.earlier)
 	if values == nil {
-		values = map[string]json.RawMessage{}
+		values = v.session.Hooks.Values(v.guest.Name)
 	}
 	maps.Copy(values, v.written)
 	return values

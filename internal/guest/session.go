@@ -34,16 +34,20 @@ type Session struct {
 }
 
 // Hook returns a guest in its role as one of the session's hooks.
-func (s *Session) Hook(g *Guest) hook.Hook {
+func (s *Session) Hook(g *Guest) hook.Hook { return s.hookFrom(g, nil) }
+
+// hookFrom is Hook with the given state in place of the session's, unless that is nil.
+func (s *Session) hookFrom(g *Guest, state map[string]json.RawMessage) hook.Hook {
 	call := func(ctx context.Context, ev abi.Hook) (abi.Decision, []event.GuestState, error) {
 		v := s.newVisit(g, nil)
-		v.hook = true
+		v.hook, v.earlier = true, state
 		decision, err := timed(ctx, v, Run{Role: "hook", Name: string(ev.Event), CallID: ev.CallID}, g.code.hook, ev)
 		return decision, v.changes(), err
 	}
 	return hook.Hook{
 		Name: g.Name, Events: g.Manifest.Hooks, Audit: g.Audit, Skip: g.OnError == "skip", Rewrite: g.Grants.Rewrite,
 		Builtin: g.Builtin != "", Rank: g.Rank, Call: call,
+		From: func(state map[string]json.RawMessage) hook.Hook { return s.hookFrom(g, state) },
 	}
 }
 
@@ -52,7 +56,8 @@ func (s *Session) Tools(g *Guest) (tools []*gate.Tool) {
 	for i, tool := range g.Tools {
 		name := g.Manifest.Tools[i].Name
 		tools = append(tools, tool.WithPlanner(func(_ *rule.Set, args json.RawMessage) (gate.Plan, error) {
-			return gate.Plan{Run: func(ctx context.Context) abi.ToolResult {
+			// A Wasm guest changes files only through the gate. An application's code can do anything.
+			return gate.Plan{Opaque: g.Component != "" && !tool.ReadOnly, Run: func(ctx context.Context) abi.ToolResult {
 				result, err := s.RunTool(ctx, g, abi.ToolCall{Name: name, Args: args}, nil)
 				if err != nil {
 					return abi.ToolResult{Content: "The tool failed: " + err.Error(), IsError: true}

@@ -19,6 +19,8 @@ type visit struct {
 	guest   *Guest
 	session *Session
 	hook    bool
+	// earlier, if not nil, takes the place of the guest's state.
+	earlier map[string]json.RawMessage
 	// gate takes the guest's calls. A hook makes none.
 	gate *gate.Gate
 	// mayCall, if set, takes the place of the tools grant.

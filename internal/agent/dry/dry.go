@@ -38,6 +38,8 @@ type Options struct {
 	// Parent is the session that started a sub-agent. The hooks that they share
 	// share their state.
 	Parent *Session
+	// Foreign says that the calls are another agent's, which run with no checkpoints.
+	Foreign bool
 	// OnStep is shown each call's way through the gate, and OnLog the guests' logs.
 	OnStep func(gate.Step)
 	OnLog  func(guest, text string)
@@ -73,12 +75,7 @@ func Open(a *agent.Agent, o Options) *Session {
 	s.guests = guest.Session{ID: o.Log.ID(), Rules: func() *rule.Set { return s.Rules }, State: o.State, Log: o.OnLog}
 	hooks := make([]hook.Hook, len(a.Guests))
 	for i, g := range a.Guests {
-		hooks[i] = s.guests.Hook(g)
-		call := hooks[i].Call
-		hooks[i].Call = func(ctx context.Context, ev abi.Hook) (abi.Decision, []event.GuestState, error) {
-			ev.Step = max(ev.Step, s.Step)
-			return call(ctx, ev)
-		}
+		hooks[i] = s.withStep(s.guests.Hook(g))
 	}
 	s.Chain = hook.NewChain(append(hooks, o.Hooks...), o.Log, o.State)
 	s.guests.Hooks = s.Chain
@@ -86,19 +83,43 @@ func Open(a *agent.Agent, o Options) *Session {
 		Tools: slices.Concat(files.Tools(o.State), a.Tools, []*gate.Tool{shellTool()}), Rules: s.guests.Rules,
 		Hooks: s.Chain, Budget: func() error { return nil }, Log: o.Log, OnStep: o.OnStep,
 	}
+	if !o.Foreign {
+		s.gate.Watcher = assumed{}
+	}
 	if o.Parent != nil {
 		s.Inherit(o.Parent.Chain)
 	}
 	return s
 }
 
+// withStep has a hook told of the session's Step.
+func (s *Session) withStep(h hook.Hook) hook.Hook {
+	call, from := h.Call, h.From
+	h.Call = func(ctx context.Context, ev abi.Hook) (abi.Decision, []event.GuestState, error) {
+		ev.Step = max(ev.Step, s.Step)
+		return call(ctx, ev)
+	}
+	h.From = func(state map[string]json.RawMessage) hook.Hook { return s.withStep(from(state)) }
+	return h
+}
+
+// assumed stands for checkpoints that can always be made.
+type assumed struct{ gate.Watcher }
+
+func (assumed) Checkpoint(context.Context, gate.Plan) error { return nil }
+
 // Judge returns the gate's decision on a call. A tool that the agent lacks, such
 // as an MCP server's, takes any object and has no effects.
-func (s *Session) Judge(ctx context.Context, call gate.Call) (event.GateDecision, error) {
+func (s *Session) Judge(ctx context.Context, call gate.Call) (gate.Decision, error) {
 	if tool := s.Tool(call.Tool); call.Op == nil && !slices.Contains(s.gate.Tools, tool) {
 		call.Op = tool
 	}
 	return s.gate.Judge(ctx, call)
+}
+
+// JudgeWrites judges what a call that was let through changed without announcing it.
+func (s *Session) JudgeWrites(ctx context.Context, d gate.Decision, writes []*gate.Write) {
+	s.gate.JudgeWrites(ctx, d, writes)
 }
 
 // Tool returns the agent's tool of that name, or else one that takes any object.

@@ -89,9 +89,12 @@ func (c *Chain) owner(guest string) *Chain {
 	return c
 }
 
-// Values returns a guest's state.
+// Values returns a copy of a guest's state, which is never nil.
 func (c *Chain) Values(guest string) map[string]json.RawMessage {
-	return c.owner(guest).state.GuestValues(guest)
+	if values := c.owner(guest).state.GuestValues(guest); values != nil {
+		return values
+	}
+	return map[string]json.RawMessage{}
 }
 
 // Keep journals the changes that a guest made to its state.

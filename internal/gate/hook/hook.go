@@ -77,6 +77,8 @@ type Hook struct {
 	// Call returns the hook's decision, and the changes to its state. Those
 	// take effect only when they are journaled.
 	Call func(context.Context, abi.Hook) (abi.Decision, []event.GuestState, error)
+	// From, if set, returns the same hook as it would answer from an earlier state.
+	From func(state map[string]json.RawMessage) Hook
 }
 
 // Answer is what came of consulting one hook.

@@ -90,7 +90,7 @@ func (s *Server) tool(name string, t *sdk.Tool) (*gate.Tool, error) {
 			result, images = s.call(ctx, t.Name, args)
 			return result
 		}
-		return gate.Plan{Run: run, Blobs: func() []event.Blob { return images }}, nil
+		return gate.Plan{Run: run, Opaque: true, Blobs: func() []event.Blob { return images }}, nil
 	})
 }
 

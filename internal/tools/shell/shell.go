@@ -78,8 +78,9 @@ func Feature(o Options) feature.Feature {
 // this machine: a command that is to be confined counts as confined.
 func Dry() *gate.Tool {
 	return gate.BuiltIn("shell", description, gate.Traits{}, func(rules *rule.Set, args arguments) (gate.Plan, error) {
-		effects, err := cmdline.Effects(args.script(), rules, cmdline.Intended(rules, args.Unconfined))
-		return gate.Plan{Effects: effects}, err
+		intended := cmdline.Intended(rules, args.Unconfined)
+		effects, err := cmdline.Effects(args.script(), rules, intended)
+		return gate.Plan{Effects: effects, Opaque: true, Confined: intended == cmdline.Sandboxed}, err
 	})
 }
 
@@ -112,7 +113,10 @@ func (s *Shell) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
 	if err != nil {
 		return gate.Plan{}, err
 	}
-	return gate.Plan{Effects: effects, Run: func(ctx context.Context) abi.ToolResult { return s.run(ctx, c) }}, nil
+	return gate.Plan{
+		Effects: effects, Run: func(ctx context.Context) abi.ToolResult { return s.run(ctx, c) },
+		Opaque: true, Confined: c.confinement == cmdline.Sandboxed,
+	}, nil
 }
 
 func (s *Shell) run(ctx context.Context, c command) abi.ToolResult {

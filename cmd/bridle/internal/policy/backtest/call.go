@@ -39,7 +39,8 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 	s.judging = c
 	// A call need not fit the schema of the candidate's tool of the same name.
 	for _, tool := range []*gate.Tool{s.dry.Tool(c.Tool), s.dry.Tool("")} {
-		c.after, err = s.dry.Judge(ctx, gate.Call{
+		var judged gate.Decision
+		judged, err = s.dry.Judge(ctx, gate.Call{
 			ID: c.ID, Tool: c.Tool, Args: c.Args, Caller: c.Caller,
 			Approved: c.Caller != "" && before.Approval != nil && before.Approval.By == c.Caller,
 			Op: tool.WithPlanner(func(rules *rule.Set, args json.RawMessage) (gate.Plan, error) {
@@ -47,6 +48,7 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 				return gate.Plan{Effects: effects}, err
 			}),
 		})
+		c.after = judged.GateDecision
 		if err != nil {
 			return err
 		} else if c.made != nil {

@@ -166,7 +166,7 @@ func (step Step) take(ctx context.Context, s *dry.Session) (outcome, error) {
 	if err != nil || step.Result == nil || d.Verdict == event.Deny {
 		return got, err
 	}
-	out, err := s.Finish(ctx, call, d, abi.ToolResult{Content: *step.Result, IsError: step.IsError})
+	out, err := s.Finish(ctx, call, d.GateDecision, abi.ToolResult{Content: *step.Result, IsError: step.IsError})
 	got.findings, got.text = append(got.findings, out.Findings...), out.Text
 	return got, err
 }

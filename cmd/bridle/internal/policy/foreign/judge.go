@@ -130,7 +130,8 @@ func (s *session) call(ctx context.Context, e *Event) (Answer, error) {
 		if i > 0 {
 			part.ID = fmt.Sprintf("%s.%d", id, i+1)
 		}
-		d, err := s.Judge(ctx, part)
+		judged, err := s.Judge(ctx, part)
+		d := judged.GateDecision
 		switch {
 		case err != nil:
 			return Answer{}, err

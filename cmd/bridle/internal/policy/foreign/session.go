@@ -50,7 +50,7 @@ func (s *session) open(ctx context.Context, e *Event, loaded *agent.Agent, w wor
 	for _, value := range s.summary.State {
 		s.state.Apply(event.Event{Data: value})
 	}
-	s.Session = dry.Open(loaded, dry.Options{Rules: loaded.ForeignRules(w), Log: s.log, State: &s.state})
+	s.Session = dry.Open(loaded, dry.Options{Rules: loaded.ForeignRules(w), Log: s.log, State: &s.state, Foreign: true})
 
 	setup, fresh := loaded.Setup(s.Rules), s.log.Len() == 0
 	setup.Preset, setup.Rules = "", slices.DeleteFunc(setup.Rules, func(r event.Rule) bool { return r.Verdict == event.Allow })
