@@ -5,13 +5,14 @@
 //
 // Start at [Effects]. script.go walks the syntax tree, command.go looks through
 // wrappers such as env and sh -c, files.go finds the files that a command names,
-// and place.go follows cd.
+// destroy.go those that it deletes or overwrites, and place.go follows cd.
 package cmdline
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/abi"
@@ -54,6 +55,23 @@ const (
 // files that the text names. The same text, rules and files give the same
 // effects. An error speaks of the text alone.
 func Effects(text string, rules *rule.Set, confinement Confinement) ([]abi.Effect, error) {
+	return read(text, rules, confinement, nil)
+}
+
+// EffectsAndLosses is [Effects], and also returns what the text plainly deletes or
+// overwrites: paths that exist now, each with all under it. They are absolute and
+// sorted, and their folders are free of links. A word that cannot be known gives none.
+func EffectsAndLosses(text string, rules *rule.Set, confinement Confinement) (effects []abi.Effect, destroys []string, err error) {
+	lost := losses{disk: reader{rules: rules, maxMatches: maxLookups / 2}}
+	effects, err = read(text, rules, confinement, &lost)
+	if err != nil {
+		return nil, nil, err
+	}
+	slices.Sort(lost.paths)
+	return effects, slices.Compact(lost.paths), nil
+}
+
+func read(text string, rules *rule.Set, confinement Confinement, lost *losses) ([]abi.Effect, error) {
 	switch {
 	case strings.TrimSpace(text) == "":
 		return nil, errors.New("the command is empty")
@@ -65,6 +83,8 @@ func Effects(text string, rules *rule.Set, confinement Confinement) ([]abi.Effec
 		confinement: confinement,
 		place:       place{dirs: []string{rules.Workspace.Dir}},
 		seen:        map[string]bool{},
+		maxMatches:  maxPaths,
+		losses:      lost,
 	}
 	r.script(text)
 	if r.words == 0 {
@@ -80,6 +100,9 @@ func Effects(text string, rules *rule.Set, confinement Confinement) ([]abi.Effec
 type reader struct {
 	rules       *rule.Set
 	confinement Confinement
+	maxMatches  int // of one glob
+	// losses is nil if nobody asks for them.
+	losses *losses
 
 	source string // the script that is being read
 	place

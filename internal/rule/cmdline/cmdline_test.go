@@ -254,7 +254,7 @@ func FuzzEffects(f *testing.F) {
 			text = strings.ReplaceAll(text, "/", "") // keep globs from the machine's changing files
 		}
 		effects, err := cmdline.Effects(text, rules, cmdline.Unconfined)
-		if again, _ := cmdline.Effects(text, rules, cmdline.Unconfined); !reflect.DeepEqual(effects, again) {
+		if again, _, _ := cmdline.EffectsAndLosses(text, rules, cmdline.Unconfined); !reflect.DeepEqual(effects, again) {
 			t.Fatalf("got %v, and then %v", effects, again)
 		}
 		if err != nil {

@@ -56,6 +56,9 @@ func (r *reader) command(words []word, stdin *word) {
 		r.nested(func() { r.wrapped(name, w, args, stdin) })
 		return
 	}
+	if r.losses != nil {
+		r.losses.command(r.place, name, args)
+	}
 	switch name {
 	case "sh", "bash", "dash", "ash", "ksh", "mksh", "zsh":
 		r.subshell(func() { r.shell(args, stdin) })

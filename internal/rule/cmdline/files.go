@@ -21,6 +21,8 @@ var (
 	prefix = lazy.Regexp(`^([\w-]+=@?|@)`)
 )
 
+var truncating = []syntax.RedirOperator{syntax.RdrOut, syntax.RdrClob, syntax.RdrAll, syntax.DplOut}
+
 func (r *reader) redirect(redirect *syntax.Redirect) {
 	target := r.word(redirect.Word)
 	kinds := []abi.EffectKind{abi.Write}
@@ -38,6 +40,9 @@ func (r *reader) redirect(redirect *syntax.Redirect) {
 	}
 	if _, piped := redirect.Word.Parts[0].(*syntax.ProcSubst); piped || device().MatchString(target.text) {
 		return
+	}
+	if r.losses != nil && slices.Contains(truncating, redirect.Op) {
+		r.losses.redirect(r.place, target)
 	}
 	paths := r.paths(target)
 	if r.confinement != Sandboxed && (target.unknown || len(paths) == 0) {

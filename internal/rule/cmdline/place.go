@@ -25,6 +25,8 @@ type place struct {
 	missed []string
 	// previous is for cd - and popd.
 	previous []string
+	// guessed says that a cd went to a folder that cannot be known.
+	guessed bool
 }
 
 // rejoin is for a point that runs even if a cd failed, such as after ; or ||.
@@ -64,7 +66,9 @@ func (r *reader) cd(name string, args []word) {
 func (r *reader) enter(dir word) {
 	if dirs := r.paths(dir); len(dirs) > 0 {
 		r.dirs = union(nil, dirs)
+		r.guessed = r.guessed && !isAbsolute(dir.pattern)
 	} else {
+		r.guessed = true
 		r.dirs = union(r.dirs, []string{r.rules.Workspace.Root})
 	}
 }
@@ -89,7 +93,7 @@ func (r *reader) paths(w word) []string {
 	var paths []string
 	for _, pattern := range patterns {
 		starts := r.dirs
-		if name := unescape(pattern); strings.HasPrefix(name, "/") || filepath.IsAbs(name) {
+		if isAbsolute(pattern) {
 			starts = []string{""}
 		}
 		for _, dir := range starts {
@@ -107,6 +111,11 @@ func (r *reader) paths(w word) []string {
 		}
 	}
 	return paths
+}
+
+func isAbsolute(pattern string) bool {
+	name := unescape(pattern)
+	return strings.HasPrefix(name, "/") || filepath.IsAbs(name)
 }
 
 var braces = lazy.Regexp(`\{([^{}]*,[^{}]*)\}`)
@@ -144,7 +153,7 @@ func (r *reader) glob(dir, pattern string) []string {
 			entries, _ := os.ReadDir(dir) // bash, too, passes over what it cannot list
 			for _, entry := range entries {
 				ok, _ := filepath.Match(part, entry.Name())
-				if ok && len(next) < maxPaths && (entry.Name()[0] != '.' || part[0] == '.') {
+				if ok && len(next) < r.maxMatches && (entry.Name()[0] != '.' || part[0] == '.') {
 					next = append(next, filepath.Join(dir, entry.Name()))
 				}
 			}

@@ -109,13 +109,13 @@ func (s *Shell) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
 		timeout:     time.Duration(args.Seconds) * time.Second,
 		background:  args.Background,
 	}
-	effects, err := cmdline.Effects(c.text, rules, c.confinement)
+	effects, destroys, err := cmdline.EffectsAndLosses(c.text, rules, c.confinement)
 	if err != nil {
 		return gate.Plan{}, err
 	}
 	return gate.Plan{
 		Effects: effects, Run: func(ctx context.Context) abi.ToolResult { return s.run(ctx, c) },
-		Opaque: true, Confined: c.confinement == cmdline.Sandboxed,
+		Opaque: true, Confined: c.confinement == cmdline.Sandboxed, Destroys: destroys,
 	}, nil
 }
 
