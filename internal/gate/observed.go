@@ -23,9 +23,13 @@ type Decision struct {
 	Final json.RawMessage
 	// earlier holds the state before the call of each hook that changed it.
 	earlier map[string]map[string]json.RawMessage
+	// opaque and confined are those of the call's plan.
+	opaque, confined bool
 }
 
-func (p *pending) decided() Decision { return Decision{p.decision, p.call.Caller, p.args, p.earlier} }
+func (p *pending) decided() Decision {
+	return Decision{p.decision, p.call.Caller, p.args, p.earlier, p.plan.Opaque, p.plan.Confined}
+}
 
 // Announces reports whether a write of a path was among the effects that were judged.
 func (d Decision) Announces(path string) bool {

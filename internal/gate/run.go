@@ -64,10 +64,10 @@ func (g *Gate) Judge(ctx context.Context, call Call) (Decision, error) {
 
 // Finish closes a call that [Gate.Judge] let through and that ran elsewhere. Its
 // result meets the hooks and is journaled, just as if it had run here.
-func (g *Gate) Finish(ctx context.Context, call Call, d event.GateDecision, result abi.ToolResult) (hook.Outcome, error) {
+func (g *Gate) Finish(ctx context.Context, call Call, d Decision, result abi.ToolResult) (hook.Outcome, error) {
 	call.ID = d.ID
 	p := g.newPending(call)
-	p.args, p.plan.Effects = call.Args, d.Effects
+	p.args, p.plan = call.Args, Plan{Effects: d.Effects, Opaque: d.opaque, Confined: d.confined}
 	if d.Args != nil {
 		p.args = d.Args
 	}

@@ -274,7 +274,7 @@ func TestACallThatRunsElsewhere(t *testing.T) {
 	decision, err := f.Judge(t.Context(), write("a"))
 	must(t, err)
 	equal(t, "the number of open calls", f.openCalls(), 1)
-	out, err := f.Finish(t.Context(), write("a"), decision.GateDecision, abi.ToolResult{Content: "it is hunter2"})
+	out, err := f.Finish(t.Context(), write("a"), decision, abi.ToolResult{Content: "it is hunter2"})
 	must(t, err)
 	f.wantRan("")
 	equal(t, "the result", out.Text, "it is ***")

@@ -117,11 +117,6 @@ func (s *Session) Judge(ctx context.Context, call gate.Call) (gate.Decision, err
 	return s.gate.Judge(ctx, call)
 }
 
-// JudgeWrites judges what a call that was let through changed without announcing it.
-func (s *Session) JudgeWrites(ctx context.Context, d gate.Decision, writes []*gate.Write) {
-	s.gate.JudgeWrites(ctx, d, writes)
-}
-
 // Tool returns the agent's tool of that name, or else one that takes any object.
 // But "http" is a request, with a method and a url.
 func (s *Session) Tool(name string) *gate.Tool {
@@ -131,11 +126,17 @@ func (s *Session) Tool(name string) *gate.Tool {
 	if name == string(abi.OpHTTP) {
 		return requestTool()
 	}
+	if IsOpaque(name) {
+		return opaqueStandIn()
+	}
 	return standIn()
 }
 
+// IsOpaque reports whether the tool of some name has plans that are [gate.Plan.Opaque].
+func IsOpaque(tool string) bool { return tool == "shell" || strings.HasPrefix(tool, rule.MCPPrefix) }
+
 // Finish closes a call that was let through, as if it had run with this result.
-func (s *Session) Finish(ctx context.Context, call gate.Call, d event.GateDecision, result abi.ToolResult) (hook.Outcome, error) {
+func (s *Session) Finish(ctx context.Context, call gate.Call, d gate.Decision, result abi.ToolResult) (hook.Outcome, error) {
 	return s.gate.Finish(ctx, call, d, result)
 }
 
@@ -146,8 +147,9 @@ func (s *Session) BeginTurn() error {
 
 // These tools hold nothing of a session, so all sessions share them.
 var (
-	shellTool = sync.OnceValue(shell.Dry)
-	standIn   = lazyTool("", `{"type":"object"}`, func(*rule.Set, json.RawMessage) (gate.Plan, error) { return gate.Plan{}, nil })
+	shellTool     = sync.OnceValue(shell.Dry)
+	standIn       = lazyTool("", `{"type":"object"}`, func(*rule.Set, json.RawMessage) (gate.Plan, error) { return gate.Plan{}, nil })
+	opaqueStandIn = lazyTool("", `{"type":"object"}`, func(*rule.Set, json.RawMessage) (gate.Plan, error) { return gate.Plan{Opaque: true}, nil })
 	// requestTool stands for a request that was made elsewhere: by a guest in a
 	// stored session, or by another agent.
 	requestTool = lazyTool(string(abi.OpHTTP),

@@ -81,6 +81,21 @@ func (a commands) warnOfUnrepeatableHooks(loaded *agent.Agent) {
 	}
 }
 
+// fate ends a sentence on some writes with what would become of them. It is empty for other events.
+func fate(c history.Cause) string {
+	switch {
+	case c.Event != history.ObservedWrite && c.Event != history.UnclearWrite:
+		return ""
+	case c.Outcome == history.Allow:
+		return " would be let through"
+	case c.Outcome == history.Ask:
+		return " would be asked about"
+	case c.Event == history.UnclearWrite:
+		return " would be put back if the person agreed"
+	}
+	return " would be put back"
+}
+
 func printChanges(out *render.Printer, result backtest.Result) {
 	for _, g := range result.Changes {
 		who := g.Who()
@@ -88,7 +103,7 @@ func printChanges(out *render.Printer, result backtest.Result) {
 			who = "no longer " + who
 		}
 		out.Table("", []render.Cell{outcomeTones[g.Outcome].Of(fmt.Sprintf("%s → %s", g.Before, g.Outcome)), render.Strong.Of(who), render.Quiet.Of(g.Origin)})
-		out.Line(render.Plain, "  %s", describeCount(g))
+		out.Line(render.Plain, "  %s%s", describeCount(g), fate(g.Cause))
 		for _, e := range g.Examples {
 			out.Table("    ", render.Field(fmt.Sprintf("%s #%d", e.Session, e.Seq), clip.Chars(e.What, 100)))
 			if e.Reason != "" && g.By != event.ByRule {
@@ -97,7 +112,14 @@ func printChanges(out *render.Printer, result backtest.Result) {
 		}
 		fmt.Fprintln(out)
 	}
-	of := fmt.Sprintf("%s and %s in %s", render.Count(result.Calls, "call"), render.Count(result.Texts, "text"), render.Count(result.Sessions, "session"))
+	if result.Unlisted > 0 {
+		out.Line(render.Warn, "not judged: %s that the journal counts but does not name", render.Count(result.Unlisted, "more changed file"))
+	}
+	judged := render.Count(result.Calls, "call")
+	if result.Writes > 0 {
+		judged += ", " + render.Count(result.Writes, "observed write")
+	}
+	of := fmt.Sprintf("%s and %s in %s", judged, render.Count(result.Texts, "text"), render.Count(result.Sessions, "session"))
 	if result.Changed == 0 {
 		out.Line(render.Good, "nothing would change among %s", of)
 	} else {

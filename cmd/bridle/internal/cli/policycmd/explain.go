@@ -23,19 +23,22 @@ import (
 )
 
 func (a commands) policyExplainCommand() *cobra.Command {
+	var observed []string
 	cmd := &cobra.Command{
 		Use:   "explain TOOL ARGS_JSON",
 		Short: "Show one call's way through the gate, step by step, without running it",
 		Long: `Judge a call as a new session in this folder would, under the same recipes,
 policies and flags. The OS sandbox is taken to work. Nothing is run or journaled.`,
-		Example:           `  bridle policy explain shell '{"command":"git push origin main"}'`,
+		Example: `  bridle policy explain shell '{"command":"git push origin main"}'
+  bridle policy explain shell '{"command":"go mod tidy"}' --observed go.mod`,
 		Args:              app.Takes("the tool's name", `the arguments, such as '{"path":"go.mod"}'`),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.explain(cmd.Context(), gate.Call{Tool: args[0], Args: []byte(args[1])})
+			return a.explain(cmd.Context(), gate.Call{Tool: args[0], Args: []byte(args[1])}, observed)
 		},
 	}
 	a.JSONFlag(cmd, "one JSON object")
+	cmd.Flags().StringArrayVar(&observed, "observed", nil, "also judge a change that the call makes to `PATH` without announcing it (repeatable)")
 	return cmd
 }
 
@@ -44,6 +47,14 @@ type explanation struct {
 	Verdict  event.Verdict   `json:"verdict"`
 	Findings []event.Finding `json:"findings,omitempty"`
 	Steps    []explainedStep `json:"steps"`
+	// Observed is empty if the call is denied.
+	Observed []explainedWrite `json:"observed,omitempty"`
+}
+
+type explainedWrite struct {
+	dry.Observed
+	// Rules are all that match, whether or not they decide.
+	Rules []event.Rule `json:"rules,omitempty"`
 }
 
 type explainedStep struct {
@@ -56,7 +67,10 @@ type explainedStep struct {
 	Finding *event.Finding `json:"finding,omitempty"`
 }
 
-func (a commands) explain(ctx context.Context, call gate.Call) error {
+func (a commands) explain(ctx context.Context, call gate.Call, observed []string) error {
+	if err := dry.CheckObserved(observed); err != nil {
+		return exit.Usagef("--observed: %v", err)
+	}
 	if !json.Valid(call.Args) {
 		return exit.Usagef(`the arguments are not JSON; put them in single quotes, as in '{"command":"ls"}'`)
 	}
@@ -87,6 +101,9 @@ func (a commands) explain(ctx context.Context, call gate.Call) error {
 				e.Steps = append(e.Steps, told)
 			},
 		})
+		if len(observed) > 0 && session.Tool(call.Tool).ReadOnly {
+			return exit.Usagef("--observed: %s changes no files; try a tool that does, such as shell", call.Tool)
+		}
 		d, err := session.Judge(ctx, call)
 		e.Verdict, e.Findings = d.Verdict, d.Findings
 		switch {
@@ -94,12 +111,47 @@ func (a commands) explain(ctx context.Context, call gate.Call) error {
 			return err
 		case len(e.Steps) == 0:
 			return exit.Usagef("the call is refused at step 1: %s", d.Findings[0])
-		case a.JSON:
+		case d.Verdict != event.Deny:
+			e.Observed, err = explainWrites(ctx, session, d, observed)
+			if err != nil {
+				return err
+			}
+		case len(observed) > 0:
+			a.Stderr.Note("the call is denied, so it changes no files")
+		}
+		if a.JSON {
 			return render.JSON(a.Stdout, e)
 		}
 		e.print(a.Stdout)
+		e.printObserved(a.Stdout)
 		return nil
 	})
+}
+
+func explainWrites(ctx context.Context, session *dry.Session, d gate.Decision, paths []string) (writes []explainedWrite, _ error) {
+	observed, err := session.Observe(ctx, d, paths)
+	for _, o := range observed {
+		effect := abi.Effect{Kind: abi.Write, Path: dry.NewWrite(o.Path).Path}
+		writes = append(writes, explainedWrite{o, app.ListRules(session.Rules.Matching(string(abi.Write), []abi.Effect{effect}))})
+	}
+	return writes, err
+}
+
+func (e explanation) printObserved(out *render.Printer) {
+	if len(e.Observed) == 0 {
+		return
+	}
+	out.Heading("Observed writes, once the call has run")
+	fates := map[event.Verdict]string{event.Allow: "stays", event.Ask: "stays only if a person approves it", event.Deny: "is put back"}
+	for _, w := range e.Observed {
+		fate := fates[w.Verdict]
+		if w.Announced {
+			fate = fates[event.Allow]
+		}
+		out.Line(app.VerdictTones[w.Verdict], "   %s %s", w.Path, fate)
+		out.Table("     ", app.RuleTable(w.Rules)...)
+		out.Line(render.Plain, "     %s", w.Why())
+	}
 }
 
 func (e explanation) print(out *render.Printer) {

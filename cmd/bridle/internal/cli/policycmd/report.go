@@ -57,18 +57,27 @@ func (a commands) report(ctx context.Context, o historyOptions, page string) err
 
 func printReport(out *render.Printer, r report.Report) {
 	out.Table("", []render.Cell{render.Strong.Of(render.Count(r.Calls.Total(), "call") + " in " + render.Count(r.Sessions, "session")), render.Quiet.Of(r.Period())})
-	var answers []string
-	for _, answer := range r.Answers() {
-		answers = append(answers, fmt.Sprintf("%d %s", answer.Count, answer.Name))
-	}
 	row := func(o history.Outcome, n int) []render.Cell {
 		return []render.Cell{outcomeTones[o].Of(string(o)), render.Plain.Of(strconv.Itoa(n))}
 	}
-	asks := row(history.Ask, r.Calls.Ask)
-	if len(answers) > 0 {
-		asks = append(asks, render.Quiet.Of(render.List(answers)))
+	asks := func(n int, approvals report.Approvals) []render.Cell {
+		var answers []string
+		for _, answer := range approvals.Answers() {
+			answers = append(answers, fmt.Sprintf("%d %s", answer.Count, answer.Name))
+		}
+		if len(answers) == 0 {
+			return row(history.Ask, n)
+		}
+		return append(row(history.Ask, n), render.Quiet.Of(render.List(answers)))
 	}
-	out.Table("  ", row(history.Allow, r.Calls.Allow), row(history.Rewrite, r.Calls.Rewrite), asks, row(history.Deny, r.Calls.Deny))
+	out.Table("  ", row(history.Allow, r.Calls.Allow), row(history.Rewrite, r.Calls.Rewrite), asks(r.Calls.Ask, r.Approvals), row(history.Deny, r.Calls.Deny))
+	if w := r.Writes; w.Total() > 0 {
+		out.Heading(fmt.Sprintf("%s, %d put back", render.Count(w.Total(), "observed write"), w.PutBack))
+		out.Table("  ", row(history.Allow, w.Allow), asks(w.Ask, w.Approvals), row(history.Deny, w.Deny))
+		if w.Unlisted > 0 {
+			out.Line(render.Quiet, "  and %d more that the journal does not name", w.Unlisted)
+		}
+	}
 	printGroups(out, "Enforced", r.Enforced)
 	printGroups(out, "Audit mode: what would have happened", r.Audit)
 }

@@ -40,6 +40,10 @@ func (c Candidate) replaces(policy bool) bool {
 type Result struct {
 	history.Coverage
 	Calls int `json:"calls"`
+	// Writes counts the files that calls changed without announcing them, and Unlisted
+	// the further ones that the journal only counts, which could not be judged.
+	Writes   int `json:"writes"`
+	Unlisted int `json:"unlisted_writes"`
 	// Texts counts the prompts, results, context items and answers.
 	Texts   int             `json:"texts"`
 	Changed int             `json:"changed"`
@@ -48,8 +52,8 @@ type Result struct {
 
 // tally is a result in the making.
 type tally struct {
-	calls, texts int
-	changes      history.Groups
+	calls, texts, writes, unlisted int
+	changes                        history.Groups
 }
 
 func newTally() tally { return tally{changes: history.Groups{}} }
@@ -60,7 +64,11 @@ func Run(ctx context.Context, c Candidate, past history.History) (Result, error)
 	coverage, err := past.Each(ctx, func() history.Reader {
 		return &family{Candidate: c, filter: past.Filter, tally: newTally(), total: &total}
 	})
-	result := Result{Coverage: coverage, Calls: total.calls, Texts: total.texts, Changes: total.changes.Sorted()}
+	result := Result{
+		Coverage: coverage,
+		Calls:    total.calls, Writes: total.writes, Unlisted: total.unlisted, Texts: total.texts,
+		Changes: total.changes.Sorted(),
+	}
 	for _, g := range result.Changes {
 		result.Changed += g.Count
 	}
@@ -92,5 +100,7 @@ func (f *family) Read(ctx context.Context, e event.Event) error {
 func (f *family) Keep() {
 	f.total.calls += f.calls
 	f.total.texts += f.texts
+	f.total.writes += f.writes
+	f.total.unlisted += f.unlisted
 	f.total.changes.Merge(f.changes)
 }

@@ -136,7 +136,7 @@ func load(t testing.TB, dataDir string, from recipe.Sources) backtest.Candidate 
 }
 
 // try returns a line for each group of changes.
-func (p past) try(t *testing.T, from recipe.Sources) (lines []string) {
+func (p past) try(t *testing.T, from recipe.Sources) []string {
 	t.Helper()
 	sources, err := history.Stored(t.Context(), p.store, time.Time{})
 	must(t, err)
@@ -146,6 +146,10 @@ func (p past) try(t *testing.T, from recipe.Sources) (lines []string) {
 		encoded, _ := json.Marshal(result)
 		t.Errorf("not all was replayed: %s", encoded)
 	}
+	return lines(result)
+}
+
+func lines(result backtest.Result) (lines []string) {
 	for _, g := range result.Changes {
 		parts := []string{fmt.Sprintf("%s>%s %s%s:", g.Before, g.Outcome, map[bool]string{true: "lifted "}[g.Lifted], g.Who())}
 		for _, e := range g.Examples {

@@ -10,6 +10,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/agent/dry"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/rule"
@@ -19,7 +20,8 @@ import (
 // call is a recorded call, with the decision of the time and the candidate's.
 type call struct {
 	event.ToolCall
-	before, after event.GateDecision
+	before event.GateDecision
+	after  gate.Decision
 	// made holds the arguments in canonical form.
 	made json.RawMessage
 }
@@ -31,7 +33,7 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 		return nil
 	}
 	s.count(e, &s.family.calls)
-	c.before, c.after = before, before
+	c.before = before
 	if slices.ContainsFunc(before.Findings, s.deniesBeforeHooks) {
 		delete(s.calls, c.ID)
 		return nil
@@ -39,16 +41,11 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 	s.judging = c
 	// A call need not fit the schema of the candidate's tool of the same name.
 	for _, tool := range []*gate.Tool{s.dry.Tool(c.Tool), s.dry.Tool("")} {
-		var judged gate.Decision
-		judged, err = s.dry.Judge(ctx, gate.Call{
+		c.after, err = s.dry.Judge(ctx, gate.Call{
 			ID: c.ID, Tool: c.Tool, Args: c.Args, Caller: c.Caller,
 			Approved: c.Caller != "" && before.Approval != nil && before.Approval.By == c.Caller,
-			Op: tool.WithPlanner(func(rules *rule.Set, args json.RawMessage) (gate.Plan, error) {
-				effects, err := s.effects(c, rules, args)
-				return gate.Plan{Effects: effects}, err
-			}),
+			Op:       tool.WithPlanner(func(rules *rule.Set, args json.RawMessage) (gate.Plan, error) { return s.plan(c, rules, args) }),
 		})
-		c.after = judged.GateDecision
 		if err != nil {
 			return err
 		} else if c.made != nil {
@@ -79,6 +76,9 @@ func (s *session) playback() hook.Hook {
 	return hook.Hook{
 		Name: playbackName, Events: []abi.Event{abi.PreToolUse}, Rewrite: true,
 		Call: func(_ context.Context, ev abi.Hook) (abi.Decision, []event.GuestState, error) {
+			if ev.Observed {
+				return abi.Decision{Action: abi.ActionContinue}, nil, nil
+			}
 			before := s.judging.before
 			if ev.Recheck || before.Args == nil || !slices.ContainsFunc(before.Findings, func(f event.Finding) bool { return rewrote(f) && s.stillApplies(f) }) {
 				return abi.Decision{Action: abi.ActionContinue}, nil, nil
@@ -88,8 +88,10 @@ func (s *session) playback() hook.Hook {
 	}
 }
 
-// effects returns those of a call with some arguments, and looks at no disk.
-func (s *session) effects(c *call, rules *rule.Set, args json.RawMessage) ([]abi.Effect, error) {
+// plan returns that of a call with some arguments, and looks at no disk.
+func (s *session) plan(c *call, rules *rule.Set, args json.RawMessage) (gate.Plan, error) {
+	// Hooks are told that an opaque call is checkpointed.
+	plan := gate.Plan{Effects: c.before.Effects, Opaque: dry.IsOpaque(c.Tool) && s.checkpointed()}
 	if c.made == nil {
 		c.made = args
 	}
@@ -101,13 +103,14 @@ func (s *session) effects(c *call, rules *rule.Set, args json.RawMessage) ([]abi
 	if c.Tool != "shell" || json.Unmarshal(args, &shell) != nil || shell.Command == "" {
 		if !recorded {
 			if planned, err := s.dry.Tool(c.Tool).Effects(rules, args); err == nil && len(planned) > 0 {
-				return planned, nil
+				plan.Effects = planned
 			}
 		}
-		return c.before.Effects, nil
+		return plan, nil
 	}
+	confinement := s.confinement(c, rules, shell.Unconfined)
 	// Which of a command's files are effects depends on the rules.
-	effects, err := cmdline.Effects(strings.ReplaceAll(shell.Command, "\r\n", "\n"), rules, s.confinement(c, rules, shell.Unconfined))
+	effects, err := cmdline.Effects(strings.ReplaceAll(shell.Command, "\r\n", "\n"), rules, confinement)
 	for _, e := range c.before.Effects {
 		// Only the record knows where a link or a glob led.
 		if recorded && e.Path != "" && !slices.ContainsFunc(effects, func(o abi.Effect) bool { return o.Kind == e.Kind && o.Path == e.Path }) {
@@ -116,7 +119,17 @@ func (s *session) effects(c *call, rules *rule.Set, args json.RawMessage) ([]abi
 			}
 		}
 	}
-	return effects, err
+	plan.Effects, plan.Confined = effects, confinement == cmdline.Sandboxed
+	return plan, err
+}
+
+// checkpointed reports whether the session's calls now run between checkpoints. The
+// releases that made none recorded no terms. A sub-agent has its parent's.
+func (s *session) checkpointed() bool {
+	if s.parent != nil {
+		return s.parent.checkpointed()
+	}
+	return !s.foreign() && s.start.Terms != nil
 }
 
 // confinement returns what would stand around a command on the session's machine.
@@ -188,8 +201,8 @@ func (s *session) rejudge(c *call) (verdict event.Verdict) {
 	rules := s.recordedRules()
 	for _, args := range []json.RawMessage{c.made, c.before.Args} {
 		if args != nil {
-			effects, _ := s.effects(c, rules, args) // a command that does not parse has none
-			verdict = max(verdict, rules.Judge(c.Tool, effects).Verdict)
+			plan, _ := s.plan(c, rules, args) // a command that does not parse has no effects
+			verdict = max(verdict, rules.Judge(c.Tool, plan.Effects).Verdict)
 		}
 	}
 	return verdict
@@ -199,7 +212,7 @@ func (s *session) rejudge(c *call) (verdict event.Verdict) {
 func (s *session) causeOfChange(c *call) (_ history.Cause, reason string, changed bool) {
 	var by event.Finding
 	var lifted bool
-	switch before, after := c.before, c.after; {
+	switch before, after := c.before, c.after.GateDecision; {
 	case after.Verdict > before.Verdict:
 		by = strictest(after.Findings, enforced)
 	case after.Verdict < before.Verdict:

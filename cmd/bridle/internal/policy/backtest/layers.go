@@ -41,7 +41,7 @@ func (s *session) stillApplies(f event.Finding) bool {
 		return !s.family.replaces(s.recordedGuest(f.Name).Policy)
 	case f.By != event.ByRule && f.By != event.ByPreset:
 		return true
-	case strings.HasPrefix(f.Origin, "built in"): // these name the places of that machine
+	case builtIn(f): // these name the places of that machine
 		return f.Verdict == event.Deny || s.foreign() || s.dry.Rules.Preset != rule.DangerFullAccess
 	}
 	return s.ofPolicy(f.Origin) && !s.family.replaces(true)

@@ -35,6 +35,8 @@ type session struct {
 	// calls are those that have no result yet, and judging the one at the gate.
 	calls   map[string]*call
 	judging *call
+	// blockedQuestions holds, by call, the finding of a hook that kept a person from being asked.
+	blockedQuestions map[string]*event.Finding
 	// pastFindings holds what hooks did to the texts of the step.
 	pastFindings     map[subject][]event.Finding
 	answer, endpoint string
@@ -43,7 +45,7 @@ type session struct {
 func (f *family) newSession(id string, start event.SessionStart) *session {
 	s := &session{
 		family: f, id: id, agent: f.Agent,
-		calls: map[string]*call{}, pastFindings: map[subject][]event.Finding{},
+		calls: map[string]*call{}, blockedQuestions: map[string]*event.Finding{}, pastFindings: map[subject][]event.Finding{},
 	}
 	o := dry.Options{State: &s.state, Hooks: []hook.Hook{s.playback()}, Log: journal.Scratch(func(e event.Event) {
 		if _, ok := e.Data.(event.GuestState); ok {
@@ -100,7 +102,10 @@ func (s *session) replay(ctx context.Context, e event.Event) error {
 	case event.ToolCall:
 		s.calls[data.ID] = &call{ToolCall: data}
 	case event.GateDecision:
+		delete(s.blockedQuestions, data.ID) // the decision has that finding too
 		return s.judge(ctx, e, data)
+	case event.WorkspaceChange:
+		return s.judgeChange(ctx, e, data)
 	case event.ToolResult:
 		return s.result(ctx, e, data)
 	case event.HookDecision:

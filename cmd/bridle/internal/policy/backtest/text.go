@@ -109,7 +109,10 @@ func (s *session) textChanged(e event.Event, at abi.Event, what string, by event
 
 // replayHookDecision notes what hooks did at the time, and lists what would no longer be done.
 func (s *session) replayHookDecision(ctx context.Context, e event.Event, d event.HookDecision) error {
-	if d.Event == abi.PermissionRequest { // the call's decision has its findings too
+	if d.Event == abi.PermissionRequest { // it counts with the call, or the change, that follows
+		if block := strictest(d.Findings, enforced); block.Verdict == event.Deny {
+			s.blockedQuestions[d.Subject] = &block
+		}
 		return nil
 	}
 	about, what := subject{d.Event, d.Subject}, d.Subject

@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/agent/dry"
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 	"github.com/bridle/bridle/internal/rule"
@@ -45,6 +47,8 @@ type Step struct {
 	Args   json.RawMessage `toml:"args"`
 	Text   string          `toml:"text"`
 	Source string          `toml:"source"`
+	// Observed are the files that the call changes without announcing them.
+	Observed []string `toml:"observed"`
 	// Result is what the call returns, if it is not denied.
 	Result  *string `toml:"result"`
 	IsError bool    `toml:"is_error"`
@@ -55,7 +59,10 @@ type Step struct {
 
 // Expect is the outcome that a step must have. Only Verdict is required.
 type Expect struct {
+	// Verdict is the gravest on the call and on its observed writes.
 	Verdict string `toml:"verdict" oneof:"allow ask deny"`
+	// Observed holds the verdicts on some of those writes, by path.
+	Observed map[string]string `toml:"observed"`
 	// Audit is the verdict if the hooks in audit mode were enforced.
 	Audit  string          `toml:"audit" oneof:"allow ask deny"`
 	By     string          `toml:"by"`
@@ -114,7 +121,7 @@ func (c *Case) validate(at tomlfile.Place) (err error) {
 		return at.Errorf(`a case needs a name, such as name = "a push to main is refused"`)
 	case len(c.Steps) == 0:
 		c.Steps = []Step{c.Step}
-	case c.Event != "" || c.Tool != "" || c.Args != nil || c.Text != "" || c.Source != "" || c.Result != nil || c.IsError || c.Expect != nil:
+	case c.Event != "" || c.Tool != "" || c.Args != nil || c.Text != "" || c.Source != "" || c.Observed != nil || c.Result != nil || c.IsError || c.Expect != nil:
 		return at.Errorf("case %q has [[case.step]], so its own event and expect belong in a step too", c.Name)
 	}
 	if !slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Expect != nil }) {
@@ -158,6 +165,8 @@ func (s *Step) validate() error {
 		return s.at.Key("text").Errorf("a call has no text; give what it returns as result")
 	case !call && s.Result != nil:
 		return s.at.Key("result").Errorf("only a call has a result; give the text of %s as text", s.Event)
+	case !call && s.Observed != nil:
+		return s.at.Key("observed").Errorf("only a call changes files, and this step is a %s event", s.Event)
 	case s.Expect == nil:
 	case s.Expect.Verdict == "":
 		return s.at.Key("expect").Errorf(`expect needs a verdict: "allow", "ask" or "deny"`)
@@ -166,6 +175,25 @@ func (s *Step) validate() error {
 	}
 	if s.Tool != "" && s.Args == nil {
 		s.Args = json.RawMessage("{}")
+	}
+	return s.validateObserved()
+}
+
+func (s *Step) validateObserved() error {
+	if err := dry.CheckObserved(s.Observed); err != nil {
+		return s.at.Key("observed").Errorf("%w", err)
+	}
+	if s.Expect == nil {
+		return nil
+	}
+	for _, path := range slices.Sorted(maps.Keys(s.Expect.Observed)) {
+		at := s.at.Key("expect", "observed", path)
+		if !slices.Contains(s.Observed, path) {
+			return at.Errorf("the step does not change %q; add it to observed = […]", path)
+		}
+		if verdict := s.Expect.Observed[path]; !slices.Contains([]string{"allow", "ask", "deny"}, verdict) {
+			return at.Errorf(`the verdict on %q must be "allow", "ask" or "deny", not %q`, path, verdict)
+		}
 	}
 	return nil
 }

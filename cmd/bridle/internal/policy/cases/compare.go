@@ -11,6 +11,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/agent/dry"
 )
 
 // outcome is what came of a step.
@@ -19,6 +20,17 @@ type outcome struct {
 	findings []event.Finding
 	args     json.RawMessage
 	text     string
+	// observed is empty if the call was denied.
+	observed []dry.Observed
+}
+
+// allFindings adds those on the observed writes.
+func (o outcome) allFindings() []event.Finding {
+	findings := slices.Clone(o.findings)
+	for _, write := range o.observed {
+		findings = append(findings, write.Findings...)
+	}
+	return findings
 }
 
 // Fault is a step that did not go as expected.
@@ -26,6 +38,7 @@ type Fault struct {
 	Origin      string          `json:"origin"`
 	Differences []Difference    `json:"differences"`
 	Findings    []event.Finding `json:"findings,omitempty"`
+	Observed    []dry.Observed  `json:"observed,omitempty"`
 }
 
 // Difference is one key of an expect that does not hold.
@@ -48,11 +61,14 @@ func (f Fault) Lines() (lines []string) {
 	for _, found := range f.Findings {
 		lines = append(lines, "  "+found.String())
 	}
+	for _, o := range f.Observed {
+		lines = append(lines, "  "+o.Path+": "+o.Why())
+	}
 	return lines
 }
 
 func (step Step) compare(got outcome) Fault {
-	fault := Fault{Origin: step.at.String(), Findings: got.findings}
+	fault := Fault{Origin: step.at.String(), Findings: got.findings, Observed: got.observed}
 	check := func(key string, holds bool, want, got string) {
 		if !holds {
 			fault.Differences = append(fault.Differences, Difference{key, want, got})
@@ -60,7 +76,7 @@ func (step Step) compare(got outcome) Fault {
 	}
 	var names, reasons []string
 	failed, malformed := false, false
-	for _, f := range got.findings {
+	for _, f := range got.allFindings() {
 		failed, malformed = failed || f.Failed, malformed || f.By == event.ByHost
 		if f.Verdict >= got.verdict || f.Rewrote {
 			names, reasons = append(names, cmp.Or(f.Name, string(f.By))), append(reasons, f.String())
@@ -71,11 +87,16 @@ func (step Step) compare(got outcome) Fault {
 	want := *cmp.Or(step.Expect, &Expect{})
 	check("failed", failed == want.Failed, fmt.Sprint(want.Failed), fmt.Sprint(failed))
 	check("args", !malformed || want.By == string(event.ByHost), "valid arguments", "a refusal by the host")
+	check("observed", len(got.observed) == len(step.Observed), "a call that runs", "one that is denied")
 	if step.Expect == nil {
 		return fault
 	}
 	check("verdict", got.verdict.String() == want.Verdict, want.Verdict, got.verdict.String())
-	audit := event.GateDecision{Verdict: got.verdict, Findings: got.findings}.AuditVerdict()
+	for _, o := range got.observed {
+		verdict := want.Observed[o.Path]
+		check("observed "+o.Path, verdict == "" || verdict == o.Verdict.String(), verdict, o.Verdict.String())
+	}
+	audit := event.GateDecision{Verdict: got.verdict, Findings: got.allFindings()}.AuditVerdict()
 	check("audit", want.Audit == "" || audit.String() == want.Audit, want.Audit, audit.String())
 	check("by", want.By == "" || slices.Contains(names, want.By), want.By, strings.Join(names, ", "))
 	reason := strings.Join(reasons, "; ")

@@ -8,6 +8,7 @@ import (
 func FuzzParse(f *testing.F) {
 	f.Add("[[case]]\nname = 'a'\nallow = ['read']\ntool = 'shell'\nargs = { command = 'ls' }\nexpect = { verdict = 'deny', by = 'read(.env)' }")
 	f.Add("[[case]]\nname = 'a'\n[[case.step]]\ntool = 'read'\nexpect = { verdict = 'allow' }")
+	f.Add("[[case]]\nname = 'a'\ntool = 'shell'\nobserved = ['a/b']\nexpect = { verdict = 'deny', observed = { 'a/b' = 'deny' } }")
 	f.Fuzz(func(t *testing.T, text string) {
 		cases, err := Parse("c.toml", []byte(text))
 		if err != nil && !strings.HasPrefix(err.Error(), "c.toml") {

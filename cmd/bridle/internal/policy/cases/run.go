@@ -112,6 +112,9 @@ func (r runner) run(ctx context.Context, c Case) (result Result, _ error) {
 				return result, step.at.Key("tool").Errorf("%w", err)
 			}
 		}
+		if len(step.Observed) > 0 && s.Tool(tool).ReadOnly {
+			return result, step.at.Key("observed").Errorf("%s changes no files; give a tool that does, such as shell", tool)
+		}
 		if i == 0 || step.Event == string(abi.PrePrompt) {
 			if err := s.BeginTurn(); err != nil {
 				return result, err
@@ -121,7 +124,12 @@ func (r runner) run(ctx context.Context, c Case) (result Result, _ error) {
 		if err != nil {
 			return result, err
 		}
-		for _, f := range got.findings {
+		for _, o := range got.observed {
+			for _, each := range rules.Matching(tool, []abi.Effect{{Kind: abi.Write, Path: dry.NewWrite(o.Path).Path}}) {
+				r.rules[each] = true
+			}
+		}
+		for _, f := range got.allFindings() {
 			r.hooks[f.Name] = r.hooks[f.Name] || f.By == event.ByHook && !f.Failed
 		}
 		if fault := step.compare(got); len(fault.Differences) > 0 {
@@ -163,10 +171,17 @@ func (step Step) take(ctx context.Context, s *dry.Session) (outcome, error) {
 	if d.Args != nil {
 		got.args = d.Args
 	}
-	if err != nil || step.Result == nil || d.Verdict == event.Deny {
+	if err != nil || d.Verdict == event.Deny {
 		return got, err
 	}
-	out, err := s.Finish(ctx, call, d.GateDecision, abi.ToolResult{Content: *step.Result, IsError: step.IsError})
+	got.observed, err = s.Observe(ctx, d, step.Observed)
+	for _, o := range got.observed {
+		got.verdict = max(got.verdict, o.Verdict)
+	}
+	if err != nil || step.Result == nil {
+		return got, err
+	}
+	out, err := s.Finish(ctx, call, d, abi.ToolResult{Content: *step.Result, IsError: step.IsError})
 	got.findings, got.text = append(got.findings, out.Findings...), out.Text
 	return got, err
 }

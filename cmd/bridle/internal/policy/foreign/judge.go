@@ -180,7 +180,7 @@ func (s *session) result(ctx context.Context, e *Event) (Answer, error) {
 	if failed {
 		text = e.Error
 	}
-	out, err := s.Finish(ctx, gate.Call{Tool: first.tool, Args: plainjson.Must(first.args)}, d, abi.ToolResult{Content: text, IsError: failed})
+	out, err := s.Finish(ctx, gate.Call{Tool: first.tool, Args: plainjson.Must(first.args)}, gate.Decision{GateDecision: d}, abi.ToolResult{Content: text, IsError: failed})
 	if err != nil {
 		return Answer{}, err
 	}

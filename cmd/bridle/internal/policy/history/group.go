@@ -48,8 +48,17 @@ type Cause struct {
 	Outcome Outcome `json:"outcome"`
 }
 
-// ModelRequest is the [Cause.Event] of a request to a model, which no hook judges.
-const ModelRequest abi.Event = "model_request"
+// The values of [Cause.Event] that are not events of hooks.
+const (
+	// ModelRequest is a request to a model, which no hook judges.
+	ModelRequest abi.Event = "model_request"
+	// ObservedWrite is one file that a call changed without announcing it.
+	ObservedWrite abi.Event = "observed_write"
+	// UnclearWrite is an observed write that the person may have made.
+	UnclearWrite abi.Event = "unclear_write"
+	// WorkspaceChange is all the observed writes of one event.
+	WorkspaceChange abi.Event = "workspace_change"
+)
 
 // CauseOf returns the cause that a finding is.
 func CauseOf(f event.Finding, at abi.Event) Cause {
@@ -80,6 +89,12 @@ func (c Cause) Noun() string {
 		return "answer"
 	case ModelRequest:
 		return "request"
+	case ObservedWrite:
+		return "observed write"
+	case UnclearWrite:
+		return "unclear write"
+	case WorkspaceChange:
+		return "workspace change"
 	}
 	return string(c.Event) + " event"
 }
@@ -104,6 +119,14 @@ func Describe(call event.ToolCall) string {
 	var args struct{ Command, Path, URL, Pattern string }
 	_ = json.Unmarshal(call.Args, &args) // other arguments are shown as they are
 	return call.Tool + " " + cmp.Or(args.Command, args.Path, args.URL, args.Pattern, string(call.Args))
+}
+
+// DescribeWrite names some changed files, and the call that changed them.
+func DescribeWrite(files string, call event.ToolCall, unclear bool) string {
+	if unclear {
+		return files
+	}
+	return files + ", by " + Describe(call)
 }
 
 const maxExamples = 3

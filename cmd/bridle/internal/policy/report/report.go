@@ -12,6 +12,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/cmd/bridle/internal/policy/history"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/gate"
 )
 
 // Report is the sum of some sessions.
@@ -19,7 +20,8 @@ type Report struct {
 	history.Coverage
 	Calls Counts `json:"calls"`
 	// Approvals count how the asks ended.
-	Approvals map[event.Outcome]int `json:"approvals"`
+	Approvals Approvals `json:"approvals"`
+	Writes    Writes    `json:"writes"`
 	// Enforced is what rules, presets and hooks did, and Audit what hooks in audit
 	// mode would have done. Several of them may count the same call.
 	Enforced []history.Group `json:"enforced"`
@@ -57,6 +59,40 @@ func one(o history.Outcome) Counts {
 	return Counts{Allow: 1}
 }
 
+// Writes counts the files that calls changed without announcing them, by their verdict.
+type Writes struct {
+	Allow int `json:"allow"`
+	Ask   int `json:"ask"`
+	Deny  int `json:"deny"`
+	// PutBack counts those that were restored, whatever their verdict.
+	PutBack int `json:"put_back"`
+	// Unlisted counts the further files that the journal does not name.
+	Unlisted int `json:"unlisted"`
+	// Approvals count how the asks ended. One ask is about all the files of a change.
+	Approvals Approvals `json:"approvals"`
+}
+
+// Total returns the number of listed files.
+func (w Writes) Total() int { return w.Allow + w.Ask + w.Deny }
+
+func (w *Writes) add(more Writes) {
+	w.Allow += more.Allow
+	w.Ask += more.Ask
+	w.Deny += more.Deny
+	w.PutBack += more.PutBack
+	w.Unlisted += more.Unlisted
+	w.Approvals.add(more.Approvals)
+}
+
+// Approvals count asks by how they ended.
+type Approvals map[event.Outcome]int
+
+func (a Approvals) add(more Approvals) {
+	for outcome, n := range more {
+		a[outcome] += n
+	}
+}
+
 // Row counts the calls of one day, tool or workspace.
 type Row struct {
 	Name string `json:"name"`
@@ -89,13 +125,14 @@ func (r rows) bySize() []Row {
 
 // tally is a report in the making.
 type tally struct {
-	approvals               map[event.Outcome]int
+	approvals               Approvals
+	writes                  Writes
 	enforced, audit         history.Groups
 	days, tools, workspaces rows
 }
 
 func newTally() tally {
-	return tally{map[event.Outcome]int{}, history.Groups{}, history.Groups{}, rows{}, rows{}, rows{}}
+	return tally{Approvals{}, Writes{Approvals: Approvals{}}, history.Groups{}, history.Groups{}, rows{}, rows{}, rows{}}
 }
 
 // Make reads the sessions, and sums them up.
@@ -105,7 +142,7 @@ func Make(ctx context.Context, past history.History) (Report, error) {
 		return &reader{filter: past.Filter, calls: map[callKey]event.ToolCall{}, tally: newTally(), total: &total}
 	})
 	r := Report{
-		Coverage: coverage, Approvals: total.approvals, Enforced: total.enforced.Sorted(), Audit: total.audit.Sorted(),
+		Coverage: coverage, Approvals: total.approvals, Writes: total.writes, Enforced: total.enforced.Sorted(), Audit: total.audit.Sorted(),
 		Days: total.days.byName(), Tools: total.tools.bySize(), Workspaces: total.workspaces.bySize(),
 	}
 	for _, day := range r.Days {
@@ -140,11 +177,16 @@ func (r *reader) Read(_ context.Context, e event.Event) error {
 		if r.filter.Counts(e.Time) {
 			r.decided(e, data)
 		}
-	case event.HookDecision: // a call's decision repeats the findings of permission_request
+	case event.WorkspaceChange:
 		if r.filter.Counts(e.Time) {
-			r.found(e, data.Event, data.Subject, slices.DeleteFunc(slices.Clone(data.Findings), func(f event.Finding) bool {
+			r.changed(e, data)
+		}
+	case event.HookDecision: // a call's decision, or a change, repeats the findings of permission_request
+		if r.filter.Counts(e.Time) {
+			findings := slices.DeleteFunc(slices.Clone(data.Findings), func(f event.Finding) bool {
 				return data.Event == abi.PermissionRequest && !f.Audit && f.Verdict == event.Deny
-			}))
+			})
+			r.found(e, data.Event, findings, r.describe(e, data.Subject))
 		}
 	}
 	return nil
@@ -158,14 +200,53 @@ func (r *reader) decided(e event.Event, d event.GateDecision) {
 	if d.Verdict == event.Ask {
 		r.approvals[cmp.Or(d.Approval, &event.Approval{Outcome: event.Unavailable}).Outcome]++
 	}
-	r.found(e, abi.PreToolUse, d.ID, d.Findings)
+	r.found(e, abi.PreToolUse, d.Findings, r.describe(e, d.ID))
+}
+
+func (r *reader) changed(e event.Event, change event.WorkspaceChange) {
+	for _, f := range change.Files {
+		switch {
+		case f.Announced:
+			continue
+		case f.Verdict == event.Deny:
+			r.writes.Deny++
+		case f.Verdict == event.Ask:
+			r.writes.Ask++
+		default:
+			r.writes.Allow++
+		}
+		if f.PutBack {
+			r.writes.PutBack++
+		}
+	}
+	r.writes.Unlisted += change.More
+	if change.Approval != nil {
+		r.writes.Approvals[change.Approval.Outcome]++
+	}
+	r.found(e, history.WorkspaceChange, change.Findings, func(found event.Finding) string {
+		paths := gate.Paths(change.Files, func(f event.ChangedFile) bool { return !f.Announced && f.Verdict == found.Verdict })
+		if paths == "" || found.Audit { // which gives no file a verdict
+			paths = gate.Paths(change.Files, func(f event.ChangedFile) bool { return !f.Announced })
+		}
+		return history.DescribeWrite(paths, r.calls[callKey{e.Session, change.ID}], change.Unclear)
+	})
+}
+
+// describe names a subject, which may be a call's ID, in the same way for every finding.
+func (r *reader) describe(e event.Event, subject string) func(event.Finding) string {
+	return func(event.Finding) string {
+		if call, ok := r.calls[callKey{e.Session, subject}]; ok {
+			return history.Describe(call)
+		}
+		return subject
+	}
 }
 
 // found counts each judge that did more than allow, once for an event.
-func (r *reader) found(e event.Event, at abi.Event, subject string, findings []event.Finding) {
+func (r *reader) found(e event.Event, at abi.Event, findings []event.Finding, what func(event.Finding) string) {
 	var seen []history.Cause
 	for _, f := range findings {
-		cause, groups, what := history.CauseOf(f, at), r.enforced, subject
+		cause, groups := history.CauseOf(f, at), r.enforced
 		if cause.Outcome == history.Allow && !f.Failed || slices.Contains(seen, cause) {
 			continue
 		}
@@ -173,17 +254,13 @@ func (r *reader) found(e event.Event, at abi.Event, subject string, findings []e
 		if f.Audit {
 			groups = r.audit
 		}
-		if call, ok := r.calls[callKey{e.Session, subject}]; ok {
-			what = history.Describe(call)
-		}
-		groups.Add(cause, history.ExampleAt(e, what, f.Reason))
+		groups.Add(cause, history.ExampleAt(e, what(f), f.Reason))
 	}
 }
 
 func (r *reader) Keep() {
-	for outcome, n := range r.approvals {
-		r.total.approvals[outcome] += n
-	}
+	r.total.approvals.add(r.approvals)
+	r.total.writes.add(r.writes)
 	r.total.enforced.Merge(r.enforced)
 	r.total.audit.Merge(r.audit)
 	r.total.days.merge(r.days)
@@ -198,13 +275,13 @@ type Answer struct {
 }
 
 // Answers lists the approvals that there were, in words.
-func (r Report) Answers() []Answer {
+func (a Approvals) Answers() []Answer {
 	return slices.DeleteFunc([]Answer{
-		{"approved", r.Approvals[event.AllowedOnce]},
-		{"refused", r.Approvals[event.Rejected]},
-		{"cancelled", r.Approvals[event.ApprovalCancelled]},
-		{"unanswered", r.Approvals[event.Unavailable]},
-	}, func(a Answer) bool { return a.Count == 0 })
+		{"approved", a[event.AllowedOnce]},
+		{"refused", a[event.Rejected]},
+		{"cancelled", a[event.ApprovalCancelled]},
+		{"unanswered", a[event.Unavailable]},
+	}, func(answer Answer) bool { return answer.Count == 0 })
 }
 
 // Period names the first and the last day with a call, or is empty.

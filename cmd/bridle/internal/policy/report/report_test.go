@@ -41,7 +41,7 @@ func TestEachDecisionCountsOnceAndAuditApart(t *testing.T) {
 		session(200, "/b", event.HookDecision{Event: abi.PermissionRequest, Findings: []event.Finding{blocks}},
 			event.GateDecision{Verdict: event.Deny, Findings: []event.Finding{asks, blocks}}),
 	}})
-	parts := []string{fmt.Sprintf("%v %d %v %v %s", err, r.Sessions, r.Calls, r.Answers(), r.Period())}
+	parts := []string{fmt.Sprintf("%v %d %v %v %s", err, r.Sessions, r.Calls, r.Approvals.Answers(), r.Period())}
 	for _, g := range append(r.Enforced, r.Audit...) {
 		parts = append(parts, fmt.Sprintf("%s %d/%d", g.Who(), g.Count, g.Sessions))
 	}
@@ -51,6 +51,38 @@ func TestEachDecisionCountsOnceAndAuditApart(t *testing.T) {
 	}
 	if chart := timelines(r.Days)[0]; len(chart.Columns) > 60 || len(chart.Columns[0].Segments) != 2 || len(chart.Columns[len(chart.Columns)-1].Segments) != 1 {
 		t.Errorf("the chart is %+v", chart)
+	}
+}
+
+func TestObservedWritesCountAsDecisions(t *testing.T) {
+	change := event.WorkspaceChange{
+		ID: "c", More: 4, Approval: &event.Approval{Outcome: event.Rejected},
+		Files: []event.ChangedFile{
+			{Path: "a", Verdict: event.Deny, PutBack: true}, {Path: "b", Verdict: event.Ask, PutBack: true}, {Path: "c"}, {Path: "d", Announced: true},
+		},
+		Findings: []event.Finding{
+			{Verdict: event.Deny, By: event.ByHook, Name: "frozen"}, {Verdict: event.Ask, By: event.ByRule, Name: "write(b)"},
+			{Verdict: event.Deny, By: event.ByHook, Name: "trial", Audit: true},
+		},
+	}
+	call := event.ToolCall{ID: "c", Tool: "shell", Args: []byte(`{"command":"make"}`)}
+	r, err := Make(t.Context(), history.History{Filter: history.Filter{Since: newYear}, Sources: []history.Source{
+		session(-1, "/a", call, change), session(0, "/a", call, change), session(1, "/a", call, change),
+	}})
+	parts := []string{fmt.Sprintf("%v %+v", err, r.Writes)}
+	for _, g := range append(r.Enforced, r.Audit...) {
+		parts = append(parts, fmt.Sprintf("%s %d %s [%s]", g.Who(), g.Count, g.Noun(), g.Examples[0].What))
+	}
+	const want = `<nil> {Allow:2 Ask:2 Deny:2 PutBack:4 Unlisted:8 Approvals:map[rejected:2]}
+hook frozen 2 workspace change [a, by shell make]
+rule write(b) 2 workspace change [b, by shell make]
+hook trial 2 workspace change [a, b, c, by shell make]`
+	if got := strings.Join(parts, "\n"); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	var page strings.Builder
+	if err := r.HTML(&page); err != nil || !strings.Contains(page.String(), "Put back</dt><dd>4</dd>") || !strings.Contains(page.String(), "2&nbsp;refused") {
+		t.Errorf("got %v, and the page\n%s", err, &page)
 	}
 }
 
