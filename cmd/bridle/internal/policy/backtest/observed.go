@@ -126,12 +126,7 @@ func (s *session) findSuspects(files []*changedFile, recorded []event.Finding) {
 	unplaced := filterFindings(recorded, func(found event.Finding) bool {
 		return !slices.ContainsFunc(files, func(f *changedFile) bool { return includesJudge(f.byRules, found) })
 	})
-	aboutRepository := func(found event.Finding) bool {
-		return found.By == event.ByHost && found.Verdict == event.Ask &&
-			slices.ContainsFunc(files, func(f *changedFile) bool { return f.internal() && f.Verdict > event.Allow })
-	}
-	repository := filterFindings(unplaced, aboutRepository)
-	unplaced = filterFindings(unplaced, func(found event.Finding) bool { return !slices.Contains(repository, found) })
+	hostAsks := filterFindings(recorded, func(found event.Finding) bool { return found.By == event.ByHost && found.Verdict == event.Ask })
 	for _, f := range files {
 		if f.Verdict == event.Allow {
 			continue
@@ -143,8 +138,8 @@ func (s *session) findSuspects(files []*changedFile, recorded []event.Finding) {
 			f.standing = filterFindings(f.suspects, s.cannotBeRejudged)
 		}
 		first := filterFindings(f.standing, func(found event.Finding) bool { return found.By != event.ByHook })
-		if f.internal() {
-			first = append(first, repository...)
+		if f.internal() { // hooks may have heard of it only because the host asked
+			first = append(first, hostAsks...)
 		}
 		for _, w := range f.writes {
 			w.Findings = slices.Clone(first)

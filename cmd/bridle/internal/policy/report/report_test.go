@@ -58,10 +58,14 @@ func TestObservedWritesCountAsDecisions(t *testing.T) {
 	change := event.WorkspaceChange{
 		ID: "c", More: 4, Approval: &event.Approval{Outcome: event.Rejected},
 		Files: []event.ChangedFile{
-			{Path: "a", Verdict: event.Deny, PutBack: true}, {Path: "b", Verdict: event.Ask, PutBack: true}, {Path: "c"}, {Path: "d", Announced: true},
+			{Path: "a", Verdict: event.Deny, PutBack: true},
+			{Path: "b", Verdict: event.Ask, PutBack: true},
+			{Path: "c"},
+			{Path: "d", Announced: true},
 		},
 		Findings: []event.Finding{
-			{Verdict: event.Deny, By: event.ByHook, Name: "frozen"}, {Verdict: event.Ask, By: event.ByRule, Name: "write(b)"},
+			{Verdict: event.Deny, By: event.ByHook, Name: "frozen"},
+			{Verdict: event.Ask, By: event.ByRule, Name: "write(b)"},
 			{Verdict: event.Deny, By: event.ByHook, Name: "trial", Audit: true},
 		},
 	}
