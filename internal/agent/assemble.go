@@ -88,6 +88,7 @@ func (s *Session) open(ctx context.Context, opening ...event.Data) (err error) {
 		if err != nil {
 			s.end(journal.ErrClosed)
 			_, _ = s.closeFeatures(), s.Log.Close() // err says what went wrong
+			s.closeWorkspace()
 		}
 	}()
 	if s.parent == nil {
@@ -120,16 +121,30 @@ func (s *Session) open(ctx context.Context, opening ...event.Data) (err error) {
 	return nil
 }
 
-// prepareWorkspace gives a session its /tmp, and stand-ins for secret files. A
+// prepareWorkspace gives a session its /tmp, its tree, and stand-ins for secret files. A
 // sub-agent has its parent's.
 func (s *Session) prepareWorkspace() {
 	places, w := s.runtime.Dirs, &s.Workspace
 	erase.Idle(places, s.ID())
 	w.Temp, _ = workspace.Real(filepath.Join(places.Session(s.ID()), "tmp")) // without it, each command has its own
+	if !w.None {
+		own := []string{places.Journal, places.Trust, places.Cache}
+		for i := range own {
+			own[i], _ = workspace.Real(own[i]) // what cannot be resolved is not in the workspace
+		}
+		w.Tree = s.runtime.trees.Open(w.Root, own...)
+	}
 	w.DotFiles = new(workspace.DotFiles)
 	secrets := dotenv.NewKeeper(*w, filepath.Join(places.Cache, "secret-files"), func(path string) bool { return s.Rules().OpensSecret(path) })
 	w.Secrets, s.Hooks.Mask = secrets, secrets.Mask
 	s.permissions.Rebind()
+}
+
+// closeWorkspace lets go of what prepareWorkspace opened.
+func (s *Session) closeWorkspace() {
+	if s.parent == nil && s.Workspace.Tree != nil {
+		s.Workspace.Tree.Close()
+	}
 }
 
 // setup binds no rules unless it must, since that follows the links of every path.

@@ -24,6 +24,7 @@ import (
 	"github.com/bridle/bridle/internal/model"
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/internal/workspace/tree"
 	"github.com/bridle/bridle/sandbox"
 )
 
@@ -206,6 +207,7 @@ type Shared struct {
 	stores.Stores
 
 	engine *sandbox.Engine
+	trees  tree.Pool
 	users  atomic.Int32
 }
 

@@ -224,6 +224,7 @@ func (s *Session) Close() error {
 	defer close(s.closed)
 	// The runtime knows the session to the last, so that it closes the journal only afterwards.
 	defer s.runtime.forget(s)
+	defer s.closeWorkspace()
 	s.busy.Wait()
 	return errors.Join(s.closeFeatures(), s.Loop.FireEndHooks(s.life, abi.Hook{Event: abi.SessionEnd}), s.Log.Close())
 }

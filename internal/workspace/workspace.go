@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/workspace/tree"
 )
 
 // Workspace is where a session works. Its paths are absolute and free of links.
@@ -32,6 +33,8 @@ type Workspace struct {
 	Temp     string
 	DotFiles *DotFiles
 	Secrets  Secrets
+	// Tree follows the files under Root. It is nil if None is set.
+	Tree *tree.Tree
 }
 
 // Secrets gives the stand-ins that tools and commands get in place of secret files.

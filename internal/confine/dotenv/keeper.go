@@ -65,7 +65,7 @@ func (k *Keeper) StandIn(path string) ([]byte, bool) {
 		k.scan(context.Background())
 	}
 	var content []byte
-	if k.files[path] != nil || isSecretName(filepath.Base(path)) {
+	if k.files[path] != nil || IsSecretName(filepath.Base(path)) {
 		content = k.refresh(path)
 	}
 	k.mu.Unlock()
@@ -101,7 +101,7 @@ func (k *Keeper) scan(ctx context.Context) {
 func (k *Keeper) refreshAmong(paths []string) map[string][]byte {
 	contents, linked := map[string][]byte{}, map[string]bool{}
 	for _, path := range paths {
-		if !isSecretName(filepath.Base(path)) {
+		if !IsSecretName(filepath.Base(path)) {
 			continue
 		}
 		target, err := filepath.EvalSymlinks(path)
@@ -125,7 +125,7 @@ func (k *Keeper) refreshAmong(paths []string) map[string][]byte {
 // mayFollowTo reports whether a link is followed to a path. A command may have made
 // the link, so the only file outside that counts is a .env that worktrees share.
 func (k *Keeper) mayFollowTo(path string) bool {
-	return k.workspace.Holds(path) || isSecretName(filepath.Base(path)) &&
+	return k.workspace.Holds(path) || IsSecretName(filepath.Base(path)) &&
 		slices.ContainsFunc(workspace.OtherWorktrees(k.workspace.Root), func(root string) bool { return workspace.Within(root, path) })
 }
 

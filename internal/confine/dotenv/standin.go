@@ -138,8 +138,8 @@ var (
 	codeEndings = []string{"js", "cjs", "mjs", "ts", "mts", "cts", "md"}
 )
 
-// isSecretName reports whether a file's name is .env, or one like .env.local.
-func isSecretName(name string) bool {
+// IsSecretName reports whether a file's name is .env, or one like .env.local.
+func IsSecretName(name string) bool {
 	const stem = ".env"
 	if len(name) < len(stem) || !strings.EqualFold(name[:len(stem)], stem) { // a search asks about every file
 		return false

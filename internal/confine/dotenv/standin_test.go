@@ -23,7 +23,7 @@ func TestNames(t *testing.T) {
 		".env": true, ".env.local": true, ".env.production.local": true, ".ENV": true, ".env-old": true, ".env~": true, ".env.swp": true,
 		".env.example": false, ".env.local.sample": false, ".env_template": false, ".env.d.ts": false, ".envrc": false, "env": false,
 	} {
-		if isSecretName(name) != want {
+		if IsSecretName(name) != want {
 			t.Errorf("%s is secret: %t", name, !want)
 		}
 	}
