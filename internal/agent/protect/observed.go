@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -112,7 +113,7 @@ func holdsNothing(path string) bool {
 	}
 	defer dir.Close()
 	_, err = dir.Readdirnames(1)
-	return err == io.EOF
+	return errors.Is(err, io.EOF)
 }
 
 func exists(path string) bool {

@@ -63,7 +63,7 @@ func (l *losses) command(at place, program string, args []word) {
 	case "find":
 		l.find(args)
 	case "git":
-		l.gitClean(args)
+		l.git(args)
 	}
 }
 
@@ -214,17 +214,10 @@ func (l *losses) rsync(args []word) {
 	}
 }
 
-// gitClean notes where git clean removes ignored files.
-func (l *losses) gitClean(args []word) {
-	if !slices.ContainsFunc(args, func(w word) bool { return w.text == "clean" }) {
-		return
-	}
+// git notes where git removes ignored files.
+func (l *losses) git(args []word) {
 	global, rest := leadingOptions(args, "-C -c --git-dir --work-tree --namespace")
-	if len(rest) == 0 || rest[0].text != "clean" {
-		return
-	}
-	given, paths := allOptions(rest[1:], "-e --exclude")
-	if !given.has("-x -X") || given.has("-n --dry-run") {
+	if len(rest) == 0 || !among(rest[0].text, "clean worktree") {
 		return
 	}
 	for _, option := range []string{"-C", "--work-tree"} {
@@ -232,6 +225,16 @@ func (l *losses) gitClean(args []word) {
 			l.disk.enter(dir)
 		}
 	}
+	given, operands := allOptions(rest[1:], "-e --exclude")
+	switch {
+	case rest[0].text == "clean" && given.has("-x -X") && !given.has("-n --dry-run"):
+		l.gitClean(operands)
+	case rest[0].text == "worktree" && given.has("-f --force") && len(operands) > 0 && operands[0].text == "remove":
+		l.remove(true, operands[1:]...)
+	}
+}
+
+func (l *losses) gitClean(paths []word) {
 	if len(paths) == 0 {
 		paths = []word{known(".")}
 	}

@@ -60,7 +60,7 @@ func TestLosses(t *testing.T) {
 		"data/a": {"cd data && rm a", "rm to/a", "cp a data", "mv -t data a b", "env -C data rm a", "install -m 644 a data/"},
 		"data": {
 			"rm -rf data", "sudo sh -c 'rm -r to/'", "find data -type f -delete", "find data -name a -o -name b -delete", "find data -delete -name a",
-			"git -C data clean -xf", "git clean -e x -fx -- data", "rsync -a --delete sub/ data", "rsync -a --delete host:x/ data/",
+			"git worktree remove -f data", "git -C data clean -xf", "git clean -e x -fx -- data", "rsync -a --delete sub/ data", "rsync -a --delete host:x/ data/",
 		},
 		"data/sub":                  {"rsync -a --delete sub data", "find data -type d -name sub -exec rm -rf {} +"},
 		"data/sub/z":                {"cp -r sub data", "cp -a sub/. data/sub", "cp -rT sub data/sub", "rsync -a sub data"},
