@@ -57,6 +57,12 @@ func readHook(r *fastjson.Reader, h *abi.Hook) {
 			r.Array(func() { h.Effects = append(h.Effects, readEffect(r)) })
 		case "recheck":
 			h.Recheck = r.Bool()
+		case "observed":
+			h.Observed = r.Bool()
+		case "checkpointed":
+			h.Checkpointed = r.Bool()
+		case "confined":
+			h.Confined = r.Bool()
 		case "is_error":
 			h.IsError = r.Bool()
 		case "text":

@@ -19,6 +19,9 @@ func protectGenerated(config sdk.Config) (sdk.Guest, error) {
 		return sdk.Guest{}, err
 	}
 	judge := func(host sdk.Host, event abi.Hook) (abi.Decision, error) {
+		if event.Observed { // or what the generator writes would be put back
+			return abi.Continue(), nil
+		}
 		for _, effect := range event.Effects {
 			if effect.Kind != abi.Write {
 				continue

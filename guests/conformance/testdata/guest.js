@@ -24,6 +24,8 @@ async function pre_tool_use(e) {
       const words = `${shell.argv.join("+")} ${shell.argv[shell.unknown?.[0] ?? 0]}`;
       return { action: "block", reason: `${e.caller} ${e.call_id} ${e.cwd} ${e.turn}.${e.step} ${e.recheck} ${words} ${write.path}` };
     }
+    case "flags":
+      return { action: "ask", reason: `${e.observed ?? false} ${e.checkpointed ?? false} ${e.confined ?? false}` };
     case "rewrite":
       return { action: "rewrite", args: { was: e.args } };
     case "fail":

@@ -134,6 +134,15 @@ declare namespace bridle {
     effects?: Effect[];
     /** The hook has seen this call with other arguments. To rewrite them again blocks it. */
     recheck?: boolean;
+    /**
+     * The call has run, and `effects` are writes that it did not announce. What the hook blocks is put back.
+     * It may be asked again about some of them, each time from its state before the call. It cannot rewrite.
+     */
+    observed?: boolean;
+    /** The call's changes to the workspace can be undone. */
+    checkpointed?: boolean;
+    /** The call's commands run in the OS sandbox. */
+    confined?: boolean;
     is_error?: boolean;
   }
 

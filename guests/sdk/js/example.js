@@ -11,6 +11,7 @@ const refusals = () => Number(bridle.call("state.get", { key: "refusals" }));
 
 /** @type {bridle.HookFunction<bridle.ToolHook>} */
 function pre_tool_use(event) {
+  if (event.observed) return; // or what the generator writes would be put back
   for (const effect of event.effects ?? []) {
     if (effect.kind === "write" && effect.path.endsWith(suffix)) {
       bridle.call("state.put", { key: "refusals", value: refusals() + 1 });

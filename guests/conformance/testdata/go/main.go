@@ -51,6 +51,8 @@ func judge(_ sdk.Host, e abi.Hook) (abi.Decision, error) {
 		shell, write := e.Effects[0], e.Effects[1]
 		return abi.Block(fmt.Sprintf("%s %s %s %d.%d %t %s %s %s", e.Caller, e.CallID, e.Cwd, e.Turn, e.Step, e.Recheck,
 			strings.Join(shell.Argv, "+"), shell.Argv[shell.Unknown[0]], write.Path)), nil
+	case "flags":
+		return abi.Ask(fmt.Sprint(e.Observed, e.Checkpointed, e.Confined)), nil
 	case "rewrite":
 		return abi.RewriteArgs(json.RawMessage(`{"was":` + string(e.Args) + `}`)), nil
 	case "fail":

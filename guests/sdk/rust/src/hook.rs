@@ -83,6 +83,17 @@ pub struct Hook {
     /// The hook has seen this call with other arguments. To rewrite them again blocks it.
     #[serde(default)]
     pub recheck: bool,
+    /// The call has run, and `effects` are writes that it did not announce. What the hook
+    /// blocks is put back. It may be asked again about some of them, each time from its state
+    /// before the call. It cannot rewrite.
+    #[serde(default)]
+    pub observed: bool,
+    /// The call's changes to the workspace can be undone.
+    #[serde(default)]
+    pub checkpointed: bool,
+    /// The call's commands run in the OS sandbox.
+    #[serde(default)]
+    pub confined: bool,
     /// The call failed.
     #[serde(default)]
     pub is_error: bool,

@@ -59,6 +59,10 @@ fn judge(_: &Host, hook: Hook) -> Result<Decision> {
     } = &hook;
     match hook.tool.as_str() {
         "ask" => Ok(Decision::ask("sure?")),
+        "flags" => Ok(Decision::ask(format!(
+            "{} {} {}",
+            hook.observed, hook.checkpointed, hook.confined
+        ))),
         "block" => {
             let (shell, write) = (&hook.effects[0], &hook.effects[1]);
             Ok(Decision::block(format!(
