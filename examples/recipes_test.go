@@ -103,7 +103,7 @@ func TestCoder(t *testing.T) {
 		ht.Use("edit", `{"path":"answer","old_text":"43","new_text":"42"}`, "task", `{"agent":"reviewer","prompt":"I changed answer."}`),
 		ht.Use("read", `{"path":"answer"}`, "write", `{"path":"answer","content":"mine"}`), ht.Say("No faults."), // the reviewer
 		ht.Use("shell", `{"command":"git push origin main"}`, "write", `{"path":".github/ci.yml","content":""}`, "read", `{"path":".env"}`,
-			"shell", `{"command":"git reset --hard"}`),
+			"shell", `{"command":"rm -rf .git"}`),
 		makeTest, ht.Say("The tests pass."))
 
 	same(t, result.Reason, event.Completed)

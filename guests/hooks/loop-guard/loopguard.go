@@ -38,8 +38,8 @@ func New(config sdk.Config) (sdk.Guest, error) {
 }
 
 func (g guard) judge(host sdk.Host, event abi.Hook) (abi.Decision, error) {
-	// A script or a guest may repeat a call on purpose.
-	if event.Caller != "" || slices.Contains(g.Ignore, event.Tool) {
+	// A script or a guest may repeat a call on purpose. An observed call was counted before it ran.
+	if event.Observed || event.Caller != "" || slices.Contains(g.Ignore, event.Tool) {
 		return abi.Continue(), nil
 	}
 	// Each state is journaled, so it is only the turn and a few short digests.

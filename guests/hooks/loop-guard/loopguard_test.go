@@ -12,7 +12,8 @@ import (
 )
 
 // In calls, a letter is the model's call with those arguments, j polls a job,
-// p is a script's call and a space starts a turn. In want, ! marks a block.
+// p is a script's call, o is a again with its observed writes, and a space starts a turn.
+// In want, ! marks a block.
 func TestLoops(t *testing.T) {
 	for _, c := range []struct{ name, config, calls, want string }{
 		{"one call", "", "aaaaaba", "aaa!!ba"},
@@ -21,6 +22,7 @@ func TestLoops(t *testing.T) {
 		{"edit and test", "", "atbtctdtetftgt", "atbtctdtetftgt"},
 		{"a new turn", "", "aaa aaa", "aaa aaa"},
 		{"polls and scripts", "", "jjjjjppppp", "jjjjjppppp"},
+		{"observed writes", "", "aoaooaoa", "aoaooao!"},
 		{"config", `{"repeats":2,"ignore":[]}`, "jjj", "jj!"},
 	} {
 		guest, err := loopguard.New(sdk.Config(c.config))
@@ -36,6 +38,8 @@ func TestLoops(t *testing.T) {
 				continue
 			case 'j':
 				event.Tool = "job"
+			case 'o':
+				event.Observed, event.Args = true, json.RawMessage(`{"a":"a"}`)
 			case 'p':
 				event.Caller = "program"
 			}

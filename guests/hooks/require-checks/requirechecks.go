@@ -16,8 +16,8 @@ import (
 
 const stateKey = "unchecked"
 
-// readers are commands that leave the workspace's files as they are. Any other
-// might be an edit: the host cannot see what sed -i or a formatter writes.
+// readers are commands that leave the workspace's files as they are. Where the
+// host does not observe what a command writes, any other might be an edit.
 var readers = []string{
 	"cat", "cd", "date", "diff", "du", "echo", "file", "grep", "head", "ls", "printf", "pwd", "rg", "stat", "tail",
 	"test", "tree", "true", "wc", "which",
@@ -42,7 +42,7 @@ func New(config sdk.Config) (sdk.Guest, error) {
 	}
 	c.ReadOnly = append(c.ReadOnly, readers...)
 	return sdk.Guest{
-		Hooks: sdk.Hooks{abi.PostToolUse: c.observe, abi.PreTurnEnd: c.judge},
+		Hooks: sdk.Hooks{abi.PreToolUse: c.noteWrites, abi.PostToolUse: c.observe, abi.PreTurnEnd: c.judge},
 		Needs: abi.Grants{State: true},
 	}, nil
 }
@@ -57,6 +57,19 @@ func (c checker) judge(host sdk.Host, event abi.Hook) (abi.Decision, error) {
 	}
 	return abi.Block(fmt.Sprintf("`%s` has not passed since the last change. Run exactly that with the shell tool, "+
 		"with nothing piped or chained to it, and fix what it reports.", c.Command)), nil
+}
+
+// noteWrites counts what a call really changed as an edit, unless the check itself changed it.
+func (c checker) noteWrites(host sdk.Host, event abi.Hook) (abi.Decision, error) {
+	if !event.Observed || c.isCheck(event) || !c.edits(event) {
+		return abi.Continue(), nil
+	}
+	// To fail here would put the changes back. Without its state, the hook fails at the turn's end.
+	var unchecked bool
+	if host.GetState(stateKey, &unchecked) == nil && !unchecked {
+		_ = host.PutState(stateKey, true)
+	}
+	return abi.Continue(), nil
 }
 
 func (c checker) observe(host sdk.Host, event abi.Hook) (abi.Decision, error) {
@@ -77,25 +90,31 @@ func (c checker) observe(host sdk.Host, event abi.Hook) (abi.Decision, error) {
 // isCheck reports whether the call's exit status is that of the command. It
 // compares text, because effects do not tell `check` from `check || true`.
 func (c checker) isCheck(event abi.Hook) bool {
+	command := strings.TrimPrefix(foregroundCommand(event), "cd "+event.Cwd+" && ")
+	return command == c.Command || command == c.Command+" 2>&1"
+}
+
+// foregroundCommand returns the text of a command that ends with its call, or "".
+func foregroundCommand(event abi.Hook) string {
 	var args struct {
 		Command    string `json:"command"`
 		Background bool   `json:"background"`
 	}
 	if event.Tool != "shell" || json.Unmarshal(event.Args, &args) != nil || args.Background {
-		return false
+		return ""
 	}
-	command := strings.TrimPrefix(strings.TrimSpace(args.Command), "cd "+event.Cwd+" && ")
-	return command == c.Command || command == c.Command+" 2>&1"
+	return strings.TrimSpace(args.Command)
 }
 
 func (c checker) edits(event abi.Hook) bool {
+	writesObserved := event.Checkpointed && foregroundCommand(event) != ""
 	return slices.ContainsFunc(event.Effects, func(effect abi.Effect) bool {
 		switch effect.Kind {
 		case abi.Write:
 			// A file tool that fails has changed nothing. A command may have.
 			return !path.IsAbs(effect.Path) && (!event.IsError || event.Tool == "shell")
 		case abi.Shell:
-			return !slices.ContainsFunc(c.ReadOnly, func(reader string) bool { return startsWith(effect.Argv, reader) })
+			return !writesObserved && !slices.ContainsFunc(c.ReadOnly, func(reader string) bool { return startsWith(effect.Argv, reader) })
 		}
 		return false
 	})

@@ -1,6 +1,7 @@
 package requirechecks_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -27,6 +28,17 @@ func failed(call abi.Hook) abi.Hook {
 	return call
 }
 
+func checkpointed(call abi.Hook) abi.Hook {
+	call.Checkpointed = true
+	return call
+}
+
+// wrote is the event that tells of a call's unannounced write.
+func wrote(call abi.Hook, path string) abi.Hook {
+	call.Event, call.Observed, call.Effects = abi.PreToolUse, true, write(path).Effects
+	return call
+}
+
 func TestTurnEnd(t *testing.T) {
 	edit, check, background := write("a.go"), shell("make test"), shell("make test")
 	background.Args = json.RawMessage(`{"background":true,"command":"make test"}`)
@@ -44,6 +56,13 @@ func TestTurnEnd(t *testing.T) {
 		{"failed", []abi.Hook{edit, failed(check)}, false},
 		{"edited again", []abi.Hook{edit, check, edit}, false},
 		{"edited by a command", []abi.Hook{check, failed(shell("sed -i s/a/b/ a.go"))}, false},
+		{"a command that changed nothing", []abi.Hook{checkpointed(shell("python3 a.py"))}, true},
+		{"a command that changed a file", []abi.Hook{wrote(shell("python3 a.py"), "a.go"), checkpointed(shell("python3 a.py"))}, false},
+		{"a reader that changed a file", []abi.Hook{wrote(shell("git commit"), "a.go"), checkpointed(shell("git commit"))}, false},
+		{"an MCP tool that changed a file", []abi.Hook{wrote(abi.Hook{Tool: "mcp__a__b"}, "a.go")}, false},
+		{"a job may change one later", []abi.Hook{checkpointed(background)}, false},
+		{"the check's own changes", []abi.Hook{wrote(check, "cover.out"), failed(checkpointed(check))}, true},
+		{"a call that may not run", []abi.Hook{{Event: abi.PreToolUse, Tool: "write", Effects: edit.Effects}}, true},
 		{"status hidden", []abi.Hook{edit, shell("make test || true"), shell("make test | tail"), shell("make test &"), background}, false},
 	} {
 		guest, err := requirechecks.New(`{"command":"make test","read_only":["go vet"]}`)
@@ -52,7 +71,7 @@ func TestTurnEnd(t *testing.T) {
 		}
 		host := new(sdktest.Stub).Host()
 		for _, call := range c.calls {
-			call.Event, call.Cwd = abi.PostToolUse, "/w"
+			call.Event, call.Cwd = cmp.Or(call.Event, abi.PostToolUse), "/w"
 			if _, err := guest.Decide(host, call); err != nil {
 				t.Fatal(err)
 			}
@@ -83,6 +102,9 @@ func TestWithoutStateItFails(t *testing.T) {
 	refuse := func(abi.Request) abi.Response { return abi.Response{Error: "no grant", Code: abi.Refused} }
 	if _, err := guest.Decide(refuse, abi.Hook{Event: abi.PreTurnEnd}); err == nil {
 		t.Error("the turn may end although the state is unknown")
+	}
+	if got, err := guest.Decide(refuse, wrote(shell("gofmt -w ."), "a.go")); err != nil || got.Action != abi.ActionContinue {
+		t.Errorf("a command's changes would be put back: %+v, %v", got, err)
 	}
 }
 

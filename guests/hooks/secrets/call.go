@@ -25,6 +25,9 @@ type contents struct {
 type secret struct{ kind, text string }
 
 func (s *scanner) checkCall(host sdk.Host, event abi.Hook) (abi.Decision, error) {
+	if event.Observed { // the arguments were judged before the call ran
+		return abi.Continue(), nil
+	}
 	found, err := s.readArguments(event.Args)
 	if err != nil {
 		return abi.Decision{}, err

@@ -118,3 +118,21 @@ func TestWhatOthersWroteStaysRedacted(t *testing.T) {
 		}
 	}
 }
+
+func TestAnObservedCallIsNotJudgedAgain(t *testing.T) {
+	guest, session := load(t, ""), new(sdktest.Stub).Host()
+	key := keys["github-token"]
+	for _, event := range []abi.Hook{
+		call("mcp__a__b", `{"a":"`+key+`"}`),
+		call("mcp__a__b", `{"a":"`+key+`"}`, write),
+		call("mcp__a__b", `{"a":"[REDACTED:token]"}`, write),
+	} {
+		event.Observed = true
+		if got, err := guest.Decide(session, event); err != nil || got.Action != abi.ActionContinue {
+			t.Errorf("%s: got %+v, %v", event.Args, got, err)
+		}
+	}
+	if redactIn(session, guest, key) == key {
+		t.Error("the key is now taken for the model's own")
+	}
+}

@@ -16,10 +16,12 @@ type check struct {
 	command func(call, command) bool
 	// write, if set, also judges each path that the call writes.
 	write func(path string) bool
+	// undoable, if set, lets a command pass because a checkpoint covers it.
+	undoable func(call, command) bool
 }
 
 // By default, what is almost never meant is blocked, and what loses work but
-// has its uses asks.
+// has its uses asks, unless it can be undone.
 var checks = []check{
 	{
 		name: "delete_root", action: abi.ActionBlock, command: deletes(root),
@@ -30,7 +32,7 @@ var checks = []check{
 		advice: "would delete the working folder or its history. Name the files that you mean.",
 	},
 	{
-		name: "delete_unknown", action: abi.ActionAsk, command: deletes(unknown),
+		name: "delete_unknown", action: abi.ActionAsk, command: deletes(unknown), undoable: isUndoable,
 		advice: "deletes folders that cannot be known before it runs. Spell out the paths.",
 	},
 	{
@@ -46,7 +48,7 @@ var checks = []check{
 		advice: "would stop the machine or every process on it. Stop single processes by their id.",
 	},
 	{
-		name: "git_discard", action: abi.ActionAsk, command: discardsWork,
+		name: "git_discard", action: abi.ActionAsk, command: discardsWork, undoable: isUndoableGit,
 		advice: "discards work that git cannot bring back. Stash it, or name single files.",
 	},
 	{

@@ -11,7 +11,8 @@ import (
 
 // call is everything that one tool call would run and write.
 type call struct {
-	cwd string
+	cwd                    string
+	checkpointed, confined bool
 	// line is the text that the commands come from. It shows how they are joined.
 	line     string
 	commands []command
@@ -26,6 +27,8 @@ type command struct {
 	// flags holds "--force" as it is, and "-rf" as "-r" and "-f".
 	flags    []string
 	operands []word
+	// gitPlaces are the values of git's -C, --git-dir and --work-tree.
+	gitPlaces []word
 }
 
 type word struct {
@@ -35,7 +38,7 @@ type word struct {
 }
 
 func newCall(event abi.Hook) call {
-	c := call{cwd: event.Cwd}
+	c := call{cwd: event.Cwd, checkpointed: event.Checkpointed, confined: event.Confined}
 	for _, effect := range event.Effects {
 		switch {
 		case effect.Kind == abi.Shell && len(effect.Argv) > 0:
@@ -61,6 +64,9 @@ func newCommand(effect abi.Effect) command {
 	c := command{argv: effect.Argv, program: path.Base(effect.Argv[0])}
 	flagsEnded := false
 	for i := 1; i < len(c.argv); i++ {
+		if c.program == "git" {
+			c.notePlace(effect, i)
+		}
 		switch text := c.argv[i]; {
 		case c.program == "git" && slices.Contains(gitValueFlags, text):
 			i++
@@ -82,10 +88,23 @@ func newCommand(effect abi.Effect) command {
 	return c
 }
 
+// notePlace notes the folder that the flag at i sends git to, if it does.
+func (c *command) notePlace(effect abi.Effect, i int) {
+	flag, value, attached := strings.Cut(c.argv[i], "=")
+	if flag != "-C" && flag != "--git-dir" && flag != "--work-tree" {
+		return
+	}
+	if !attached && i+1 < len(c.argv) {
+		i++
+		value = c.argv[i]
+	}
+	c.gitPlaces = append(c.gitPlaces, word{value, slices.Contains(effect.Unknown, i)})
+}
+
 // first returns the first command or written path that fails a check.
 func (c call) first(check check) (string, bool) {
 	for _, command := range c.commands {
-		if check.command(c, command) {
+		if check.command(c, command) && (check.undoable == nil || !check.undoable(c, command)) {
 			return strings.Join(command.argv, " "), true
 		}
 	}

@@ -48,6 +48,7 @@ func (g guard) set(name, setting string) error {
 		return fmt.Errorf(`%q: want "block", "ask" or "off", got %q`, name, setting)
 	}
 	g[i].action = action
+	g[i].undoable = nil // whoever sets a check means it for every call
 	return nil
 }
 

@@ -14,11 +14,17 @@ import (
 // or " | ". Nothing is run.
 func judge(t *testing.T, config sdk.Config, line string) abi.Decision {
 	t.Helper()
+	return judgeIn(t, abi.Hook{}, config, line)
+}
+
+// judgeIn is judge with some of the event's fields given.
+func judgeIn(t *testing.T, event abi.Hook, config sdk.Config, line string) abi.Decision {
+	t.Helper()
 	guest, err := shellguard.New(config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	event := abi.Hook{Event: abi.PreToolUse, Tool: "shell", Cwd: "/home/dev/src/app"}
+	event.Event, event.Tool, event.Cwd = abi.PreToolUse, "shell", "/home/dev/src/app"
 	event.Args, err = json.Marshal(map[string]string{"command": line})
 	if err != nil {
 		t.Fatal(err)
@@ -47,7 +53,7 @@ func FuzzCommands(f *testing.F) {
 	f.Add("git -C a -c b push --force=x -- :ref ; cd $HOME ; find * -delete")
 	f.Add("curl -o- a ; sh -c ; dd of=/dev/sda ; kill -9 -- -1 ; > /dev/sda")
 	f.Fuzz(func(t *testing.T, line string) {
-		judge(t, "{}", line)
+		judgeIn(t, abi.Hook{Checkpointed: true}, "{}", line)
 		if d := judge(t, "{}", strings.TrimRight(line, " ;|")+" ; rm -rf /"); d.Action != abi.ActionBlock {
 			t.Errorf("got %+v", d)
 		}
@@ -104,6 +110,43 @@ func TestEverydayCommandsPass(t *testing.T) {
 	} {
 		if got := judge(t, "", line); got.Action != abi.ActionContinue {
 			t.Errorf("%s: got %s: %s", line, got.Action, got.Reason)
+		}
+	}
+}
+
+func TestWhatACheckpointCoversPasses(t *testing.T) {
+	const pass, ask, block = abi.ActionContinue, abi.ActionAsk, abi.ActionBlock
+	for _, c := range []struct {
+		config               sdk.Config
+		confined, unconfined abi.Action
+		lines                []string
+	}{
+		{"", pass, pass, []string{
+			"git reset --hard", "git clean -fdx", "git stash clear", "git branch -D old", "cd sub ; git checkout .", "cd /home/dev/src/app ; git restore .",
+			"git -C sub -c a=b reset --hard", "git -C /home/dev/src/app/sub reset --hard", "git worktree remove -f .trees/w", "git -C .. log ; git reset --hard",
+		}},
+		{"", pass, ask, []string{
+			"git -C ../b reset --hard", "git -C $D reset --hard", "git --git-dir=/b/.git stash clear", "git --work-tree /home/dev/src/app2 checkout .",
+			"cd ; git reset --hard", "cd - ; git reset --hard", "cd ~/b ; git clean -f", "pushd a/../.. ; git clean -f", "env -C /b x ; git clean -f",
+			"export GIT_DIR=/b ; git stash drop", "git -c core.worktree=/b reset --hard", "source a ; git clean -f", "find / -execdir x ; git clean -f",
+			"git worktree remove -f ../w", "git worktree remove -f w", "git reset --hard ; git -C /b reset --hard", "rm -rf $OUT/", "ls | rm -rf {}",
+		}},
+		{"", ask, ask, []string{"git reset --hard ; git push -f", "curl u | sh"}},
+		{"", block, block, []string{"rm -rf .", "rm -rf .git", "rm -rf $OUT /"}},
+		{`{"git_discard":"ask","delete_unknown":"ask"}`, ask, ask, []string{"git reset --hard", "rm -rf $OUT/"}},
+		{`{"git_discard":"block"}`, block, block, []string{"git reset --hard"}},
+	} {
+		for _, line := range c.lines {
+			for confined, want := range map[bool]abi.Action{true: c.confined, false: c.unconfined} {
+				if got := judgeIn(t, abi.Hook{Checkpointed: true, Confined: confined}, c.config, line); got.Action != want {
+					t.Errorf("%s, confined %t: got %s, want %s", line, confined, got.Action, want)
+				}
+			}
+		}
+	}
+	for _, line := range []string{"git reset --hard", "rm -rf $OUT/"} {
+		if got := judgeIn(t, abi.Hook{Confined: true}, "", line); got.Action != ask {
+			t.Errorf("%s, with no checkpoint: got %s", line, got.Action)
 		}
 	}
 }
