@@ -134,7 +134,6 @@ func (s *Session) prepareWorkspace() {
 		}
 		w.Tree = s.runtime.trees.Open(w.Root, own...)
 	}
-	w.DotFiles = new(workspace.DotFiles)
 	secrets := dotenv.NewKeeper(*w, filepath.Join(places.Cache, "secret-files"), func(path string) bool { return s.Rules().OpensSecret(path) })
 	w.Secrets, s.Hooks.Mask = secrets, secrets.Mask
 	s.permissions.Rebind()

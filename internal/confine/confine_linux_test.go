@@ -18,6 +18,7 @@ import (
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/testkit/testenv"
 	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/internal/workspace/tree"
 )
 
 // TestMain lets a confined command use this binary to reach a test's listener.
@@ -60,6 +61,8 @@ func newMachine(t testing.TB) *machine {
 	w, err := workspace.At(root, root)
 	must(t, err)
 	w.Home = t.TempDir()
+	w.Tree = new(tree.Pool).Open(w.Root)
+	t.Cleanup(w.Tree.Close)
 	return &machine{TB: t, Workspace: w, preset: rule.WorkspaceWrite}
 }
 
@@ -377,12 +380,13 @@ func TestProbe(t *testing.T) {
 // BenchmarkCommand gives the cost of a sandbox, by the files in the workspace
 // and those of them that a rule hides.
 func BenchmarkCommand(b *testing.B) {
-	for _, size := range []struct{ folders, hidden int }{{0, 0}, {5000, 0}, {0, 200}, {0, 2000}} {
+	for _, size := range []struct{ folders, hidden int }{{0, 0}, {10000, 0}, {0, 200}, {0, 2000}} {
 		b.Run(fmt.Sprintf("files=%d/hidden=%d", size.folders*20, size.hidden), func(b *testing.B) {
 			m := newMachine(b)
 			m.rule(event.Deny, "read(*.key)", "read(.env)", "write(harness.toml)")
 			m.outside(fmt.Sprintf(`seq %d | xargs -r mkdir; for n in $(seq 20); do seq -f %%g/$n %[1]d; done | xargs -r touch
 				seq -f %%g.key %d | xargs -r touch`, size.folders, size.hidden))
+			m.can("true") // the tree's first scan
 			for b.Loop() {
 				m.can("true")
 			}

@@ -3,6 +3,7 @@ package confine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/internal/workspace/tree"
 )
 
 // accessGlob is a rule's glob, and the access to what it matches.
@@ -28,12 +30,15 @@ func withAccess(a access, globs []rule.Glob) (all []accessGlob) {
 	return all
 }
 
-// among narrows a glob for **/NAME or **/NAME/REST to those of the given paths that end in NAME.
+// dottedName splits a glob for **/.NAME or **/.NAME/REST.
+func (g accessGlob) dottedName() (name, rest string, ok bool) {
+	name, rest, _ = strings.Cut(strings.TrimPrefix(g.Rest, "**/"), "/")
+	return name, rest, strings.HasPrefix(g.Rest, "**/.") && doublestar.ValidatePattern(name) // the slash may stand in braces
+}
+
+// among narrows a glob that has a dotted name to those of the given paths that end in it.
 func (g accessGlob) among(paths []string) (narrowed []accessGlob) {
-	name, rest, _ := strings.Cut(strings.TrimPrefix(g.Rest, "**/"), "/")
-	if !doublestar.ValidatePattern(name) { // the slash stood in braces
-		return []accessGlob{g}
-	}
+	name, rest, _ := g.dottedName()
 	for _, found := range paths {
 		if doublestar.MatchUnvalidated(name, path.Base(found)) {
 			narrowed = append(narrowed, accessGlob{rule.Glob{Base: found, Rest: rest}, g.access})
@@ -48,6 +53,10 @@ func (g accessGlob) matches(rest, name string) bool {
 	if pattern, ok := strings.CutPrefix(g.Rest, "**/"); ok && !strings.Contains(pattern, "/") {
 		return doublestar.MatchUnvalidated(pattern, name)
 	}
+	// A tree asks about every path, and most are deeper than a pattern without ** goes.
+	if strings.Count(rest, "/") > strings.Count(g.Rest, "/") && !strings.Contains(g.Rest, "**") {
+		return false
+	}
 	return doublestar.MatchUnvalidated(g.Rest, rest)
 }
 
@@ -61,19 +70,52 @@ func (g accessGlob) reaches(rest string) bool {
 	return strings.Contains(g.Rest, "**") || strings.Count(rest, "/") < strings.Count(g.Rest, "/")
 }
 
-// expand calls found for the paths that the globs match. The globs of one base
-// share one walk.
-func expand(ctx context.Context, globs []accessGlob, found func(path string, a access)) error {
+// deeper returns the globs that could give more than got to something in the folder rest.
+func deeper(globs []accessGlob, rest string, got access) []accessGlob {
+	return slices.DeleteFunc(slices.Clone(globs), func(g accessGlob) bool { return g.access <= got || !g.reaches(rest) })
+}
+
+// strictest returns the access that some globs give to the entry at rest, or 0.
+func strictest(globs []accessGlob, rest string) (got access) {
+	name := path.Base(rest)
+	for _, g := range globs {
+		if g.access > got && g.matches(rest, name) {
+			got = g.access
+		}
+	}
+	return got
+}
+
+// descend returns the globs that a walk from prefix still has as it meets the entry at prefix+rel.
+func descend(globs []accessGlob, prefix, rel string) []accessGlob {
+	for i := range len(rel) {
+		if rel[i] == '/' {
+			rest := prefix + rel[:i]
+			globs = deeper(globs, rest, strictest(globs, rest))
+		}
+	}
+	return globs
+}
+
+// expander calls found for the paths that globs match. If the workspace has a tree,
+// that answers for the folders in it, and must be fresh.
+type expander struct {
+	workspace workspace.Workspace
+	found     func(path string, a access)
+}
+
+// expand makes one walk for the globs of each base.
+func (x expander) expand(ctx context.Context, globs []accessGlob) error {
 	byBase := map[string][]accessGlob{}
 	for _, g := range globs {
 		if g.Rest == "" {
-			found(g.Base, g.access)
+			x.found(g.Base, g.access)
 		} else {
 			byBase[g.Base] = append(byBase[g.Base], g)
 		}
 	}
 	for base, globs := range byBase {
-		if err := walk(ctx, base, "", globs, found); err != nil {
+		if err := x.walk(ctx, base, "", globs); err != nil {
 			return err
 		}
 	}
@@ -81,10 +123,41 @@ func expand(ctx context.Context, globs []accessGlob, found func(path string, a a
 }
 
 // walk searches dir. prefix is its path from the base: empty, or ending in a slash.
-func walk(ctx context.Context, dir, prefix string, globs []accessGlob, found func(string, access)) error {
-	if err := ctx.Err(); err != nil || dir == "/proc" || dir == "/sys" || dir == "/dev" {
+func (x expander) walk(ctx context.Context, dir, prefix string, globs []accessGlob) error {
+	if err := ctx.Err(); err != nil || len(globs) == 0 || dir == "/proc" || dir == "/sys" || dir == "/dev" {
 		return err
 	}
+	selected, ok := x.selectInTree(dir, prefix, globs)
+	if !ok {
+		return x.walkDisk(ctx, dir, prefix, globs)
+	}
+	for _, rel := range selected.Matches {
+		x.found(path.Join(dir, rel), strictest(globs, prefix+rel))
+	}
+	for _, rel := range selected.Unlisted {
+		if err := x.walk(ctx, path.Join(dir, rel), prefix+rel+"/", descend(globs, prefix, rel+"/")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// selectInTree returns what walkDisk would find. It reports false if the tree has not listed dir.
+func (x expander) selectInTree(dir, prefix string, globs []accessGlob) (tree.Selected, bool) {
+	w := x.workspace
+	if w.Tree == nil || !w.Holds(dir) {
+		return tree.Selected{}, false
+	}
+	key := fmt.Appendf(nil, "mounts %q", prefix)
+	for _, g := range globs {
+		key = fmt.Appendf(key, " %d %s\x00", g.access, g.Rest)
+	}
+	return w.Tree.Select(dir[len(w.Root):], string(key), func(rel string) bool {
+		return strictest(globs, prefix+rel) != 0 && strictest(descend(globs, prefix, rel), prefix+rel) != 0
+	})
+}
+
+func (x expander) walkDisk(ctx context.Context, dir, prefix string, globs []accessGlob) error {
 	entries, err := workspace.List(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
@@ -92,7 +165,7 @@ func walk(ctx context.Context, dir, prefix string, globs []accessGlob, found fun
 	case errors.Is(err, fs.ErrPermission): // anything could be in it
 		for _, g := range globs {
 			if g.access&(readable|writable) == 0 {
-				found(dir, g.access)
+				x.found(dir, g.access)
 			}
 		}
 		return nil
@@ -101,23 +174,15 @@ func walk(ctx context.Context, dir, prefix string, globs []accessGlob, found fun
 	}
 	for _, entry := range entries {
 		rest := prefix + entry.Name()
-		var got access
-		for _, g := range globs {
-			if g.access > got && g.matches(rest, entry.Name()) {
-				got = g.access
-			}
-		}
+		got := strictest(globs, rest)
 		if got != 0 {
-			found(path.Join(dir, entry.Name()), got)
+			x.found(path.Join(dir, entry.Name()), got)
 		}
 		if !entry.IsDir() {
 			continue
 		}
-		deeper := slices.DeleteFunc(slices.Clone(globs), func(g accessGlob) bool { return g.access <= got || !g.reaches(rest) })
-		if len(deeper) > 0 {
-			if err := walk(ctx, path.Join(dir, entry.Name()), rest+"/", deeper, found); err != nil {
-				return err
-			}
+		if err := x.walk(ctx, path.Join(dir, entry.Name()), rest+"/", deeper(globs, rest, got)); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,9 +1,9 @@
 package confine
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -11,8 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/confine/dotenv"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -98,57 +101,59 @@ func (l *layout) applyRules(ctx context.Context, o Options) error {
 		}
 	} else {
 		l.request(w.Root, work)
-		dotFiles, err := l.replaceSecretFiles(ctx)
+		var err error
+		restricted, err = l.searchWorkspace(ctx, rules, restricted)
 		if err != nil {
 			return err
 		}
-		restricted = narrowBuiltIn(rules, restricted, dotFiles)
 		if err := l.protectGit(w.Root, work, o.Lasting); err != nil {
 			return err
 		}
 	}
-	err := expand(ctx, slices.Concat(opened, restricted), l.grant)
+	err := expander{w, l.grant}.expand(ctx, slices.Concat(opened, restricted))
 	for _, o := range opened {
 		l.followLinks(o.Base) // the rule also has the place to which a link leads
 	}
 	return err
 }
 
-// replaceSecretFiles gives the workspace's secret files their stand-ins. It returns
-// all that it found on the way: the paths whose names start with a dot.
-func (l *layout) replaceSecretFiles(ctx context.Context) ([]string, error) {
-	w := l.workspace
-	found, unlistable, err := cmp.Or(w.DotFiles, new(workspace.DotFiles)).Under(ctx, w.Root)
+// searchWorkspace refreshes the workspace's tree, and gives its secret files their stand-ins.
+// It returns globs with the built-in ones for a dotted name at any depth, such as **/.envrc,
+// narrowed to their matches outside folders of dependencies.
+func (l *layout) searchWorkspace(ctx context.Context, rules *rule.Set, globs []accessGlob) ([]accessGlob, error) {
+	w, given := l.workspace, rules.Given()
+	users := slices.Concat(restrictedGlobs(given, abi.Read), restrictedGlobs(given, abi.Write))
+	var builtIn, narrowed []accessGlob
+	var names []string
+	for _, each := range globs {
+		if name, _, ok := each.dottedName(); ok && each.Base == w.Root && !slices.Contains(users, each.Glob) {
+			builtIn, names = append(builtIn, each), append(names, name)
+		} else {
+			narrowed = append(narrowed, each)
+		}
+	}
+	found, err := w.Search(ctx, fmt.Sprintf("secret files and %q", names), func(name string) bool {
+		matches := func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) }
+		return name[0] == '.' && (dotenv.IsSecretName(name) || slices.ContainsFunc(names, matches))
+	})
 	if err != nil {
 		return nil, err
 	}
-	for _, dir := range unlistable {
+	for _, each := range builtIn {
+		narrowed = append(narrowed, each.among(found.Matches)...)
+	}
+	for _, dir := range found.Unlistable {
 		l.request(dir, hidden) // a command could open it with chmod
 	}
 	if w.Secrets != nil {
-		for path, content := range w.Secrets.StandIns(found) {
+		for path, content := range w.Secrets.StandIns(found.Matches) {
 			l.replace(path, content)
 			l.requests[path] |= readable // a link may lead to one in another worktree
 			l.standIns = append(l.standIns, path)
 		}
 		slices.Sort(l.standIns)
 	}
-	return found, nil
-}
-
-// narrowBuiltIn replaces the built-in globs for a dotted name at any depth, such as **/.envrc,
-// by their matches among dotFiles. Each would otherwise cost every command a walk of the workspace.
-func narrowBuiltIn(rules *rule.Set, globs []accessGlob, dotFiles []string) (narrowed []accessGlob) {
-	given := rules.Given()
-	users := slices.Concat(restrictedGlobs(given, abi.Read), restrictedGlobs(given, abi.Write))
-	for _, each := range globs {
-		if each.Base == rules.Workspace.Root && strings.HasPrefix(each.Rest, "**/.") && !slices.Contains(users, each.Glob) {
-			narrowed = append(narrowed, each.among(dotFiles)...)
-		} else {
-			narrowed = append(narrowed, each)
-		}
-	}
-	return narrowed
+	return narrowed, nil
 }
 
 // enclose hides everything but the workspace in some folders above it, whatever the rules allow there.

@@ -30,9 +30,8 @@ type Workspace struct {
 	Past bool
 
 	// The rest is set only in a session. Temp is the folder that it has as its /tmp.
-	Temp     string
-	DotFiles *DotFiles
-	Secrets  Secrets
+	Temp    string
+	Secrets Secrets
 	// Tree follows the files under Root. It is nil if None is set.
 	Tree *tree.Tree
 }
@@ -42,8 +41,8 @@ type Workspace struct {
 type Secrets interface {
 	// StandIn returns one file's stand-in, if it has one.
 	StandIn(path string) (content []byte, ok bool)
-	// StandIns returns all the stand-ins by path, given what [DotFiles] has just found.
-	StandIns(dotFiles []string) map[string][]byte
+	// StandIns returns all the stand-ins by path, given the secret files that a search has just found.
+	StandIns(found []string) map[string][]byte
 }
 
 // Find returns the workspace of a working folder: the root of the user's own

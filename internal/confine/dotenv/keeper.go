@@ -53,7 +53,7 @@ type file struct {
 	standIn []byte
 }
 
-// NewKeeper reads nothing yet. The workspace must have its DotFiles, and no Secrets.
+// NewKeeper reads nothing yet. The workspace must have no Secrets.
 func NewKeeper(w workspace.Workspace, notes string, opened func(path string) bool) *Keeper {
 	return &Keeper{workspace: w, notes: notes, opened: opened, files: map[string]*file{}, values: map[string]*value{}, known: map[[2]string]bool{}}
 }
@@ -73,9 +73,9 @@ func (k *Keeper) StandIn(path string) ([]byte, bool) {
 }
 
 // StandIns implements [workspace.Secrets].
-func (k *Keeper) StandIns(dotFiles []string) map[string][]byte {
+func (k *Keeper) StandIns(found []string) map[string][]byte {
 	k.mu.Lock()
-	contents := k.refreshAmong(dotFiles)
+	contents := k.refreshAmong(found)
 	k.mounted = time.Now()
 	k.mu.Unlock()
 	for path := range contents {
@@ -92,8 +92,12 @@ func (k *Keeper) scan(ctx context.Context) {
 		k.scanned = true
 		return
 	}
-	if found, _, err := k.workspace.DotFiles.Under(ctx, k.workspace.Root); err == nil {
-		k.refreshAmong(found)
+	w := k.workspace
+	if w.Tree != nil && !w.Tree.Scanned() {
+		w.Tree = nil // the first request may be waiting, and must not wait for the tree's first scan
+	}
+	if found, err := w.Search(ctx, "secret files", IsSecretName); err == nil {
+		k.refreshAmong(found.Matches)
 	}
 }
 

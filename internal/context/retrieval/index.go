@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// trustWatch is how long a watch with no events spares a walk. A watch misses a
+	// trustWatch is how long a tree with no changes spares a walk. Its watcher misses a
 	// few kinds of change, such as a write through a memory map.
 	trustWatch = time.Minute
 	// Each transaction indexes twice as much text as the one before, within these
@@ -48,7 +48,7 @@ type index struct {
 	disk, private store
 	// excluded is what any session of the workspace may not read.
 	excluded exclusions
-	watch    watch
+	changes  changes
 	walks    int
 	// fresh describes the last refresh that finished, unless one has started since.
 	fresh   freshness
@@ -69,7 +69,10 @@ type freshness struct {
 }
 
 func newIndex(dir string, ws workspace.Workspace, limits recipe.IndexLimits, own, withAgents exclusions) *index {
-	return &index{dir: dir, ws: ws, limits: limits, own: own, withAgents: withAgents, mutex: make(chan struct{}, 1), disk: store{path: filepath.Join(dir, "index.db")}}
+	return &index{
+		dir: dir, ws: ws, limits: limits, own: own, withAgents: withAgents,
+		mutex: make(chan struct{}, 1), disk: store{path: filepath.Join(dir, "index.db")}, changes: changes{tree: ws.Tree},
+	}
 }
 
 func (x *index) stores() []*store { return []*store{&x.disk, &x.private} }
@@ -78,7 +81,7 @@ func (x *index) fileCount() int { return len(x.disk.byID) + len(x.private.byID) 
 
 func (x *index) close() {
 	x.private.close()
-	x.watch.close()
+	x.changes.close()
 }
 
 func (x *index) report(format string, args ...any) { x.status.Store(new(fmt.Sprintf(format, args...))) }
@@ -148,7 +151,7 @@ type pending struct {
 // refresh indexes every change to the workspace. If ctx ends, it keeps the batches that are done.
 func (x *index) refresh(ctx context.Context) error {
 	for {
-		quiet, key := x.watch.quiet(), x.excluded.key()
+		quiet, key := x.changes.quiet(ctx), x.excluded.key()
 		if quiet && x.fresh.generation == x.disk.generation && x.fresh.exclusionsKey == key && time.Since(x.fresh.at) < trustWatch {
 			return nil
 		}
@@ -195,14 +198,14 @@ func (x *index) indexAll(ctx context.Context, todo map[*store][]pending, key str
 func (x *index) findChanges(ctx context.Context) (map[*store][]pending, error) {
 	todo, count := map[*store][]pending{}, 0
 	x.walks++
-	x.leftOut = omissions{}
+	x.leftOut, x.changes.walked = omissions{}, map[string]bool{}
 	tree := files.Tree{
 		Readable: func(path string) bool {
 			covered := x.own.covers(path)
 			x.leftOut.hidden = x.leftOut.hidden || covered
 			return !covered
 		},
-		Folder: func(path string) { x.watch.add(filepath.Join(x.ws.Root, path)) },
+		Folder: func(path string) { x.changes.walked[path] = true },
 		File: func(path string, info fs.FileInfo) bool {
 			if info.Size() > int64(x.limits.MaxFileSize) {
 				x.leftOut.tooLarge++

@@ -87,8 +87,8 @@ func TestASearchTakesInChangesFirst(t *testing.T) {
 	for _, watched := range []bool{true, false} {
 		w := newWorld(t, map[string]string{"a.txt": "apple"})
 		s := w.searcher(w.pool(), Options{})
-		if !watched {
-			s.index(s.opts.Rules()).watch.close()
+		if watched {
+			w.grow()
 		}
 		s.finds(t, "apple", "a.txt")
 		w.write("a.txt", "mango")
@@ -109,6 +109,7 @@ func TestASearchTakesInChangesFirst(t *testing.T) {
 
 func TestAnUnnoticedChangeShowsInTheDigest(t *testing.T) {
 	w := newWorld(t, map[string]string{"a.txt": "apple pie"})
+	w.grow()
 	// No watch hears of a write through a name outside the workspace.
 	other := filepath.Join(t.TempDir(), "a.txt")
 	check(t, os.Link(w.path("a.txt"), other))
@@ -120,14 +121,17 @@ func TestAnUnnoticedChangeShowsInTheDigest(t *testing.T) {
 }
 
 func TestAQuietWorkspaceIsNotWalked(t *testing.T) {
-	w := newWorld(t, map[string]string{"a/b.txt": "apple"})
+	w := newWorld(t, map[string]string{"a/b.txt": "apple", ".gitignore": "build", "build/old": ""})
+	w.grow()
 	p := w.pool()
 	s, other := w.searcher(p, Options{}), w.searcher(p, Options{})
 	s.finds(t, "apple", "a/b.txt")
 	x := other.index(other.opts.Rules())
-	if !x.watch.quiet() {
+	if w.ws.Tree.Unwatched() {
 		t.Skip("this file system cannot be watched")
 	}
+	w.write(".git/index", "")
+	w.write("build/new", "")
 	other.finds(t, "apple", "a/b.txt")
 	if x.walks != 1 {
 		t.Errorf("two sessions of a host walked %d times", x.walks)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/bridle/bridle/host/event"
@@ -14,6 +15,7 @@ import (
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/internal/workspace/tree"
 )
 
 // world is a workspace and a cache folder.
@@ -27,6 +29,8 @@ func newWorld(t testing.TB, files map[string]string) *world {
 	root := t.TempDir()
 	ws, err := workspace.At(root, root)
 	check(t, err)
+	ws.Tree = new(tree.Pool).Open(ws.Root)
+	t.Cleanup(ws.Tree.Close)
 	w := &world{t, ws, t.TempDir()}
 	for name, text := range files {
 		w.write(name, text)
@@ -39,6 +43,13 @@ func (w *world) path(name string) string { return filepath.Join(w.ws.Root, name)
 func (w *world) write(name, text string) {
 	check(w.t, os.MkdirAll(filepath.Dir(w.path(name)), 0o755))
 	check(w.t, os.WriteFile(w.path(name), []byte(text), 0o644))
+}
+
+// grow makes the workspace large enough to be watched, with files that are not indexed.
+func (w *world) grow() {
+	for i := range 500 {
+		w.write(".git/"+strconv.Itoa(i), "")
+	}
 }
 
 // pool stands for a process: two share nothing but the folder.

@@ -24,7 +24,8 @@ type folder struct {
 	nodes []node
 	// events says what has happened to names since they were last looked at. It also
 	// has the names of the folders with events under them.
-	events map[string]events
+	events     map[string]events
+	selections map[string]*selection
 	// watch is the watcher's number for the folder, or 0.
 	watch int32
 	// listed says that the nodes' names are right for as long as the folder's stat stays the same.

@@ -29,6 +29,8 @@ func (f *Follower) Next(ctx context.Context) ([]Entry, error) {
 	if err := t.refresh(ctx, namesAndStats); err != nil {
 		return nil, err
 	}
+	t.shared.Lock()
+	defer t.shared.Unlock()
 	entries := make([]Entry, 0, len(f.changed))
 	if f.changed == nil && t.top.folder != nil {
 		entries = slices.Grow(entries, t.entries)
@@ -50,10 +52,10 @@ func (f *Follower) Next(ctx context.Context) ([]Entry, error) {
 	return entries, nil
 }
 
-// Close ends the keeping of changes for f.
+// Close ends the keeping of changes for f. It waits for no refresh.
 func (f *Follower) Close() {
-	f.tree.lock()
-	defer f.tree.unlock()
+	f.tree.shared.Lock()
+	defer f.tree.shared.Unlock()
 	delete(f.tree.followers, f)
 	f.changed = nil
 }
@@ -66,13 +68,15 @@ const (
 	removed
 )
 
-// report tells the followers of a change to a name in a folder. The caller holds t.shared.
+// report tells the followers and selections of a change to a name in a folder. The caller holds t.shared.
 func (t *Tree) report(in *folder, name string, c change) {
 	switch c {
 	case added:
 		t.entries++
+		in.reselect(name, c)
 	case removed:
 		t.entries--
+		in.reselect(name, c)
 	case modified:
 	}
 	if len(t.followers) == 0 {

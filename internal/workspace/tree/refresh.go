@@ -39,6 +39,8 @@ func (t *Tree) refresh(ctx context.Context, n need) error {
 		case err == nil && t.top.folder != nil && t.top.folder.unlisted:
 			return fmt.Errorf("cannot list %s: %w", t.root, fs.ErrPermission)
 		case err == nil:
+			t.unwatched.Store(t.watcher == nil)
+			t.scanned.Store(true)
 			return nil
 		}
 		t.lost = true
@@ -117,6 +119,8 @@ func (t *Tree) checkRoot() error {
 }
 
 func (t *Tree) forgetRoot() {
+	t.shared.Lock()
+	defer t.shared.Unlock()
 	t.forgetFolder(t.top.folder)
 	t.top = node{}
 }
@@ -186,7 +190,7 @@ func (p pass) visit(ctx context.Context, f *folder) error {
 	case isMissing(err): // it has just gone, which the next look at its parent will show
 		f.listed = false
 		return nil
-	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENAMETOOLONG):
+	case isOutOfReach(err):
 		t.setUnlisted(f, true)
 		return nil
 	case err != nil:
@@ -306,6 +310,12 @@ func statAll(dir directory, names, skip []string) ([]node, error) {
 		n, err := dir.lstat(name)
 		switch {
 		case isMissing(err), slices.Contains(skip, name):
+		case isOutOfReach(err):
+			if _, err := dir.lstat("."); err != nil {
+				return nil, err
+			}
+			// Only this entry is, as another user's FUSE mount would be.
+			found = append(found, node{name: name, stat: Stat{Mode: fs.ModeIrregular}})
 		case err != nil:
 			return nil, err
 		default:
@@ -408,4 +418,9 @@ func isSettled(s Stat, now time.Time) bool {
 // isMissing reports whether an error says that a path is not there, or is no folder.
 func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
+}
+
+// isOutOfReach reports whether an error says that a path cannot be read, however often one tries.
+func isOutOfReach(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ESTALE)
 }

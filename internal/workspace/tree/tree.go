@@ -1,7 +1,7 @@
 // Package tree keeps the stats of all that lies under a folder, and tells what has changed.
 //
 // Start at [Pool.Open] and [Follower.Next]. refresh.go brings the cache up to date: from
-// the events of watch_linux.go where it can, and else by a walk.
+// the events of watch_linux.go where it can, and else by a walk. select.go keeps sets of paths.
 //
 // A watcher does not hear of a write through a memory map until that is closed, of one
 // through a hard link outside the tree, or of a file system that is mounted later.
@@ -20,7 +20,8 @@ import (
 
 // Stat is what the file system says of an entry.
 type Stat struct {
-	// Modified and Changed are in nanoseconds since 1970. No program can set Changed.
+	// Modified and Changed are in nanoseconds since 1970. No program can set Changed,
+	// but on Windows it is only a copy of Modified, and Inode is 0.
 	Size, Modified, Changed int64
 	Inode                   uint64
 	Mode                    fs.FileMode
@@ -53,7 +54,8 @@ type Tree struct {
 	pool    *Pool
 	key     string
 	users   int // the pool's lock guards it
-	closed  atomic.Bool
+
+	closed, scanned, unwatched atomic.Bool
 
 	// turn guards all below. It is a channel so that a wait can end.
 	turn chan struct{}
@@ -142,6 +144,12 @@ func (t *Tree) lockUnlessDone(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 }
+
+// Scanned reports whether the first refresh, which is the slow one, is done. It does not wait.
+func (t *Tree) Scanned() bool { return t.scanned.Load() }
+
+// Unwatched reports whether the last refresh had no watcher, so that the next will be a walk.
+func (t *Tree) Unwatched() bool { return t.unwatched.Load() }
 
 // Exceeds reports whether the last refresh found more files or more bytes than given under dir.
 func (t *Tree) Exceeds(dir string, files int, bytes int64) bool {
