@@ -46,7 +46,7 @@ func (t *Tree) refresh(ctx context.Context, n need) error {
 		t.lost = true
 		switch {
 		case errors.Is(err, errGrown):
-			t.watcher, t.watchAbove = newWatcher(), math.MaxInt
+			t.watcher, t.watchAbove = newWatcher(t.root), math.MaxInt
 		case errors.Is(err, errUnwatchable):
 			t.stopWatching()
 		default:

@@ -3,8 +3,8 @@
 // Start at [Pool.Open] and [Follower.Next]. refresh.go brings the cache up to date: from
 // the events of watch_linux.go where it can, and else by a walk. select.go keeps sets of paths.
 //
-// A watcher does not hear of a write through a memory map until that is closed, of one
-// through a hard link outside the tree, or of a file system that is mounted later.
+// A watcher does not hear of a write through a memory map until that is closed, or of one
+// through a hard link outside the tree.
 package tree
 
 import (

@@ -16,7 +16,8 @@ import (
 // watcher hears of changes through inotify. The kernel queues an event before the call
 // that caused it returns, so nothing needs to listen between refreshes.
 type watcher struct {
-	fd int
+	fd     int
+	mounts *mounts
 	// folders has those with each watch. A bind mount gives one watch two.
 	folders map[int32][]*folder
 	// released are the watches that may have no folder left. They last until the
@@ -37,17 +38,23 @@ var maxWatches = sync.OnceValue(func() int64 {
 	return allowed / 2
 })
 
-// newWatcher returns nil if the user has no watchers left.
-func newWatcher() *watcher {
+// newWatcher returns nil if the user has no watchers left, or there is no /proc.
+func newWatcher(root string) *watcher {
 	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	if err != nil {
 		return nil
 	}
-	return &watcher{fd: fd, folders: map[int32][]*folder{}}
+	mounts, err := openMounts(root)
+	if err != nil {
+		unix.Close(fd)
+		return nil
+	}
+	return &watcher{fd: fd, mounts: mounts, folders: map[int32][]*folder{}}
 }
 
 func (w *watcher) close() {
 	watches.Add(-int64(len(w.folders)))
+	w.mounts.close()
 	go unix.Close(w.fd) // it takes the kernel milliseconds
 }
 
@@ -117,6 +124,9 @@ func (w *watcher) sweep() {
 
 // read notes the queued events in a tree's folders.
 func (w *watcher) read(t *Tree) {
+	if w.mounts.changed() {
+		t.lost = true
+	}
 	// Only what is queued now is read, since a busy writer could refill the queue for ever.
 	size, err := unix.IoctlGetUint32(w.fd, unix.TIOCINQ)
 	if err != nil || size == 0 {

@@ -133,3 +133,18 @@ func TestWatcherStartsAsTheTreeGrows(t *testing.T) {
 	must(t, grow(tree.absolute("d/b")))
 	expect(t, f, "d/b")
 }
+
+func TestNoticesANewMount(t *testing.T) {
+	f := watched(t, "d/under")
+	dir := f.tree.absolute("d")
+	if err := unix.Mount("none", dir, "tmpfs", 0, ""); err != nil {
+		t.Skipf("cannot mount: %v", err)
+	}
+	defer func() { _ = unix.Unmount(dir, unix.MNT_DETACH) }() // for when the test fails
+	put(t, dir, "over")
+	expect(t, f, "d/over -d/under")
+	must(t, grow("d/over"))
+	expect(t, f, "d/over")
+	must(t, unix.Unmount(dir, unix.MNT_DETACH))
+	expect(t, f, "-d/over d/under")
+}

@@ -5,7 +5,7 @@ package tree
 // watcher does not exist here, so each refresh is a walk.
 type watcher struct{}
 
-func newWatcher() *watcher                   { return nil }
+func newWatcher(string) *watcher             { return nil }
 func (*watcher) add(string) (int32, error)   { return 0, errUnwatchable }
 func (*watcher) assign(*folder, int32) error { return errUnwatchable }
 func (*watcher) release(*folder)             {}
