@@ -20,12 +20,9 @@ import (
 )
 
 func TestTheTreeFindsWhatTheDiskHas(t *testing.T) {
-	top := t.TempDir()
+	tempDir := t.TempDir
 	testenv.Check(t, 60, func(t *rapid.T) {
-		above, err := os.MkdirTemp(top, "")
-		if err != nil {
-			t.Fatal(err)
-		}
+		above := tempDir()
 		disk := workspace.Workspace{Root: filepath.Join(above, "root")}
 		cached := disk
 		cached.Tree = new(tree.Pool).Open(disk.Root)
@@ -55,7 +52,7 @@ func TestTheTreeFindsWhatTheDiskHas(t *testing.T) {
 			"write":   func(t *rapid.T) { _ = os.WriteFile(path.Draw(t, "path"), nil, 0o644) },
 			"remove":  func(t *rapid.T) { _ = os.RemoveAll(path.Draw(t, "path")) },
 			"rename":  func(t *rapid.T) { _ = os.Rename(path.Draw(t, "from"), path.Draw(t, "to")) },
-			"symlink": func(t *rapid.T) { _ = os.Symlink("b", disk.Root+"/a") },
+			"symlink": func(*rapid.T) { _ = os.Symlink("b", disk.Root+"/a") },
 			"": func(t *rapid.T) {
 				got, gotSecrets := matches(cached)
 				want, wantSecrets := matches(disk)

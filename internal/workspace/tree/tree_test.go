@@ -156,11 +156,9 @@ func overwrite(path string, serial int) {
 }
 
 func TestFollowersMissNothing(t *testing.T) {
-	base := t.TempDir()
+	tempDir := t.TempDir
 	testenv.Check(t, 150, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(base, "")
-		must(t, err)
-		root, serial := filepath.Join(dir, "root"), 0
+		root, serial := filepath.Join(tempDir(), "root"), 0
 		put(t, root, "a/a", "a/b/a", "b", "c")
 		tree := open(root, false)
 		defer tree.Close()
@@ -208,7 +206,7 @@ func TestFollowersMissNothing(t *testing.T) {
 					must(t, os.RemoveAll(root), os.Mkdir(root, 0o755))
 				}
 			},
-			"cancel": func(t *rapid.T) {
+			"cancel": func(*rapid.T) {
 				ctx, cancel := context.WithCancel(context.Background())
 				cancel()
 				_ = tree.refresh(ctx, namesAndStats)
