@@ -44,6 +44,9 @@ type ChangedFile struct {
 	// Uncovered says that no checkpoint holds the earlier content.
 	Uncovered bool `json:"uncovered,omitempty"`
 
+	// Unclear says that the person, or another session, may have made the change.
+	Unclear bool `json:"unclear,omitempty"`
+
 	// The rest is set only in a [WorkspaceChange].
 
 	// Announced says that the call named the file among its effects, which were judged

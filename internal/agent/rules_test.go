@@ -84,7 +84,7 @@ func TestNothingMakesAVerdictMilderThanThePolicyAlone(t *testing.T) {
 			r, err := recipe.Load(from)
 			check(err)
 			r.Guests = nil // this is about the rules
-			a, err := agent.Load(ctx, r, guest.Loader{}, dirs.Dirs{Recipe: "/own/r", Journal: "/own/j", Trust: "/own/t", Cache: "/own/c"})
+			a, err := agent.Load(ctx, r, guest.Loader{}, dirs.Dirs{Recipe: "/own/r", Journal: "/own/j", Trust: "/own/t", Checkpoints: "/own/k", Cache: "/own/c"})
 			check(err)
 			return a
 		}

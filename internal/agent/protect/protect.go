@@ -43,7 +43,7 @@ func Rules(a Agent, w workspace.Workspace, preset rule.Preset) (rules []rule.Rul
 		}
 	}
 	for _, d := range places {
-		own := []string{literal(w, d.Journal), literal(w, d.Trust), literal(w, d.Cache)}
+		own := []string{literal(w, d.Journal), literal(w, d.Trust), literal(w, d.Checkpoints), literal(w, d.Cache)}
 		add(event.Deny, abi.Read, "Bridle's own data", own...)
 		add(event.Deny, abi.Write, "Bridle's own data", own...)
 	}

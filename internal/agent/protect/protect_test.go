@@ -55,7 +55,7 @@ func load(t testing.TB, text string) *recipe.Recipe {
 
 // bind returns a recipe's rules and the built-in ones.
 func bind(r *recipe.Recipe, w workspace.Workspace) *rule.Set {
-	a := Agent{Files: r.Files, Servers: r.Servers, Dirs: dirs.Dirs{Recipe: "/own/r", Journal: "/own/j", Trust: "/own/t", Cache: "/own/c"}}
+	a := Agent{Files: r.Files, Servers: r.Servers, Dirs: dirs.Dirs{Recipe: "/own/r", Journal: "/own/j", Trust: "/own/t", Checkpoints: "/own/k", Cache: "/own/c"}}
 	return rule.NewSet(w, rule.WorkspaceWrite, false, slices.Concat(r.Rules, Rules(a, w, rule.WorkspaceWrite)))
 }
 

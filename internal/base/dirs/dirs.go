@@ -14,6 +14,8 @@ type Dirs struct {
 	Recipe  string
 	Journal string
 	Trust   string
+	// Checkpoints holds what undo needs of each workspace.
+	Checkpoints string
 	// Cache holds what can be made or fetched again, such as compiled guests and bundles.
 	Cache string
 }
@@ -48,7 +50,7 @@ func XDG() (Dirs, error) {
 }
 
 func at(config, data, cache string) Dirs {
-	return Dirs{filepath.Join(config, "harness.toml"), filepath.Join(data, "journal"), filepath.Join(data, "trust"), cache}
+	return Dirs{filepath.Join(config, "harness.toml"), filepath.Join(data, "journal"), filepath.Join(data, "trust"), filepath.Join(data, "checkpoints"), cache}
 }
 
 func base(xdg, windows, inHome string) string {

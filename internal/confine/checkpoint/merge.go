@@ -1,0 +1,147 @@
+package checkpoint
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/bridle/bridle/internal/base/wholefile"
+)
+
+// Why a change cannot be taken back.
+var (
+	errConflict = errors.New("it has been changed since, and the changes do not merge")
+	errGone     = errors.New("it has been deleted since")
+	errRemade   = errors.New("it has been made again since")
+)
+
+// takeBack returns the version that a path would have now if a change had not been made.
+// Whatever has happened to it since stays.
+func (t *tracker) takeBack(ctx context.Context, now Version, c Change) (Version, error) {
+	switch {
+	case now.same(c.After), now.IsDir() && c.After.IsDir() && !c.Before.IsDir():
+		return c.Before, nil
+	case now.same(c.Before), now.IsDir() && c.Before.IsDir():
+		return now, nil
+	case !now.Exists():
+		return now, errGone
+	case !c.After.Exists():
+		return now, errRemade
+	case !c.Before.Exists() || !now.Mode.IsRegular() || !c.Before.Mode.IsRegular() || !c.After.Mode.IsRegular():
+		return now, errConflict
+	}
+	merged, err := now, error(nil)
+	switch _, rest := t.splitGit(c.Path); {
+	case now.sameContent(c.After):
+		merged = c.Before
+	case now.sameContent(c.Before), c.Before.sameContent(c.After):
+	case rest == "index":
+		merged, err = t.mergeIndex(ctx, now, c)
+	case rest == "" || rest == "config":
+		merged, err = t.mergeText(ctx, now, c)
+	default:
+		err = errConflict
+	}
+	merged.Mode = now.Mode
+	if now.Mode == c.After.Mode {
+		merged.Mode = c.Before.Mode
+	}
+	return merged, err
+}
+
+func (t *tracker) mergeText(ctx context.Context, now Version, c Change) (Version, error) {
+	var texts [3]string
+	for i, v := range []Version{c.After, c.Before, now} {
+		text, ok := t.text(ctx, c.Path, v, maxText)
+		if !ok || isBinary(text) {
+			return now, errConflict
+		}
+		texts[i] = text
+	}
+	merged, ok := mergeLines(texts[0], texts[1], texts[2])
+	if !ok {
+		return now, errConflict
+	}
+	return t.version([]byte(merged))
+}
+
+// mergeLines makes both sides' edits to base, unless they touch the same lines.
+func mergeLines(base, one, other string) (string, bool) {
+	edits := slices.Concat(udiff.Lines(base, one), udiff.Lines(base, other))
+	udiff.SortEdits(edits)
+	edits = slices.Compact(edits)
+	for i := 1; i < len(edits); i++ {
+		a, b := edits[i-1], edits[i]
+		// Nothing says which of two insertions at one place comes first. And a line must not lose its end.
+		bothInsert, unended := a.Start == b.End, a.New != "" && !strings.HasSuffix(a.New, "\n")
+		if a.End > b.Start || bothInsert || unended {
+			return "", false
+		}
+	}
+	merged, err := udiff.Apply(base, edits)
+	return merged, err == nil
+}
+
+// version stores a content, and returns a file that has it.
+func (t *tracker) version(content []byte) (Version, error) {
+	v := Version{Held: copied, Mode: 0o644, Size: int64(len(content))}
+	err := t.store.write(false, func(tx *sql.Tx) (err error) {
+		v.ID, err = t.store.putBytes(tx, content)
+		return err
+	})
+	return v, err
+}
+
+// mergeIndex takes back a change to git's index entry by entry. What has been staged since stays.
+func (t *tracker) mergeIndex(ctx context.Context, now Version, c Change) (Version, error) {
+	dir, err := os.MkdirTemp(t.store.dir, "index-")
+	if err != nil {
+		return now, err
+	}
+	defer os.RemoveAll(dir)
+	file := filepath.Join(dir, "index")
+	env := []string{"GIT_INDEX_FILE=" + file}
+	// Each maps a path to its lines: one, or several during a merge. The file is left as it is now.
+	var before, after, present map[string]string
+	for i, entries := range []*map[string]string{&before, &after, &present} {
+		v := []Version{c.Before, c.After, now}[i]
+		var out strings.Builder
+		err := wholefile.Replace(file, func(w io.Writer) error { return t.copyTo(ctx, w, c.Path, v) })
+		if err != nil || t.ownGit(ctx, env, "", &out, "ls-files", "--stage", "-z") != nil {
+			return now, errConflict
+		}
+		*entries = map[string]string{}
+		for line := range strings.FieldsFuncSeq(out.String(), func(r rune) bool { return r == 0 }) {
+			_, name, _ := strings.Cut(line, "\t")
+			(*entries)[name] += line + "\x00"
+		}
+	}
+	var removals, additions strings.Builder
+	both := maps.Clone(before)
+	maps.Copy(both, after)
+	for name := range both {
+		if before[name] != after[name] && present[name] == after[name] {
+			removals.WriteString("0 " + id{}.String() + "\t" + name + "\x00")
+			additions.WriteString(before[name])
+		}
+	}
+	if removals.Len() == 0 {
+		return now, nil
+	}
+	if t.ownGit(ctx, env, removals.String()+additions.String(), nil, "update-index", "-z", "--index-info") != nil {
+		return now, errConflict
+	}
+	merged, err := os.ReadFile(file)
+	if err != nil {
+		return now, err
+	}
+	return t.version(merged)
+}

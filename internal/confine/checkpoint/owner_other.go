@@ -1,0 +1,7 @@
+//go:build !unix
+
+package checkpoint
+
+import "os"
+
+func takeOwner(*os.Root, string, string) error { return nil }
