@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,9 @@ func (f *files) apply(e event.Event) {
 		f.applyResult(e.Seq, data)
 	case event.SurfaceReplace:
 		f.shorten(data)
+	case event.TurnUndo, event.TurnRedo: // the model must read again what it would replace
+		maps.DeleteFunc(f.seen, func(key callerAndPath, _ event.FileSeen) bool { return key.caller == "" })
+		f.unsent = nil
 	case event.AssistantMessage:
 		for _, read := range f.unsent {
 			f.add("", read.file)

@@ -26,6 +26,7 @@ type State struct {
 	turns    turns
 	calls    calls
 	files    files
+	prompts  prompts
 	skills   []event.SkillLoad
 	loads    int // of skills
 	bound    []event.KnowledgeBind
@@ -51,6 +52,7 @@ func (s *State) Apply(e event.Event) {
 	s.files.apply(e)
 	s.controls.apply(e)
 	s.applySetup(e)
+	s.applyPrompts(e)
 	switch data := e.Data.(type) {
 	case event.SessionStart:
 		s.start = data

@@ -34,6 +34,7 @@ type Surface struct {
 	reasoningBytes int
 	// draft holds the latest request. It is nil when the next must be encoded afresh.
 	draft *draft
+	past  past
 }
 
 // Entry is one message on the surface.
@@ -55,6 +56,7 @@ type origin struct{ endpoint, api, model string }
 
 // Apply folds in the journal's next event.
 func (s *Surface) Apply(e event.Event) {
+	s.applyPast(e)
 	switch data := e.Data.(type) {
 	case event.RequestHeader:
 		if data.Model != s.header.Model || data.Endpoint != s.header.Endpoint || data.Window != s.header.Window {
@@ -166,6 +168,7 @@ func (s *Surface) replace(seq int64, r event.SurfaceReplace) {
 		return
 	}
 	s.generation++
+	s.unshare(at[0])
 	// The draft and the server's count stay valid if only later entries change.
 	if s.draft != nil && at[0] < s.draft.encoded {
 		s.draft = nil
