@@ -42,6 +42,10 @@ type CommandResult struct {
 	Text string
 	// Prompt, if set, is to be run as a turn.
 	Prompt string
+	// Diff says that Text is a unified diff.
+	Diff bool
+	// Draft, if set, is a prompt that has been taken back, which the person may want to edit and send again.
+	Draft string
 	// Session, if set, is open, and takes the place of the one that ran the
 	// command, which the front end is to close.
 	Session *Session
@@ -98,7 +102,7 @@ func builtinCommands() []Command {
 			if err != nil {
 				return CommandResult{}, memoryError(err)
 			}
-			return CommandResult{Text: reply.Text, Prompt: reply.Prompt}, nil
+			return CommandResult{Text: reply.Text, Prompt: reply.Prompt, Diff: reply.Diff, Draft: reply.Draft}, nil
 		}
 		all = append(all, Command{Name: c.Name, Usage: c.Usage, Description: c.Description, Waits: c.Waits, Safe: c.Safe, Run: run})
 	}

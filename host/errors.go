@@ -5,6 +5,7 @@ import (
 
 	"github.com/bridle/bridle/internal/agent"
 	"github.com/bridle/bridle/internal/agent/resume"
+	"github.com/bridle/bridle/internal/control/changes"
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/loop"
@@ -35,6 +36,8 @@ var (
 	ErrConflict = journal.ErrConflict
 	// ErrUnknownCommand says that there is no such command.
 	ErrUnknownCommand = errors.New("unknown command")
+	// ErrNothingToUndo says that there is no such turn to undo, or no undo to redo.
+	ErrNothingToUndo = changes.ErrNothing
 	// ErrIdle says that there is no turn to steer.
 	ErrIdle = loop.ErrIdle
 	// ErrBlocked says that a hook blocked the text or the change.

@@ -7,6 +7,7 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent/erase"
+	"github.com/bridle/bridle/internal/confine/checkpoint"
 	"github.com/bridle/bridle/internal/confine/dotenv"
 	"github.com/bridle/bridle/internal/control/permissions"
 	"github.com/bridle/bridle/internal/gate/budget"
@@ -121,18 +122,16 @@ func (s *Session) open(ctx context.Context, opening ...event.Data) (err error) {
 	return nil
 }
 
-// prepareWorkspace gives a session its /tmp, its tree, and stand-ins for secret files. A
+// prepareWorkspace gives a session its /tmp, its tree, its checkpoints, and stand-ins for secret files. A
 // sub-agent has its parent's.
 func (s *Session) prepareWorkspace() {
 	places, w := s.runtime.Dirs, &s.Workspace
 	erase.Idle(places, s.ID())
 	w.Temp, _ = workspace.Real(filepath.Join(places.Session(s.ID()), "tmp")) // without it, each command has its own
 	if !w.None {
-		own := []string{places.Journal, places.Trust, places.Cache}
-		for i := range own {
-			own[i], _ = workspace.Real(own[i]) // what cannot be resolved is not in the workspace
-		}
-		w.Tree = s.runtime.trees.Open(w.Root, own...)
+		w.Tree = s.runtime.trees.Open(w.Root, checkpoint.OwnFolders(places)...)
+		stored := s.State.Start().Workspace != ""
+		s.checkpoints = s.runtime.checkpoints.Open(w.Root, s.ID(), stored, s.State.StandingTurn)
 	}
 	secrets := dotenv.NewKeeper(*w, filepath.Join(places.Cache, "secret-files"), func(path string) bool { return s.Rules().OpensSecret(path) })
 	w.Secrets, s.Hooks.Mask = secrets, secrets.Mask
@@ -142,6 +141,7 @@ func (s *Session) prepareWorkspace() {
 // closeWorkspace lets go of what prepareWorkspace opened.
 func (s *Session) closeWorkspace() {
 	if s.parent == nil && s.Workspace.Tree != nil {
+		_ = s.checkpoints.Close() // all that it stores is committed
 		s.Workspace.Tree.Close()
 	}
 }

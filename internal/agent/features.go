@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/agent/protect"
+	"github.com/bridle/bridle/internal/confine/checkpoint"
 	"github.com/bridle/bridle/internal/context/compact"
 	"github.com/bridle/bridle/internal/context/knowledge"
 	"github.com/bridle/bridle/internal/context/memory"
@@ -13,6 +15,7 @@ import (
 	"github.com/bridle/bridle/internal/context/provider"
 	"github.com/bridle/bridle/internal/context/retrieval"
 	"github.com/bridle/bridle/internal/context/skill"
+	"github.com/bridle/bridle/internal/control/changes"
 	"github.com/bridle/bridle/internal/control/goal"
 	"github.com/bridle/bridle/internal/control/permissions"
 	"github.com/bridle/bridle/internal/control/plan"
@@ -36,11 +39,15 @@ func (s *Session) buildFeatures() {
 	person := question.Person{Answer: s.asker(), Log: p.Log}
 	secrets := a.secrets()
 	s.Memory = &memory.Session{Parts: p, Own: s.ownMemory(), Off: !s.remembers()}
-	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{Dir: p.Workspace.Root, Withheld: secrets, OnChange: s.opts.OnToolsChange}}
+	s.Changes = s.newWatcher()
+	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{Dir: p.Workspace.Root, Withheld: secrets, OnChange: s.opts.OnToolsChange, Lasting: s.Changes.Lasting}}
 	s.Changer = permissions.Changer{Parts: p, Permissions: s.permissions, CheckRule: s.checkRule, UserRecipe: r.sources.User, Guests: a.Guests}
 	s.features = []feature.Feature{
 		prompt.Feature(p),
-		shell.Feature(shell.Options{Network: p.Recipe.Shell.Network, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands")}),
+		s.Changes.Feature(),
+		shell.Feature(shell.Options{
+			Network: p.Recipe.Shell.Network, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
+		}),
 		{Tools: files.Tools(p.State)},
 		goal.Feature(p),
 		plan.Feature(p, person),
@@ -109,6 +116,21 @@ func guestFeature(guests []*guest.Guest, session *guest.Session) (f feature.Feat
 		}
 	}
 	return f
+}
+
+// newWatcher gives a sub-agent its parent's checkpoints, so that its changes belong to that one's turn.
+func (s *Session) newWatcher() *changes.Watcher {
+	w := &changes.Watcher{Parts: s.Parts, Checkpoints: s.root().checkpoints, NewGate: s.newGate}
+	if s.parent != nil {
+		w.Agent = s.ID()
+	}
+	w.Protects = func(c checkpoint.Change, text func(checkpoint.Version) string) (bool, string) {
+		return protect.Observed(s.Workspace, protect.Change{
+			Path: c.Path, Was: c.Before.Mode, Is: c.After.Mode, Existed: c.Before.Exists(), Exists: c.After.Exists(),
+			Before: func() string { return text(c.Before) }, After: func() string { return text(c.After) },
+		})
+	}
+	return w
 }
 
 func (s *Session) skillSources() skill.Sources {

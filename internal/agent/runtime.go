@@ -16,6 +16,7 @@ import (
 	"github.com/bridle/bridle/internal/agent/stores"
 	"github.com/bridle/bridle/internal/base/dirs"
 	"github.com/bridle/bridle/internal/base/mark"
+	"github.com/bridle/bridle/internal/confine/checkpoint"
 	"github.com/bridle/bridle/internal/context/compact"
 	"github.com/bridle/bridle/internal/context/retrieval"
 	"github.com/bridle/bridle/internal/context/skill"
@@ -206,9 +207,10 @@ type Shared struct {
 	// Stores are empty until a runtime has opened them.
 	stores.Stores
 
-	engine *sandbox.Engine
-	trees  tree.Pool
-	users  atomic.Int32
+	engine      *sandbox.Engine
+	trees       tree.Pool
+	checkpoints checkpoint.Pool
+	users       atomic.Int32
 }
 
 // share returns a new Shared, or that of opts.Share. The caller must release it.
@@ -230,6 +232,7 @@ func share(opts Options) (*Shared, error) {
 		return nil, err
 	}
 	s := &Shared{Dirs: places, engine: sandbox.NewEngine(sandbox.Options{CacheDir: filepath.Join(places.Cache, "wasm"), OnCompile: opts.OnCompile})}
+	s.checkpoints.Dirs, s.checkpoints.Trees = places, &s.trees
 	s.users.Add(1)
 	return s, nil
 }

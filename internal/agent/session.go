@@ -9,7 +9,9 @@ import (
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/mark"
+	"github.com/bridle/bridle/internal/confine/checkpoint"
 	"github.com/bridle/bridle/internal/context/memory"
+	"github.com/bridle/bridle/internal/control/changes"
 	"github.com/bridle/bridle/internal/control/permissions"
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/journal"
@@ -68,6 +70,7 @@ type Session struct {
 	Memory  *memory.Session
 	Servers *mcp.Servers
 	Changer permissions.Changer
+	Changes *changes.Watcher
 
 	runtime *Runtime
 	agent   *Agent
@@ -77,6 +80,8 @@ type Session struct {
 	observer    Observer
 	permissions *permissions.Permissions
 	guests      *guest.Session
+	// checkpoints is nil for a sub-agent, and where there is no workspace.
+	checkpoints *checkpoint.Session
 	features    []feature.Feature
 	toolbox     toolbox
 	// warned holds the notices that have been given, and children each *Session at work for this one.
@@ -140,11 +145,16 @@ func (s *Session) enter() bool {
 	return true
 }
 
-// takeTurn is Do for work that asks the model, and so waits for the running turn to end.
+// takeTurn is Alone for work that asks the model.
 func (s *Session) takeTurn(ctx context.Context, work func(context.Context) error) error {
 	if err := s.Model.Ready(); err != nil {
 		return mark.As(err, ErrRecipe)
 	}
+	return s.Alone(ctx, work)
+}
+
+// Alone is Do for work that waits for the running turn to end.
+func (s *Session) Alone(ctx context.Context, work func(context.Context) error) error {
 	return s.Do(ctx, func(ctx context.Context) error {
 		select {
 		case s.turnSlot <- struct{}{}:

@@ -38,6 +38,9 @@ func (s *Session) asker() func(context.Context, string, []question.Question) ([]
 // newGate returns a gate to the tools in the toolbox.
 func (s *Session) newGate() gate.Gate {
 	g := gate.Gate{Tools: s.toolbox.list(), Rules: s.Rules, Hooks: s.Hooks, Budget: s.Model.Budget.Call, Log: s.Log, OnProgress: s.opts.OnProgress}
+	if s.Changes.Checkpoints != nil {
+		g.Watcher = s.Changes
+	}
 	for _, approve := range slices.Concat(s.opts.Approvers, s.runtime.Approvers) {
 		g.Approvers = append(g.Approvers, func(ctx context.Context, q gate.Question) (event.Approval, error) { return approve(ctx, s, q) })
 	}
@@ -65,7 +68,7 @@ func (s *Session) survey(ctx context.Context) *feature.Turn {
 	}
 	if w := s.Workspace; w.None {
 		warn("workspace", w.Root+" is the home folder or above it, so there is no workspace: each read and write asks, "+
-			"and commands see none of your files. Start Bridle in a project's folder.")
+			"commands see none of your files, and nothing can be undone. Start Bridle in a project's folder.")
 	}
 	return turn
 }

@@ -101,6 +101,11 @@ func (s *Sandbox) Lacks(path string) bool {
 	return !s.layout.shows(path) && !workspace.Within("/proc", path) && !workspace.Within("/dev", path)
 }
 
+// Shields reports whether the command cannot change a real path in the workspace or its repository.
+func (s *Sandbox) Shields(path string) bool {
+	return s.layout.covered(path, protected|hidden|replaced)
+}
+
 // StandIns returns the secret files that the command does not get as they are.
 func (s *Sandbox) StandIns() []string { return s.layout.standIns }
 

@@ -51,7 +51,20 @@ func (l *layout) protectGit(root string, work access, lasting bool) error {
 		return nil
 	}
 	l.gitDir = repository
+	l.protectSharedPacks(filepath.Join(repository, "objects", "pack"))
 	return l.protectSettings(repository)
+}
+
+// protectSharedPacks keeps a command from overwriting the packs that share their bytes
+// with a checkpoint, or with another clone.
+func (l *layout) protectSharedPacks(dir string) {
+	const most = 64
+	entries, _ := workspace.List(dir) // a new repository has none
+	for _, entry := range entries[:min(len(entries), most)] {
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && workspace.HardLinks(info) > 1 {
+			l.request(filepath.Join(dir, entry.Name()), protected)
+		}
+	}
 }
 
 // keepWorktrees puts a file that cannot be opened where each absent worktree has

@@ -42,7 +42,7 @@ type Write struct {
 	Path string
 	// Harmless lifts the asks of the built-in rules and the preset.
 	Harmless bool
-	// Internal marks one of git's own files. Hooks hear of it only if the rules object.
+	// Internal marks one of git's own files. Hooks hear of it only if a rule objects.
 	Internal bool
 	// Findings are the objections, also those of hooks in audit mode. The caller may give the first.
 	Findings []event.Finding
@@ -63,7 +63,7 @@ func (w Write) Verdict() event.Verdict {
 const maxObserved = 500
 
 // JudgeWrites adds to each write what the rules and then the pre_tool_use hooks find.
-// If ctx ends or the journal fails, it also objects to all that is not yet judged.
+// If ctx ends or the journal fails first, it denies all that the hooks were to judge.
 func (g *Gate) JudgeWrites(ctx context.Context, d Decision, writes []*Write) {
 	rules := g.Rules()
 	given := rules.Given()
@@ -74,7 +74,9 @@ func (g *Gate) JudgeWrites(ctx context.Context, d Decision, writes []*Write) {
 		if w.Harmless && found.Verdict == event.Ask {
 			found = given.JudgeEffect(effect)
 		}
-		lifted := found.Verdict == event.Ask && (w.Harmless && found.By == event.ByPreset || d.approves(found, w.Path))
+		byPreset := found.By == event.ByPreset
+		lifted := found.Verdict == event.Ask && (byPreset && (w.Harmless || w.Internal) || d.approves(found, w.Path)) ||
+			byPreset && w.Internal && strings.HasSuffix(w.Path, "/index") // even "git status" writes it
 		if found.Verdict > event.Allow && !lifted {
 			w.Findings = append(w.Findings, found)
 		}

@@ -33,8 +33,7 @@ var (
 	ErrHandover = errors.New("the turn was handed over")
 )
 
-// unfinished is the error of a turn with no whole answer, or that a hook would not let end.
-type unfinished struct{ error }
+func unfinished(err error) error { return mark.As(err, feature.ErrUnfinished) }
 
 // Loop runs the turns of one session. Its caller sees to it that Run and
 // BetweenTurns take turns. The other methods may be called at any time.
@@ -142,13 +141,12 @@ func (t *turn) end(ctx context.Context, cause error, took time.Duration) (fold.O
 
 func reasonFor(ctx context.Context, err error) event.Reason {
 	_, over := errors.AsType[*budget.Error](err)
-	_, refused := errors.AsType[unfinished](err)
 	switch {
 	case over:
 		return event.OutOfBudget
 	case ctx.Err() != nil:
 		return event.Cancelled
-	case refused:
+	case errors.Is(err, feature.ErrUnfinished):
 		return event.Unfinished
 	case errors.Is(err, hook.ErrBlocked):
 		return event.Blocked
@@ -190,7 +188,12 @@ func Resumption(state *fold.State, resumed event.SessionResume, keepTurn bool) [
 	if keepTurn && state.Progress().ID != "" {
 		return append([]event.Data{resumed}, closeCalls(state, true)...)
 	}
-	return append(slices.Concat(closeCalls(state, true), interrupt(state)), resumed)
+	return append(Interruption(state), resumed)
+}
+
+// Interruption returns the events that close the calls and the turn which a dead process left open.
+func Interruption(state *fold.State) []event.Data {
+	return slices.Concat(closeCalls(state, true), interrupt(state))
 }
 
 // interrupt returns the events that end the open turn, if there is one.

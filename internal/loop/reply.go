@@ -25,11 +25,11 @@ const (
 	orQuote    = " If you only meant to show it, put it in a code block."
 )
 
-var errFiltered = unfinished{errors.New("the provider's content filter cut the reply off")}
+var errFiltered = unfinished(errors.New("the provider's content filter cut the reply off"))
 
 func (t *turn) cutOff() error {
-	return unfinished{fmt.Errorf("the output token limit cut the reply off; raise max_output_tokens under %s, or the server's own limit",
-		t.Model.Origins.Table())}
+	return unfinished(fmt.Errorf("the output token limit cut the reply off; raise max_output_tokens under %s, or the server's own limit",
+		t.Model.Origins.Table()))
 }
 
 // withTextCalls moves the calls that end a reply's text to its Calls, if they are to run.
@@ -126,8 +126,8 @@ func (t *turn) conclude(ctx context.Context) (done bool, err error) {
 		advice = fmt.Sprintf("Your tool call did not run: %v. Write it again, correctly.", found.Err) + orQuote
 	}
 	if at.Unusable >= maxUnusable {
-		return false, unfinished{fmt.Errorf("after %d tries, %s; check that the server can parse this model's tool calls, or choose another model",
-			at.Unusable+1, fault)}
+		return false, unfinished(fmt.Errorf("after %d tries, %s; check that the server can parse this model's tool calls, or choose another model",
+			at.Unusable+1, fault))
 	}
 	return false, t.Log.Append(
 		event.Notice{Source: "model", Text: fault + "; asking again"},

@@ -156,7 +156,7 @@ func (t *turn) mayEnd(ctx context.Context, answer string) (bool, error) {
 	if out.Block != nil {
 		message, err := hook.SendBack(*out.Block, t.State.Progress().SendBacks)
 		if err != nil {
-			return false, unfinished{err}
+			return false, unfinished(err)
 		}
 		return false, t.Log.Append(message)
 	}
@@ -164,7 +164,11 @@ func (t *turn) mayEnd(ctx context.Context, answer string) (bool, error) {
 		if f.MayEnd == nil {
 			continue
 		}
-		if objection := f.MayEnd(t.features); objection != "" {
+		objection, err := f.MayEnd(ctx, t.features)
+		if err != nil {
+			return false, err
+		}
+		if objection != "" {
 			return false, t.Tell(ctx, "bridle", objection)
 		}
 	}

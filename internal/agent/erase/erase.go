@@ -14,6 +14,7 @@ import (
 
 	"github.com/bridle/bridle/internal/agent/stores"
 	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/confine/checkpoint"
 	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/journal"
 )
@@ -121,12 +122,19 @@ func (e Eraser) Scrub(ctx context.Context) error {
 	return err
 }
 
-// Folder removes a session's folder from this machine, if it has one. It follows no link.
+// Folder removes a session's folder and its checkpoints from this machine, if it has them. It follows no link.
 func Folder(places dirs.Dirs, id string) error {
 	path := places.Session(id)
 	if filepath.Base(path) != id {
 		return fmt.Errorf("%q cannot be a session's ID", id)
 	}
+	if err := checkpoint.Erase(context.Background(), places, id); err != nil {
+		return fmt.Errorf("remove the checkpoints of session %s: %w", id, err)
+	}
+	return removeFolder(path, id)
+}
+
+func removeFolder(path, id string) error {
 	err := os.RemoveAll(path)
 	if errors.Is(err, fs.ErrPermission) { // such as Go's module cache, whose folders are read-only
 		if above, opening := os.OpenRoot(filepath.Dir(path)); opening == nil {
@@ -160,7 +168,7 @@ func Idle(places dirs.Dirs, opening string) {
 	}
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && now.Sub(info.ModTime()) > idleTime {
-			_ = Folder(places, entry.Name()) // tomorrow's sweep tries again
+			_ = removeFolder(places.Session(entry.Name()), entry.Name()) // tomorrow's sweep tries again
 		}
 	}
 }

@@ -137,9 +137,9 @@ func (r *reminder) lastWord() string {
 
 // mayEnd sends the model back to an open goal. It lets the turn end if a plan
 // awaits acceptance, or if the model has no way to report.
-func (r *reminder) mayEnd(turn *feature.Turn) (objection string) {
+func (r *reminder) mayEnd(_ context.Context, turn *feature.Turn) (objection string, _ error) {
 	if c := r.State.Controls(); c.Goal == "" || c.Planning || !turn.Offers(toolName) {
-		return ""
+		return "", nil
 	}
-	return "The goal is still open. Go on with it, or report it met or blocked with " + toolName + "."
+	return "The goal is still open. Go on with it, or report it met or blocked with " + toolName + ".", nil
 }

@@ -5,6 +5,7 @@ package feature
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,7 +41,7 @@ type Feature struct {
 	AfterError func(context.Context, *Turn, error) (retry bool, err error)
 	// MayEnd is asked when the model has answered. To keep the turn going, it
 	// returns what the model is to be told.
-	MayEnd func(*Turn) (objection string)
+	MayEnd func(context.Context, *Turn) (objection string, err error)
 
 	// ForTurn adds any of the fields above to one turn, which keeps them to its
 	// end. It is also called to list the tools, so it must change nothing.
@@ -145,7 +146,15 @@ type Command struct {
 }
 
 // Reply is a command's answer: text for the person, and perhaps a prompt to run.
-type Reply struct{ Text, Prompt string }
+type Reply struct {
+	Text, Prompt string
+	// Diff says that the text is a unified diff. Draft is a prompt that the person may want to edit and send again.
+	Diff  bool
+	Draft string
+}
+
+// ErrUnfinished marks the error of a turn that has no whole answer, or that may not go on.
+var ErrUnfinished = errors.New("unfinished")
 
 // Table aligns rows whose cells end in tabs.
 func Table(rows []string) string {

@@ -10,5 +10,4 @@ import (
 // Here a new file takes its owner and its access list from its folder.
 
 func keepOwner(*os.File, fs.FileInfo) bool { return false }
-func hardLinks(fs.FileInfo) int            { return 1 }
 func keepAttributes(_, _ *os.File)         {}

@@ -19,15 +19,6 @@ func keepOwner(file *os.File, old fs.FileInfo) bool {
 	return ok && file.Chown(-1, int(stat.Gid)) == nil && file.Chown(int(stat.Uid), -1) == nil
 }
 
-// hardLinks counts the names that a file has.
-func hardLinks(info fs.FileInfo) int {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	if !ok {
-		return 1
-	}
-	return int(stat.Nlink)
-}
-
 // boundToContent lists the attributes that vouch for the old content alone.
 var boundToContent = []string{"security.capability", "security.ima", "security.evm", "com.apple.decmpfs"}
 

@@ -233,7 +233,7 @@ func inherit(file *os.File, dir *os.Root, name string, info fs.FileInfo) error {
 // linkNote tells of the other names that old had. They keep its content: the
 // rules judged none of them, and one may be in a package manager's shared store.
 func linkNote(old *version) string {
-	others := hardLinks(old.info) - 1
+	others := workspace.HardLinks(old.info) - 1
 	if others < 1 {
 		return ""
 	}

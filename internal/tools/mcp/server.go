@@ -11,6 +11,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -39,6 +40,8 @@ type Options struct {
 	Withheld []string
 	// OnChange, if set, says that Tools may have a new answer. It must return at once.
 	OnChange func()
+	// Lasting, if set, is told of a server's process, and then of its end.
+	Lasting func(call, tool string, args json.RawMessage, shields func(path string) bool) (ended func())
 }
 
 // Server is one MCP server, through all its restarts. It is safe for concurrent use.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/rule"
 )
 
 // tailSize is how much of a server's last output an error shows.
@@ -44,8 +45,13 @@ func (c *conn) openStdio(spec recipe.Server, opts Options) (link, error) {
 	}
 	log := &process.Buffer{Tail: tailSize}
 	// The connection's end must not kill the server: stop gives it time.
+	ended := func() {}
+	if opts.Lasting != nil {
+		ended = opts.Lasting("", rule.MCPPrefix+spec.Name, nil, nil)
+	}
 	server, err := process.Start(context.Background(), process.Command{Args: args, Dir: opts.Dir, Env: env, Stderr: log, Server: true})
 	if err != nil {
+		ended()
 		return nil, err
 	}
 	lines := bufio.NewScanner(metered{server.Out, c.meter})
@@ -54,6 +60,7 @@ func (c *conn) openStdio(spec recipe.Server, opts Options) (link, error) {
 	go func() {
 		_ = server.Wait()                      // Read tells how it ended
 		time.AfterFunc(shortWait, server.Stop) // a child that left the group may hold the pipe open
+		ended()
 	}()
 	return &stdio{conn: c, timeout: spec.Timeout, server: server, lines: lines, log: log}, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/rule/cmdline"
+	"github.com/bridle/bridle/internal/text/plainjson"
 )
 
 const (
@@ -40,7 +41,11 @@ type job struct {
 	unread *process.Buffer
 }
 
-func startJob(c command) *job {
+func startJob(c command, call *gate.Running) *job {
+	ended := func() {}
+	if c.Lasting != nil && call != nil && canWrite(c.rules, c.confinement) {
+		ended = c.Lasting(call.ID, call.Tool, plainjson.Must(c.args), c.shields)
+	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	j := &job{
 		command: c, id: "job_" + strings.ToLower(rand.Text()[:6]),
@@ -48,6 +53,7 @@ func startJob(c command) *job {
 	}
 	go func() {
 		defer close(j.done)
+		defer ended()
 		defer cancel(nil)
 		j.err = j.run(ctx, j)
 	}()
@@ -139,7 +145,7 @@ const (
 
 const (
 	errStopRequested = process.Stopped("stopped")
-	errRevoked       = process.Stopped("stopped, because the session's permissions changed")
+	errRevoked       = process.Stopped("stopped, because the session's permissions changed, or a change beside it was not approved")
 	errClosed        = process.Stopped("the session is closed")
 )
 
@@ -219,7 +225,7 @@ func (s *Shell) addJob(ctx context.Context, c command) (j *job, warning string, 
 		}
 	}
 	c.loopback = s.loopback
-	j = startJob(c)
+	j = startJob(c, gate.Current(ctx))
 	s.jobs = append(s.jobs, j)
 	return j, warning, nil
 }

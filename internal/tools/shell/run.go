@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -30,6 +31,15 @@ type command struct {
 	loopback    *confine.Loopback
 	// sandbox is set once a confined command has been given one.
 	sandbox *confine.Sandbox
+	// started holds the same for other goroutines, and for each copy of the command.
+	started *atomic.Pointer[confine.Sandbox]
+	args    arguments
+}
+
+// shields reports whether the command cannot have changed a path. A confined one that has not started has changed none.
+func (c command) shields(path string) bool {
+	sandbox := c.started.Load()
+	return c.confinement == cmdline.Sandboxed && (sandbox == nil || sandbox.Shields(path))
 }
 
 // run runs the command to its end. Its error is for the model to read.
@@ -68,6 +78,7 @@ func (c *command) start(ctx context.Context, out io.Writer) (*process.Process, e
 		if err != nil {
 			return nil, fmt.Errorf("cannot set up the OS sandbox, so nothing ran: %w", err)
 		}
+		c.started.Store(c.sandbox)
 		cmd.Sandbox = c.sandbox
 		cmd.Env = append(cmd.Env, c.sandboxVariables(c.sandbox.Temp, cache)...)
 	}

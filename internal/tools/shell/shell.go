@@ -8,9 +8,11 @@ package shell
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bridle/bridle/abi"
@@ -32,6 +34,8 @@ type Options struct {
 	// CacheDir holds a cache folder for each workspace's confined commands.
 	// Without it, their caches last for one command.
 	CacheDir string
+	// Lasting, if set, is told of a job that can change the workspace, and then of its end.
+	Lasting func(call, tool string, args json.RawMessage, shields func(path string) bool) (ended func())
 }
 
 // The tags of [arguments] repeat these.
@@ -80,7 +84,7 @@ func Dry() *gate.Tool {
 	return gate.BuiltIn("shell", description, gate.Traits{}, func(rules *rule.Set, args arguments) (gate.Plan, error) {
 		intended := cmdline.Intended(rules, args.Unconfined)
 		effects, err := cmdline.Effects(args.script(), rules, intended)
-		return gate.Plan{Effects: effects, Opaque: true, Confined: intended == cmdline.Sandboxed}, err
+		return gate.Plan{Effects: effects, Opaque: canWrite(rules, intended), Confined: intended == cmdline.Sandboxed}, err
 	})
 }
 
@@ -108,6 +112,8 @@ func (s *Shell) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
 		confinement: confinement(rules, args.Unconfined),
 		timeout:     time.Duration(args.Seconds) * time.Second,
 		background:  args.Background,
+		args:        args,
+		started:     new(atomic.Pointer[confine.Sandbox]),
 	}
 	effects, destroys, err := cmdline.EffectsAndLosses(c.text, rules, c.confinement)
 	if err != nil {
@@ -115,7 +121,7 @@ func (s *Shell) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
 	}
 	return gate.Plan{
 		Effects: effects, Run: func(ctx context.Context) abi.ToolResult { return s.run(ctx, c) },
-		Opaque: true, Confined: c.confinement == cmdline.Sandboxed, Destroys: destroys,
+		Opaque: canWrite(rules, c.confinement), Confined: c.confinement == cmdline.Sandboxed, Shields: c.shields, Destroys: destroys,
 	}, nil
 }
 
@@ -133,6 +139,11 @@ func (s *Shell) run(ctx context.Context, c command) abi.ToolResult {
 		return abi.ToolResult{Content: cmp.Or(lines(text, c.leftBehindHint(text)), "(no output)")}
 	}
 	return abi.ToolResult{Content: lines(text, err.Error(), c.hint(text, err)), IsError: true}
+}
+
+// canWrite reports whether a command could change the workspace.
+func canWrite(rules *rule.Set, c cmdline.Confinement) bool {
+	return c != cmdline.Sandboxed || rules.Preset > rule.ReadOnly
 }
 
 // lines joins the parts that are not empty.

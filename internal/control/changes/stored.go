@@ -1,0 +1,77 @@
+package changes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/confine/checkpoint"
+	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/fold"
+	"github.com/bridle/bridle/internal/loop"
+	"github.com/bridle/bridle/internal/workspace"
+	"github.com/bridle/bridle/internal/workspace/tree"
+)
+
+// Stored is the history of a session that has no agent loaded. So an undo needs no
+// recipe, trust or model, any of which the session may have damaged.
+type Stored struct {
+	History
+}
+
+// OpenStored reads a session. With hold it also takes it, for an undo or a redo, and
+// closes what a crash left open. If the session's folder has been renamed, dir finds it.
+func OpenStored(ctx context.Context, store *journal.Store, places dirs.Dirs, id, dir string, hold bool) (s Stored, err error) {
+	start, err := store.Start(ctx, id)
+	switch {
+	case err != nil:
+		return s, err
+	case start.ForeignID != "":
+		return s, fmt.Errorf("session %s is a record of %s, whose changes Bridle did not watch", id, start.Agent)
+	case start.Parent != "":
+		return s, fmt.Errorf("session %s is that of the sub-agent %s, whose changes belong to its parent; name %s", id, start.Agent, start.Parent)
+	}
+	s.State = new(fold.State)
+	if hold {
+		s.Log, err = store.Resume(ctx, id, journal.Readers{Fold: s.State.Apply})
+	} else {
+		err = store.Read(ctx, id, func(e event.Event) error {
+			s.State.Apply(e)
+			return nil
+		})
+	}
+	if err != nil {
+		return s, err
+	}
+	pool := &checkpoint.Pool{Dirs: places, Trees: new(tree.Pool)}
+	s.Checkpoints = pool.Open(rootOf(s.State, dir), id, true, s.State.StandingTurn)
+	if hold {
+		err = s.Log.Append(loop.Interruption(s.State)...)
+	}
+	if err != nil {
+		return s, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func rootOf(state *fold.State, dir string) string {
+	terms := state.Setup().Terms
+	if terms == nil {
+		return state.Start().Workspace
+	}
+	if here, err := workspace.Find(dir); err == nil && terms.FolderID != "" && workspace.FolderID(here.Root) == terms.FolderID {
+		return here.Root
+	}
+	return string(terms.Workspace)
+}
+
+// Close lets go of the session.
+func (s Stored) Close() error {
+	err := s.Checkpoints.Close()
+	if s.Log != nil {
+		err = errors.Join(err, s.Log.Close())
+	}
+	return err
+}
