@@ -248,6 +248,7 @@ func FuzzEffects(f *testing.F) {
 			f.Add(text)
 		}
 	}
+	f.Add("find . -maxdepth 1 ! -name a -type d -exec rm -r {} +; git -C sub clean -x ':a' '*b'; rsync --delete sub . ; cp -rt sub .")
 	rules := newRules(f)
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.ContainsAny(text, "*?[") && strings.Contains(text, "/") {
