@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
 	ht "github.com/bridle/bridle/internal/testkit/hosttest"
+	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
 // plantedToken is in two parts, so that this file holds none for scanners to find.
@@ -86,4 +89,61 @@ func TestLargeCallsPassTheDefaultGuards(t *testing.T) {
 	if result.IsError || w.File("big.go") != text {
 		t.Errorf("writing %d bytes: %s", len(text), result.Content)
 	}
+}
+
+// inRepository runs a script of the person's in the workspace, with a git that has no settings but a name.
+func inRepository(t *testing.T, w *ht.World, script string) {
+	t.Helper()
+	testenv.Need(t, "git")
+	cmd := exec.Command("sh", "-ec", `git() { command git -c user.name=a -c user.email=a@b "$@"; }; `+script)
+	cmd.Dir = w.Workspace
+	cmd.Env = append(os.Environ(), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+}
+
+func TestTheDefaultGuardLetsGitDiscardWhatCanBeUndone(t *testing.T) {
+	w := ht.New(t, ht.Setup{Recipe: "[shell]\nconfine = 'external'"})
+	inRepository(t, w, "git init -q; echo old >a; git add a; git commit -qm first; echo new >a")
+	s := w.Session(host.SessionOptions{})
+	ht.Contains(t, callTool(t, s, "shell", `{"command":"git -C ../other reset --hard"}`).Content, "git_discard")
+	ht.Contains(t, callTool(t, s, "shell", `{"command":"git reset --hard"}`).Content, "discarded uncommitted work")
+	equal(t, "a", w.File("a"), "old\n")
+}
+
+func TestDailyGitAsksNothing(t *testing.T) {
+	for name, setup := range map[string]string{
+		"a repository": "git init -q; git commit -q --allow-empty -m first",
+		"a worktree":   `git init -q "$M"; git -C "$M" commit -q --allow-empty -m first; git -C "$M" worktree add -q -b work "$PWD"`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := ht.New(t, ht.Setup{Recipe: "[shell]\nconfine = 'external'"})
+			inRepository(t, w, "M='"+t.TempDir()+"'; "+setup)
+			s := w.Session(host.SessionOptions{})
+			result := callTool(t, s, "shell", `{"command":"git config user.name b && git config user.email b@c && echo a >a && git add a && `+
+				`git commit -qm a && git checkout -qb new && git init -q inner && git clone -q . copy && git worktree add -q tree"}`)
+			if result.IsError {
+				t.Error(result.Content)
+			}
+			ht.Contains(t, callTool(t, s, "shell", `{"command":"git config core.fsmonitor ./a"}`).Content, "Put back", "core.fsmonitor")
+		})
+	}
+}
+
+func TestRequireChecksGoesByWhatACommandChanged(t *testing.T) {
+	w := ht.New(t, ht.Setup{
+		Recipe: "[shell]\nconfine = 'external'\n" +
+			"[[guest]]\nsource = 'builtin:require-checks'\ngrants = { state = true }\nconfig = { command = 'sh check.sh' }",
+		Files: texts{"look.sh": "ls", "edit.sh": "echo a >a", "check.sh": "echo ok >report"},
+		Replies: replies{
+			ht.Use("shell", `{"command":"sh look.sh"}`), ht.Say("nothing changed"),
+			ht.Use("shell", `{"command":"sh edit.sh"}`), ht.Say("too early"), ht.Use("shell", `{"command":"sh check.sh"}`), ht.Say("checked"),
+		},
+	})
+	w.Run("look")
+	equal(t, "the requests with no change", len(w.Model.Bodies()), 2)
+	w.Run("edit")
+	equal(t, "the requests", len(w.Model.Bodies()), 6)
+	ht.Contains(t, string(w.Model.Bodies()[4]), "`sh check.sh` has not passed")
 }
