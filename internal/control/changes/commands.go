@@ -67,7 +67,7 @@ func (w *Watcher) undo(ctx context.Context, o UndoOptions) (reply feature.Reply,
 	if n := len(undo.Turns); n > 0 && !o.DryRun {
 		reply.Draft = prompts[len(prompts)-n].Text
 	}
-	reply.Text = Undone(undo, o.DryRun, "/")
+	reply.Text = Undone(undo, o.DryRun, func(command string) string { return "/" + command })
 	return reply, err
 }
 

@@ -122,7 +122,7 @@ func (h History) Undo(ctx context.Context, o UndoOptions) (undo event.TurnUndo, 
 	undo.Restoration = restoration(done)
 	switch {
 	case errors.Is(err, checkpoint.ErrMissing):
-		return event.TurnUndo{}, fmt.Errorf("nothing was undone, since %w. To go back in the conversation alone, use bridle fork", err)
+		return event.TurnUndo{}, fmt.Errorf("nothing was undone, since %w. To go back in the conversation alone, use bridle sessions fork", err)
 	case err != nil:
 		return event.TurnUndo{}, err
 	case len(prompts) == 0 && done.Step == 0 && len(done.Changes) == 0 && len(done.Unclear) == 0:

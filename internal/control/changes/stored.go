@@ -7,6 +7,7 @@ import (
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/base/mark"
 	"github.com/bridle/bridle/internal/confine/checkpoint"
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
@@ -29,9 +30,9 @@ func OpenStored(ctx context.Context, store *journal.Store, places dirs.Dirs, id,
 	case err != nil:
 		return s, err
 	case start.ForeignID != "":
-		return s, fmt.Errorf("session %s is a record of %s, whose changes Bridle did not watch", id, start.Agent)
+		return s, mark.As(fmt.Errorf("session %s is a record of %s, whose changes Bridle did not watch", id, start.Agent), ErrNothing)
 	case start.Parent != "":
-		return s, fmt.Errorf("session %s is that of the sub-agent %s, whose changes belong to its parent; name %s", id, start.Agent, start.Parent)
+		return s, mark.As(fmt.Errorf("session %s is that of the sub-agent %s, whose changes belong to its parent; name %s", id, start.Agent, start.Parent), ErrNothing)
 	}
 	s.State = new(fold.State)
 	if hold {

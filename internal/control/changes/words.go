@@ -59,18 +59,22 @@ func Prompts(prompts []fold.Prompt) string {
 	return feature.Table(rows)
 }
 
-// Undone reports an undo. Prefix is what comes before a command's name: "/" or "bridle ".
-func Undone(undo event.TurnUndo, dryRun bool, prefix string) string {
+// Undone reports an undo. Spell returns what the reader types to run a command, such as "/redo".
+func Undone(undo event.TurnUndo, dryRun bool, spell func(command string) string) string {
 	verb := "Took back "
 	if dryRun {
 		verb = "Nothing was changed. An undo would take back "
 	}
 	lines := describe(verb, undo.Turns, undo.Restoration)
+	yes := spell("undo") + " --yes takes them back too."
+	if dryRun {
+		yes = "Add --yes to take them back too."
+	}
 	if len(undo.Unclear) > 0 {
-		lines = append(lines, "Left alone, since you may have made these changes: "+some(undo.Unclear)+". "+prefix+"undo --yes takes them back too.")
+		lines = append(lines, "Left alone, since you may have made these changes: "+some(undo.Unclear)+". "+yes)
 	}
 	if !dryRun {
-		lines = append(lines, prefix+"redo brings it back.")
+		lines = append(lines, spell("redo")+" brings it back.")
 	}
 	return strings.Join(lines, "\n")
 }

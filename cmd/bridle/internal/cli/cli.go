@@ -89,7 +89,8 @@ func Root(a *app.App, hook *foreigncmd.Hook) *cobra.Command {
 		Example: `  bridle init                          write a recipe, and name your model in it
   bridle                               work with the agent in the terminal
   bridle run "fix the failing test"    run one turn
-  bridle log last                      see what happened, and who decided`,
+  bridle log last                      see what happened, and who decided
+  bridle undo last                     take the last turn back`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

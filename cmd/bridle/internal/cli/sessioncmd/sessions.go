@@ -1,4 +1,5 @@
-// Package sessioncmd has the commands on stored sessions: sessions, log, context and replay.
+// Package sessioncmd has the commands on stored sessions: sessions, log, context,
+// replay, and diff, undo, redo and rewind.
 package sessioncmd
 
 import (
@@ -19,7 +20,10 @@ type commands struct{ *app.App }
 // Commands returns the package's commands.
 func Commands(shared *app.App) []*cobra.Command {
 	a := commands{shared}
-	return []*cobra.Command{a.sessionsCommand(), a.logCommand(), a.contextCommand(), a.replayCommand()}
+	return []*cobra.Command{
+		a.diffCommand(), a.undoCommand(), a.redoCommand(), a.rewindCommand(),
+		a.sessionsCommand(), a.logCommand(), a.contextCommand(), a.replayCommand(),
+	}
 }
 
 func (a commands) sessionsCommand() *cobra.Command {
