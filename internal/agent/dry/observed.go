@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,7 +15,9 @@ import (
 
 // NewWrite returns the observed write of a path that is spelt as in an [event.ChangedFile].
 func NewWrite(path string) *gate.Write {
-	return &gate.Write{Path: textfile.UnescapeName(path), Internal: strings.Contains("/"+path, "/.git/")}
+	// Only a worktree's repository lies outside the workspace.
+	internal := filepath.IsAbs(path) || strings.Contains("/"+path+"/", "/.git/")
+	return &gate.Write{Path: textfile.UnescapeName(path), Internal: internal}
 }
 
 // JudgeWrites judges what a call that was let through changed without announcing it.
@@ -23,13 +26,16 @@ func (s *Session) JudgeWrites(ctx context.Context, d gate.Decision, writes []*ga
 }
 
 // AskAbout shows the permission_request hooks those of some judged writes whose
-// verdict is ask. If a hook blocks the question, each of them gets its finding.
-func (s *Session) AskAbout(ctx context.Context, d gate.Decision, writes []*gate.Write) {
-	asked := slices.DeleteFunc(slices.Clone(writes), func(w *gate.Write) bool { return w.Verdict() != event.Ask })
+// verdict is ask, or also deny if the change is unclear. If a hook blocks the
+// question, each of them gets its finding.
+func (s *Session) AskAbout(ctx context.Context, d gate.Decision, writes []*gate.Write, unclear bool) {
+	asked := slices.DeleteFunc(slices.Clone(writes), func(w *gate.Write) bool {
+		return w.Verdict() == event.Allow || w.Verdict() == event.Deny && !unclear
+	})
 	if len(asked) == 0 {
 		return
 	}
-	var change event.WorkspaceChange
+	change := event.WorkspaceChange{Unclear: unclear}
 	for _, w := range asked {
 		change.Files = append(change.Files, event.ChangedFile{Path: textfile.EscapeName(w.Path)})
 		for _, f := range w.Findings {
@@ -97,7 +103,7 @@ func (s *Session) Observe(ctx context.Context, d gate.Decision, paths []string) 
 	}
 	unannounced := slices.DeleteFunc(slices.Clone(all), func(w *gate.Write) bool { return d.Announces(w.Path) })
 	s.JudgeWrites(ctx, d, unannounced)
-	s.AskAbout(ctx, d, unannounced)
+	s.AskAbout(ctx, d, unannounced, false)
 	observed := make([]Observed, len(paths))
 	for i, w := range all {
 		observed[i] = Observed{Path: paths[i], Verdict: w.Verdict(), Findings: w.Findings}

@@ -213,7 +213,9 @@ func TestAllContextButBridlesOwnWordsMeetsTheCandidate(t *testing.T) {
 		"policy.toml": "[[guest]]\nsource = \"block.js\"\n",
 		"block.js":    `function pre_context(e) { return {action: "block"} }`,
 	})
-	candidate := load(t, t.TempDir(), recipe.Sources{Policies: []string{filepath.Join(dir, "policy.toml")}})
+	dataDir := t.TempDir()
+	ht.ShareCompiled(t, dataDir)
+	candidate := load(t, dataDir, recipe.Sources{Policies: []string{filepath.Join(dir, "policy.toml")}})
 	for source, want := range map[string]int{
 		"bridle:memory": 1, "bridle:retrieval": 1, "bridle:knowledge": 1, "git": 1,
 		"bridle": 0, "goal": 0, "hook:tests": 0, "skill:repeated": 0,

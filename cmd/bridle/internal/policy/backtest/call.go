@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/bridle/bridle/internal/gate/hook"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/rule/cmdline"
+	"github.com/bridle/bridle/internal/workspace"
 )
 
 // call is a recorded call, with the decision of the time and the candidate's.
@@ -55,6 +57,9 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 	s.reconcile(c)
 	if cause, reason, changed := s.causeOfChange(c); changed {
 		s.changed(e, history.Describe(c.ToolCall), reason, cause)
+	}
+	if c.before.Runs() && !s.foreign() {
+		s.running[c.ID] = c
 	}
 	if !c.before.Runs() && !s.foreign() || c.after.Verdict == event.Deny {
 		delete(s.calls, c.ID) // it has no result to replay
@@ -125,11 +130,14 @@ func (s *session) plan(c *call, rules *rule.Set, args json.RawMessage) (gate.Pla
 
 // checkpointed reports whether the session's calls now run between checkpoints. The
 // releases that made none recorded no terms. A sub-agent has its parent's.
+// There are none in the home folder or above it, which is no workspace.
 func (s *session) checkpointed() bool {
 	if s.parent != nil {
 		return s.parent.checkpointed()
 	}
-	return !s.foreign() && s.start.Terms != nil
+	w := s.workspace()
+	tooWide := w.Root == filepath.Dir(w.Root) || w.Home != "" && workspace.Within(w.Root, w.Home)
+	return !s.foreign() && s.start.Terms != nil && !tooWide
 }
 
 // confinement returns what would stand around a command on the session's machine.

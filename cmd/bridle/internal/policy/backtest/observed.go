@@ -2,6 +2,7 @@ package backtest
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -10,6 +11,8 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent/dry"
 	"github.com/bridle/bridle/internal/gate"
+	"github.com/bridle/bridle/internal/journal/surface"
+	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/rule"
 )
 
@@ -32,21 +35,24 @@ func (f *changedFile) internal() bool {
 	return slices.ContainsFunc(f.writes, func(w *gate.Write) bool { return w.Internal })
 }
 
-// judgeChange takes the observed writes of a change through the candidate's rules and hooks.
+func (f *changedFile) isNewLink() bool {
+	return strings.Contains(f.Diff, "\nnew file mode 120000\n") || strings.Contains(f.Diff, "\nnew mode 120000\n")
+}
+
+// judgeChange takes the observed writes and the diffs of a change through the candidate.
 func (s *session) judgeChange(ctx context.Context, e event.Event, change event.WorkspaceChange) error {
 	block := s.blockedQuestions[change.ID]
 	delete(s.blockedQuestions, change.ID)
-	call := event.ToolCall{Tool: change.Tool}
-	decision := gate.Decision{GateDecision: event.GateDecision{ID: change.ID, Tool: change.Tool}}
-	if !change.Unclear {
-		c := s.calls[change.ID]
-		if c == nil {
-			return nil // the candidate denies the call, which then changes nothing
-		}
-		call, decision = c.ToolCall, c.after
+	call, decision := s.originOf(change)
+	if decision.Verdict == event.Deny {
+		return nil // the call would not have run
+	}
+	objected := slices.ContainsFunc(change.Files, func(f event.ChangedFile) bool { return f.Verdict > event.Allow })
+	if change.Reversed != "" && !objected { // it broke the repository, and was put back unjudged
+		return s.screenDiffs(ctx, e, change)
 	}
 	files := s.observedFiles(change)
-	s.findSuspects(files, change.Findings)
+	s.findSuspects(files, filterFindings(change.Findings, func(f event.Finding) bool { return enforced(f) && (block == nil || f != *block) }))
 	var writes []*gate.Write
 	for _, f := range files {
 		for _, w := range f.writes {
@@ -61,9 +67,12 @@ func (s *session) judgeChange(ctx context.Context, e event.Event, change event.W
 	for _, f := range files {
 		s.reconcileFile(f, block)
 	}
-	// Nobody is asked about a change that is put back whole for another reason.
-	if change.Reversed == "" || change.Approval != nil || block != nil {
-		s.dry.AskAbout(ctx, decision, writes)
+	if err := s.screenDiffs(ctx, e, change); err != nil {
+		return err
+	}
+	// There is no question about a change that is put back whole, or found as the session closes.
+	if !objected || change.Approval != nil || block != nil || change.Reversed == "" && !change.Unclear {
+		s.dry.AskAbout(ctx, decision, writes, change.Unclear)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -79,6 +88,48 @@ func (s *session) judgeChange(ctx context.Context, e event.Event, change event.W
 				cause.Event = history.UnclearWrite
 			}
 			s.changed(e, history.DescribeWrite(f.name(), call, change.Unclear), reason, cause)
+		}
+	}
+	return nil
+}
+
+// originOf returns the call that a change is about, and the candidate's decision on it.
+// If the call has ended, only its arguments and a deny still count.
+func (s *session) originOf(change event.WorkspaceChange) (event.ToolCall, gate.Decision) {
+	ended := gate.Decision{GateDecision: event.GateDecision{ID: change.ID, Tool: change.Tool}, Final: json.RawMessage("{}")}
+	c := s.running[change.ID]
+	switch {
+	case c == nil:
+		return event.ToolCall{Tool: change.Tool}, ended
+	case c.after.Verdict == event.Deny || s.calls[change.ID] != nil && !change.Unclear:
+		return c.ToolCall, c.after
+	}
+	ended.Final = c.after.Final
+	return c.ToolCall, ended
+}
+
+// noteEnd forgets a call that has its result, unless changes may yet be laid to it: it
+// started a job, or was cut off by a crash.
+func (s *session) noteEnd(result event.ToolResult) {
+	c := s.running[result.ID]
+	if c == nil || result.Status == event.OutcomeUnknown {
+		return
+	}
+	var args struct{ Background bool }
+	if c.Tool != "shell" || json.Unmarshal(c.final(c.before), &args) != nil || !args.Background {
+		delete(s.running, result.ID)
+	}
+}
+
+// screenDiffs takes the diffs of a change through the candidate's hooks.
+func (s *session) screenDiffs(ctx context.Context, e event.Event, change event.WorkspaceChange) error {
+	source := surface.Source{Kind: surface.FromFeature, Name: feature.SourcePrefix + "diff"}
+	for _, f := range change.Files {
+		if f.Diff == "" {
+			continue
+		}
+		if err := s.screenText(ctx, e, source, f.Diff); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -121,7 +172,6 @@ func includesJudge(findings []event.Finding, f event.Finding) bool {
 // stand and come before the hooks go to the writes at once, since they decide
 // which writes the hooks hear of.
 func (s *session) findSuspects(files []*changedFile, recorded []event.Finding) {
-	recorded = filterFindings(recorded, enforced)
 	// unplaced are the findings that the rules of the time do not tie to any file.
 	unplaced := filterFindings(recorded, func(found event.Finding) bool {
 		return !slices.ContainsFunc(files, func(f *changedFile) bool { return includesJudge(f.byRules, found) })
@@ -133,8 +183,14 @@ func (s *session) findSuspects(files []*changedFile, recorded []event.Finding) {
 		}
 		f.suspects = filterFindings(recorded, func(found event.Finding) bool { return found.Verdict == f.Verdict && includesJudge(f.byRules, found) })
 		f.standing = filterFindings(f.suspects, s.stillApplies)
-		if len(f.suspects) == 0 {
-			f.suspects = filterFindings(unplaced, func(found event.Finding) bool { return found.Verdict == f.Verdict })
+		asGrave := func(found event.Finding) bool { return found.Verdict == f.Verdict }
+		switch {
+		case len(f.suspects) > 0:
+		case f.isNewLink(): // the paths through it were judged too, and the journal lacks them
+			f.suspects = filterFindings(recorded, asGrave)
+			f.standing = filterFindings(f.suspects, func(found event.Finding) bool { return s.stillApplies(found) || s.hasJudge(found) })
+		default:
+			f.suspects = filterFindings(unplaced, asGrave)
 			f.standing = filterFindings(f.suspects, s.cannotBeRejudged)
 		}
 		first := filterFindings(f.standing, func(found event.Finding) bool { return found.By != event.ByHook })
@@ -148,10 +204,19 @@ func (s *session) findSuspects(files []*changedFile, recorded []event.Finding) {
 }
 
 // cannotBeRejudged reports whether a finding carries over that the rules of the time do
-// not give again. A rule's then rests on something that the journal lacks, unless it
-// is a policy's ceiling.
+// not give again. A rule's then rests on something that the journal lacks, so it
+// ends only with the policy's rule or ceiling that gave it.
 func (s *session) cannotBeRejudged(f event.Finding) bool {
-	return s.stillApplies(f) || ofRules(f) && !s.ofPolicy(f.Origin) && !builtIn(f)
+	return s.stillApplies(f) || ofRules(f) && !builtIn(f) && (!s.ofPolicy(f.Origin) || s.hasJudge(f))
+}
+
+// hasJudge reports whether the candidate has the rule that gave a finding, or a successor to its hook.
+func (s *session) hasJudge(f event.Finding) bool {
+	if f.By == event.ByHook {
+		return s.successor(f.Name) != nil
+	}
+	rules := slices.Concat(s.agent.Recipe.Policies.Rules(f.Verdict), s.agent.Recipe.Rules)
+	return slices.ContainsFunc(rules, func(r rule.Rule) bool { return r.Verdict == f.Verdict && r.String() == f.Name })
 }
 
 func builtIn(f event.Finding) bool { return strings.HasPrefix(f.Origin, rule.BuiltIn) }

@@ -26,6 +26,8 @@ var writeHooks = map[string]string{
 		bridle.call("state.put", {key: "n", value: n})
 		if (n > 3) return {action: "block"}
 	}`,
+	"jobs.js": `function pre_tool_use(e) { if (e.observed) return {action: "block", reason: e.args.command ?? "no call"} }
+	function pre_context(e) { if (e.source == "bridle:diff") return {action: "block"} }`,
 	"nobody.js": `function permission_request(e) { if (e.observed) return {action: "block"} }`,
 	"careful.js": `function pre_tool_use(e) { if (!e.checkpointed) return {action: "ask"} }
 	function pre_tool_result(e) { if (!e.confined) return {action: "block"} }`,
@@ -77,6 +79,7 @@ func changed(paths ...string) event.WorkspaceChange {
 // a parent begins a sub-agent's session, which lasts to the end.
 func trial(t *testing.T) func(policy string, start event.SessionStart, events ...[]event.Data) backtest.Result {
 	dir, dataDir := t.TempDir(), t.TempDir()
+	ht.ShareCompiled(t, dataDir)
 	ht.WriteFiles(t, dir, writeHooks)
 	return func(policy string, start event.SessionStart, events ...[]event.Data) backtest.Result {
 		t.Helper()
@@ -147,6 +150,39 @@ func TestObservedWritesAdvanceTheStateOfHooks(t *testing.T) {
 	expect(t, "a hook with state", lines(result), "allow>deny hook tally: [d, by shell three]")
 }
 
+func TestWhatTheJournalLacksMakesNoDifference(t *testing.T) {
+	try := trial(t)
+	broken := changed("vendor/x", "go.mod")
+	broken.Reversed = "it broke the repository"
+	expect(t, "a change that was not judged", lines(try(writePolicy, begin(), command("make", broken))))
+
+	for _, through := range []event.Finding{vendorDenies, frozenBlocks} {
+		linked := changed("link")
+		linked.Files[0].Verdict, linked.Files[0].Diff = event.Deny, "diff --git a/link b/link\nnew file mode 120000\n"
+		linked.Findings = []event.Finding{through}
+		expect(t, "a path through a link", lines(try(writePolicy, begin(), command("make", linked))))
+		expect(t, "the same with no policy", lines(try("", begin(), command("make", linked))),
+			"deny>allow lifted "+string(through.By)+" "+through.Name+": [link, by shell make]")
+	}
+}
+
+func TestAChangeAfterItsCallMeetsTheHooksWithItsArguments(t *testing.T) {
+	job, crashed := command("serve"), command("make")
+	job[0] = event.ToolCall{ID: "c", Tool: "shell", Args: []byte(`{"command":"serve","background":true}`)}
+	crashed[2] = event.ToolResult{ID: "c", Tool: "shell", Status: event.OutcomeUnknown}
+	beside := changed("a")
+	beside.Unclear = true
+	stray := event.WorkspaceChange{Unclear: true, Files: []event.ChangedFile{{Path: "c", Diff: "+c\n"}}}
+	result := trial(t)("[[guest]]\nsource = \"jobs.js\"\n", begin(), append(job, beside), append(crashed, changed("b"), stray))
+	var got []string
+	for _, g := range result.Changes {
+		for _, e := range g.Examples {
+			got = append(got, g.Noun()+" "+e.What+": "+e.Reason)
+		}
+	}
+	expect(t, "a hook", got, "unclear write a: serve", "unclear write c: no call", "observed write b, by shell make: make", "context item bridle:diff: ")
+}
+
 func TestABlockedQuestionCountsAsADeny(t *testing.T) {
 	try := trial(t)
 	const withNobody = writePolicy + "[[guest]]\nsource = \"nobody.js\"\n"
@@ -168,6 +204,8 @@ func TestHooksAreToldWhatCoveredACall(t *testing.T) {
 	early.Terms = nil
 	child.Parent, child.Terms = "top", nil
 	foreign.ForeignID = "other"
+	atHome := begin()
+	atHome.Home = atHome.Workspace
 	const asks = "allow>ask hook careful: [shell make]"
 	full := command("make")
 	full[1] = event.GateDecision{ID: "c", Tool: "shell", Verdict: event.Ask, Findings: []event.Finding{hostAsks}, Approval: approved}
@@ -175,6 +213,7 @@ func TestHooksAreToldWhatCoveredACall(t *testing.T) {
 	expect(t, "a session and its sub-agent", lines(try(careful, begin(), command("make"), []event.Data{child}, command("make"))))
 	expect(t, "a full disk", lines(try(careful, begin(), full)))
 	expect(t, "an early release", lines(try(careful, early, []event.Data{child}, command("make"))), asks)
+	expect(t, "the home folder", lines(try(careful, atHome, command("make"))), asks)
 	expect(t, "its resumption", lines(try(careful, early, []event.Data{event.SessionResume{Setup: begin().Setup}}, command("make"))))
 	expect(t, "another agent", lines(try(careful, foreign, command("make"))), asks, "allow>deny hook careful: [shell make]")
 }

@@ -35,6 +35,8 @@ type session struct {
 	// calls are those that have no result yet, and judging the one at the gate.
 	calls   map[string]*call
 	judging *call
+	// running holds the calls that ran at the time, for as long as they may change files.
+	running map[string]*call
 	// blockedQuestions holds, by call, the finding of a hook that kept a person from being asked.
 	blockedQuestions map[string]*event.Finding
 	// pastFindings holds what hooks did to the texts of the step.
@@ -45,7 +47,8 @@ type session struct {
 func (f *family) newSession(id string, start event.SessionStart) *session {
 	s := &session{
 		family: f, id: id, agent: f.Agent,
-		calls: map[string]*call{}, blockedQuestions: map[string]*event.Finding{}, pastFindings: map[subject][]event.Finding{},
+		calls: map[string]*call{}, running: map[string]*call{},
+		blockedQuestions: map[string]*event.Finding{}, pastFindings: map[subject][]event.Finding{},
 	}
 	o := dry.Options{State: &s.state, Hooks: []hook.Hook{s.playback()}, Log: journal.Scratch(func(e event.Event) {
 		if _, ok := e.Data.(event.GuestState); ok {
@@ -107,6 +110,7 @@ func (s *session) replay(ctx context.Context, e event.Event) error {
 	case event.WorkspaceChange:
 		return s.judgeChange(ctx, e, data)
 	case event.ToolResult:
+		s.noteEnd(data)
 		return s.result(ctx, e, data)
 	case event.HookDecision:
 		return s.replayHookDecision(ctx, e, data)

@@ -55,6 +55,10 @@ func (s *session) screen(ctx context.Context, e event.Event) error {
 	if !ok {
 		return nil
 	}
+	return s.screenText(ctx, e, source, text)
+}
+
+func (s *session) screenText(ctx context.Context, e event.Event, source surface.Source, text string) error {
 	about := subject{abi.PreContext, source.Name}
 	if source.Name == "" {
 		about.event = abi.PrePrompt
