@@ -28,6 +28,7 @@ type round struct {
 // throughout, so that no other event comes between them.
 func (p *pending) withHooks(steps ...step) step {
 	return step{steps[0].number, func(ctx context.Context) error {
+		p.checkpointed = p.covered(ctx)
 		err := p.Hooks.With(ctx, abi.Hook{Event: abi.PreToolUse}, func(ctx context.Context, base abi.Hook, hooks []hook.Hook) error {
 			p.round = round{hooks: hooks, base: base, state: make([][]event.GuestState, len(hooks))}
 			if err := p.runSteps(ctx, steps...); err != nil {

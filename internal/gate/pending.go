@@ -36,6 +36,8 @@ type pending struct {
 	// step is the number of the step under way.
 	step  int
 	round round
+	// checkpointed is what hooks are told of whether the call can be undone.
+	checkpointed bool
 	// earlier holds the state before the call of each hook that changed it.
 	earlier map[string]map[string]json.RawMessage
 
@@ -176,6 +178,6 @@ func (p *pending) hookEvent(name abi.Event) abi.Hook {
 	return abi.Hook{
 		Event: name, CallID: p.call.ID, Caller: p.call.Caller, Tool: p.call.Tool,
 		Args: slices.Clone(p.args), Effects: effects,
-		Checkpointed: p.plan.Opaque && p.Watcher != nil, Confined: p.plan.Confined,
+		Checkpointed: p.checkpointed, Confined: p.plan.Confined,
 	}
 }

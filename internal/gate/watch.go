@@ -17,6 +17,8 @@ type Watcher interface {
 	// Checkpoint makes the workspace's present state durable. Its error says why
 	// a call with that plan could not be undone.
 	Checkpoint(context.Context, Plan) error
+	// Whole reports whether checkpoints cover all that matters in the workspace.
+	Whole(context.Context) bool
 	// Around calls run, has what changed meanwhile judged, and journals that. It returns
 	// the event, which is empty if nothing changed. An error says that run was not called.
 	Around(ctx context.Context, g *Gate, d Decision, plan Plan, run func()) (event.WorkspaceChange, error)
@@ -28,11 +30,21 @@ func (p *pending) watches() bool {
 	return p.Watcher != nil && (p.plan.Opaque || slices.ContainsFunc(p.plan.Effects, func(e abi.Effect) bool { return e.Kind == abi.Write }))
 }
 
+// covered reports whether hooks may take it that the call can be undone. If it plainly
+// cannot, step 6 asks. But nothing can be said of a word that is not yet known.
+func (p *pending) covered(ctx context.Context) bool {
+	if !p.plan.Opaque || p.Watcher == nil {
+		return false
+	}
+	return !slices.ContainsFunc(p.plan.Effects, func(e abi.Effect) bool { return len(e.Unknown) > 0 }) || p.Watcher.Whole(ctx)
+}
+
 func (p *pending) checkpoint(ctx context.Context) error {
 	if !p.watches() {
 		return nil
 	}
 	if err := p.Watcher.Checkpoint(ctx, p.plan); err != nil && ctx.Err() == nil {
+		p.checkpointed = false
 		p.addFinding(event.Finding{Verdict: event.Ask, By: event.ByHost, Name: Checkpoint, Reason: err.Error()})
 	}
 	return nil

@@ -39,7 +39,7 @@ func TestATurn(t *testing.T) {
 	equal(t, "the answer", result.Text+streamed, "Done.Done.")
 	equal(t, "steps and calls", [2]int{result.Steps, result.Calls}, [2]int{2, 1})
 	equal(t, "the events", strings.Join(types, " "), "session/start turn/start user/message request/header "+
-		"request/start assistant/message tool/call gate/decision tool/result request/start assistant/message turn/end")
+		"request/start assistant/message tool/call gate/decision workspace/change tool/result request/start assistant/message turn/end")
 	ht.Contains(t, w.Sent(), "Be brief.", "French", w.Workspace)
 
 	messages := ht.All[event.AssistantMessage](w, s)

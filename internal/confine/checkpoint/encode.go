@@ -2,6 +2,8 @@ package checkpoint
 
 import (
 	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -103,3 +105,14 @@ var (
 func compress(data []byte) []byte { return encoder().EncodeAll(data, nil) }
 
 func expand(data []byte) ([]byte, error) { return decoder().DecodeAll(data, nil) }
+
+// scramble changes a part of a content in place, and a second call changes it back. So no
+// search of the disk, and no scanner of backups, finds a secret in the store. It is no
+// protection from somebody who sets out to read the store, since the key is the content's id.
+func scramble(name id, part int, data []byte) []byte {
+	block, _ := aes.NewCipher(name[:aes.BlockSize]) // the key has a valid size
+	var start [aes.BlockSize]byte
+	binary.BigEndian.PutUint64(start[:], uint64(part))
+	cipher.NewCTR(block, start[:]).XORKeyStream(data, data)
+	return data
+}

@@ -176,7 +176,7 @@ func (s *store) put(tx *sql.Tx, name id, size int64, content io.Reader) error {
 			_, err := tx.Exec("DELETE FROM contents WHERE id = ?", name[:])
 			return cmp.Or(err, errMismatch)
 		}
-		packed := compress(data)
+		packed := scramble(name, part, compress(data))
 		s.written += int64(len(packed))
 		s.unsynced = true
 		if _, err := tx.Exec("INSERT INTO contents VALUES (?, ?, ?)", name[:], part, packed); err != nil {
@@ -202,10 +202,11 @@ func (s *store) putBytes(tx *sql.Tx, content []byte) (id, error) {
 
 // get writes a stored content to w, and reports whether there is one.
 func (s *store) get(name id, w io.Writer) (found bool, err error) {
-	var packed sql.RawBytes
-	err = s.each("SELECT data FROM contents WHERE id = ? ORDER BY part", []any{name[:]}, []any{&packed}, func() error {
+	var part int
+	var packed []byte
+	err = s.each("SELECT part, data FROM contents WHERE id = ? ORDER BY part", []any{name[:]}, []any{&part, &packed}, func() error {
 		found = true
-		data, err := expand(packed)
+		data, err := expand(scramble(name, part, packed))
 		if err != nil {
 			return errMismatch
 		}

@@ -108,6 +108,11 @@ func (w *Watcher) Checkpoint(ctx context.Context, plan gate.Plan) error {
 	return fmt.Errorf("this would destroy %s, which no checkpoint covers, so it could not be undone", what)
 }
 
+// Whole implements [gate.Watcher].
+func (w *Watcher) Whole(ctx context.Context) bool {
+	return w.Checkpoints.Checkpoint(ctx, nil) == nil && len(w.Checkpoints.Exposed(ctx, []string{w.Workspace.Root})) == 0
+}
+
 // Around implements [gate.Watcher].
 func (w *Watcher) Around(ctx context.Context, g *gate.Gate, d gate.Decision, plan gate.Plan, run func()) (event.WorkspaceChange, error) {
 	call := checkpoint.Call{ID: d.ID, Tool: d.Tool, Announced: announced(plan.Effects), Opaque: plan.Opaque, Shields: plan.Shields}
