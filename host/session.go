@@ -126,7 +126,7 @@ type Status struct {
 	Preset   string `json:"preset"`
 	Planning bool   `json:"planning,omitempty"`
 	Goal     string `json:"goal,omitempty"`
-	// Context is how many tokens of the Window the latest step took.
+	// Context is how many tokens of the Window the latest step took, or after an undo an estimate of those in use.
 	Context int `json:"context"`
 	Window  int `json:"window"`
 	// Usage is the whole session's, with its sub-agents'.
@@ -141,9 +141,13 @@ func (s *Session) Status() Status { return statusOf(s.inner) }
 
 func statusOf(s *agent.Session) Status {
 	c, meter, header := s.State.Controls(), s.State.Meter(), s.Model.CurrentHeader()
+	used := meter.Step.Input + meter.Step.Output
+	if _, undone := s.State.Undone(); undone && used > 0 {
+		used = s.State.Tokens()
+	}
 	return Status{
 		Model: header.Model, Scripted: header.Scripted, Preset: s.Preset().String(), Planning: c.Planning, Goal: c.Goal,
-		Context: meter.Step.Input + meter.Step.Output, Window: cmp.Or(s.State.Window(), header.Window), Usage: meter.Session.Usage,
+		Context: used, Window: cmp.Or(s.State.Window(), header.Window), Usage: meter.Session.Usage,
 	}
 }
 

@@ -137,6 +137,60 @@ test("an approval shows what a diff would hide, and a mode set meanwhile holds",
   assert.deepEqual(["a", "b", "c"].map((name) => user.read(name)), [null, "new\n", "x x"]);
 });
 
+test("a command's changes show as diffs, are asked about, and can be undone", async (t) => {
+  const user = new User(t, {
+    recipe: "permissions.ask = ['write(*.ini)']",
+    files: { "a.txt": "one\n/new\n", "b.ini": "old\n", notes: "mine", "mess.sh": "printf 'two\\n/new\\n' >a.txt; echo new >b.ini; rm notes; echo swept" },
+    replies: [use("shell", { command: "sh mess.sh" }), done("Put back as it was: b.ini")],
+  });
+  for (const args of ["init -q", "add a.txt b.ini", "-c user.name=a -c user.email=a@b commit -qm first"]) {
+    execFileSync("git", args.split(" "), { cwd: user.cwd, env: user.env });
+  }
+  const editor = await user.start();
+  editor.answers = ["Put them back"];
+  await editor.say("tidy up");
+  const [{ toolCall, options }] = editor.asked;
+  const [call] = editor.calls;
+  assert.deepEqual(options.map((o) => o.name), ["Keep the changes", "Put them back"]);
+  assert.deepEqual([toolCall.toolCallId, diffs(toolCall)], [call.toolCallId, [[user.path("b.ini"), "old\n", "new\n"]]]);
+  assert.deepEqual(diffs(call), [[user.path("notes"), "mine", ""], [user.path("a.txt"), "one\n/new\n", "two\n/new\n"]]);
+  assert.deepEqual(call.locations, [{ path: user.path("a.txt") }]);
+  assert.match(words(call), /put back: b\.ini.*deleted notes.*swept\n```$/s);
+  assert.match(editor.text, /discarded your uncommitted work in notes; \/undo/);
+  const offered = editor.of("available_commands_update")[0].availableCommands.map((c) => c.name);
+  assert.deepEqual(["diff", "undo", "redo", "rewind"].filter((name) => !offered.includes(name)), []);
+  await editor.say("/diff");
+  assert.match(editor.text, /```diff\n.*\n-one\n\+two\n \/new\n/s);
+
+  const used = editor.of("usage_update").at(-1).used;
+  await editor.say("/undo");
+  assert.deepEqual([user.read("a.txt"), user.read("notes")], ["one\n/new\n", "mine"]);
+  assert.ok(editor.of("usage_update").at(-1).used < used);
+  editor.updates = [];
+  await editor.load(editor.sessionId);
+  assert.deepEqual([editor.calls, editor.text], [[], "> **Bridle:** undone: tidy up"]);
+  await editor.say("/redo");
+  editor.updates = [];
+  await editor.load(editor.sessionId);
+  assert.deepEqual(editor.calls.map(diffs), [diffs(call)]);
+});
+
+test("changes beside a job are a call of their own", async (t) => {
+  const user = new User(t, {
+    recipe: "permissions.ask = ['write(*.ini)']",
+    replies: [use("shell", { command: "sleep 600", background: true }), done(), done()],
+  });
+  const editor = await user.start();
+  await editor.say("start it");
+  user.write("a.ini", "mine\n");
+  editor.answers = ["Keep the changes"];
+  await editor.say("go on");
+  assert.match(words(editor.asked[0].toolCall), /may be your own/);
+  assert.deepEqual(editor.calls.map((c) => c.status), ["completed", "completed"]);
+  assert.equal(editor.asked[0].toolCall.toolCallId, editor.calls[1].toolCallId);
+  assert.deepEqual([diffs(editor.calls[1]), user.read("a.ini")], [[[user.path("a.ini"), null, "mine\n"]], "mine\n"]);
+});
+
 const colour = { id: "colour", question: "Which colour?", options: ["red", "blue"] };
 const ask = (...questions) => use("ask_user_question", { questions });
 

@@ -27,17 +27,25 @@ const (
 
 // approve is the session's approver. Only a choice among the options that allow is a yes.
 func (s *session) approve(ctx context.Context, r host.ApprovalRequest) (event.Approval, error) {
-	options := []sdk.PermissionOption{{OptionId: allowOnce, Kind: sdk.PermissionOptionKindAllowOnce, Name: "Allow once"}}
+	var view sdk.ToolCallUpdate
+	yes, always, no := "Allow once", "Allow ", "Reject"
+	if len(r.Files) > 0 {
+		yes, always, no = "Keep the changes", "Keep them, and allow ", "Put them back"
+		view = s.thread.presentChanges(r)
+	} else {
+		call := event.ToolCall{ID: r.CallID, Tool: r.Tool, Args: r.Args, Caller: r.Caller}
+		view = s.thread.present(r.Session, call, diff(r.Change), approvalDetails(r)...)
+	}
+	options := []sdk.PermissionOption{{OptionId: allowOnce, Kind: sdk.PermissionOptionKindAllowOnce, Name: yes}}
 	if len(r.Rules) > 0 {
-		allow := render.Line("Allow " + strings.Join(r.Rules, " and "))
+		allow := render.Line(always + strings.Join(r.Rules, " and "))
 		options = append(options,
 			sdk.PermissionOption{OptionId: allowSession, Kind: sdk.PermissionOptionKindAllowAlways, Name: allow + " for this session"},
 			sdk.PermissionOption{OptionId: allowSave, Kind: sdk.PermissionOptionKindAllowAlways, Name: allow + " in every workspace, and save it"})
 	}
-	options = append(options, sdk.PermissionOption{OptionId: reject, Kind: sdk.PermissionOptionKindRejectOnce, Name: "Reject"})
+	options = append(options, sdk.PermissionOption{OptionId: reject, Kind: sdk.PermissionOptionKindRejectOnce, Name: no})
 
-	call := event.ToolCall{ID: r.CallID, Tool: r.Tool, Args: r.Args, Caller: r.Caller}
-	chosen, err := s.choose(ctx, s.thread.present(r.Session, call, diff(r.Change), approvalDetails(r)...), options)
+	chosen, err := s.choose(ctx, view, options)
 	if err != nil {
 		return event.Approval{}, err
 	}
@@ -59,6 +67,9 @@ func (s *session) approve(ctx context.Context, r host.ApprovalRequest) (event.Ap
 
 // approvalDetails says who asks and what a hook changed, and gives in full what a title may cut short.
 func approvalDetails(r host.ApprovalRequest) (content []sdk.ToolCallContent) {
+	if render.CannotBeUndone(r.Findings) {
+		content = append(content, paragraph("**If you allow this call, it cannot be undone.**"))
+	}
 	for _, f := range r.Findings {
 		content = append(content, paragraph(literal(f.String())))
 	}

@@ -34,13 +34,20 @@ type call struct {
 	id    sdk.ToolCallId
 	agent string
 	depth int
+	// label, if set, is the title of changes that belong to no call.
+	label string
 
 	shown  bool
 	status sdk.ToolCallStatus
 	// What the editor shows under the title, in this order.
 	subject  []sdk.ToolCallContent
 	verdicts []string
+	changed  []sdk.ToolCallContent
 	output   string
+
+	// change is what the call did to the workspace, and touched are its files that still exist.
+	change  event.WorkspaceChange
+	touched []sdk.ToolCallLocation
 }
 
 // callID is unique in the thread, whereas a call's own ID is only so in its session.
@@ -122,6 +129,9 @@ func (t *thread) returned(c *call, d event.ToolResult, verdicts []string) {
 	}
 	if d.Status == event.Ran {
 		c.output = d.Content
+		if c.change.Files != nil {
+			c.output = render.WithoutNotes(d.Content, c.change)
+		}
 	} else {
 		c.verdicts = append(c.verdicts, verdicts...)
 	}
@@ -187,7 +197,7 @@ func (t *thread) view(c *call) sdk.ToolCallUpdate {
 func (c *call) kind() sdk.ToolKind { return cmp.Or(kinds[c.Tool], sdk.ToolKindOther) }
 
 func (c *call) title() string {
-	title := cmp.Or(map[string]string{questionTool: "Question", planTool: "Plan"}[c.Tool],
+	title := cmp.Or(c.label, map[string]string{questionTool: "Question", planTool: "Plan"}[c.Tool],
 		strings.TrimSpace(cmp.Or(clip.Chars(c.Tool, 80), "(no name)")+" "+render.Args(c.Tool, c.Args)))
 	title = strings.Repeat("↳ ", c.depth) + title
 	if c.Caller != "" {
@@ -204,14 +214,18 @@ func (c *call) content() []sdk.ToolCallContent {
 	for _, verdict := range c.verdicts {
 		content = append(content, paragraph(literal(verdict)))
 	}
+	content = append(content, c.changed...)
 	if c.output != "" {
 		content = append(content, paragraph(fenced(clip.Chars(c.output, longestOutput))))
 	}
 	return content
 }
 
-// locations returns the file that a call reads or changes, for an editor to follow.
+// locations returns the files that a call reads or changes, for an editor to follow.
 func (t *thread) locations(c *call) []sdk.ToolCallLocation {
+	if c.touched != nil {
+		return c.touched
+	}
 	var args struct {
 		Path   string
 		Offset *int64

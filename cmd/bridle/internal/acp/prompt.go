@@ -11,6 +11,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
 )
@@ -140,6 +141,10 @@ func (s *session) command(ctx context.Context, line string) (string, error) {
 	result, err := s.Command(ctx, line)
 	if err != nil {
 		return "", err
+	}
+	if result.Diff {
+		s.thread.tell(fenceAs("diff", render.Text(result.Text)))
+		return "", nil
 	}
 	// Several lines are a table, which Markdown would run together. That of /help lists every command.
 	if lines := slices.DeleteFunc(strings.Split(result.Text, "\n"), s.switches); len(lines) > 1 {

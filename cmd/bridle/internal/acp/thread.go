@@ -74,7 +74,22 @@ func (t *thread) replay(ctx context.Context, h *host.Host, id string) error {
 }
 
 func (t *thread) showStored(ctx context.Context, h *host.Host, id string) error {
+	var undone render.Undone
+	err := h.Events(ctx, id, 0, func(e event.Event) error {
+		undone.Add(e)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	return h.Events(ctx, id, 0, func(e event.Event) error {
+		instead, hidden := undone.Hides(e)
+		if instead != "" {
+			t.sendAside(instead)
+		}
+		if hidden {
+			return nil
+		}
 		t.show(e)
 		if d, ok := e.Data.(event.AgentStart); ok {
 			// A sub-agent that died at its start has no journal.
@@ -103,14 +118,16 @@ func (t *thread) event(e event.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.live == nil {
-		if _, ofCall := e.Data.(event.ToolResult); !ofCall {
+		switch e.Data.(type) {
+		case event.ToolResult, event.WorkspaceChange:
+		default:
 			t.remark(remarks(new(render.Story).Tell(e))...)
 		}
 		return
 	}
 	t.remark(t.show(e)...)
 	switch e.Data.(type) {
-	case event.AssistantMessage:
+	case event.AssistantMessage, event.TurnUndo, event.TurnRedo:
 		t.showUsage()
 	case event.PermissionPreset, event.PlanMode:
 		if mode := modeOf(t.live.Status()); mode != t.mode {
@@ -122,6 +139,10 @@ func (t *thread) event(e event.Event) {
 
 // show sends what an event adds to the conversation, and returns the remarks on it.
 func (t *thread) show(e event.Event) []render.Row {
+	if d, ok := e.Data.(event.WorkspaceChange); ok {
+		t.changed(e.Session, d)
+		return nil
+	}
 	rows := t.sessionStory(e.Session).Tell(e)
 	switch d := e.Data.(type) {
 	case event.ToolCall:
@@ -329,13 +350,15 @@ func fenced(text string) string { return fence(render.Text(text)) }
 var backticks = lazy.Regexp("`{3,}")
 
 // fence puts text in a block that it cannot close.
-func fence(text string) string {
+func fence(text string) string { return fenceAs("", text) }
+
+func fenceAs(language, text string) string {
 	length := 3
 	for _, run := range backticks().FindAllString(text, -1) {
 		length = max(length, len(run)+1)
 	}
 	mark := strings.Repeat("`", length)
-	return mark + "\n" + strings.TrimSuffix(text, "\n") + "\n" + mark
+	return mark + language + "\n" + strings.TrimSuffix(text, "\n") + "\n" + mark
 }
 
 func paragraph(markdown string) sdk.ToolCallContent { return sdk.ToolContent(sdk.TextBlock(markdown)) }

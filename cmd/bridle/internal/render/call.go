@@ -9,6 +9,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/text/clip"
 )
 
@@ -24,6 +25,8 @@ type call struct {
 	event.ToolCall
 	depth int
 	shown bool
+	// change is told with the result.
+	change *event.WorkspaceChange
 }
 
 // Args says briefly what a call acts on. It may cut the arguments short, so it
@@ -155,7 +158,7 @@ func (s *Story) decided(d event.GateDecision) []Row {
 		}
 	}
 	if d.Approval != nil {
-		rows = append(rows, approval(*d.Approval))
+		rows = append(rows, approval(*d.Approval, "approved", "not run: "))
 	}
 	if s.View == Decisions && len(rows) == 0 {
 		rows = one(MarkVerdict, Good, "allowed")
@@ -163,18 +166,19 @@ func (s *Story) decided(d event.GateDecision) []Row {
 	return s.under(d.ID, rows)
 }
 
-func approval(a event.Approval) Row {
-	row := Row{Mark: MarkVerdict, Tone: Bad, Text: "not run: nobody is there to approve it"}
+// approval tells an answer. Yes is the word for a yes, and unanswered goes before the reason why there was no answer.
+func approval(a event.Approval, yes, unanswered string) Row {
+	row := Row{Mark: MarkVerdict, Tone: Bad, Text: unanswered + "nobody is there to approve it"}
 	switch a.Outcome {
 	case event.AllowedOnce:
-		row.Tone, row.Text = Good, "approved"
+		row.Tone, row.Text = Good, yes
 	case event.Rejected:
 		row.Text = "rejected"
 	case event.ApprovalCancelled:
-		row.Text = "not run: the question was cancelled"
+		row.Text = unanswered + "the question was cancelled"
 	case event.Unavailable:
 		if a.Reason != "" {
-			row.Text = "not run"
+			row.Text = cmp.Or(strings.TrimSuffix(unanswered, ": "), "not approved")
 		}
 	}
 	if a.By != "" {
@@ -196,7 +200,14 @@ func (s *Story) returned(d event.ToolResult) []Row {
 		// It never reached the gate, or did so in an earlier process.
 		s.called(event.ToolCall{ID: d.ID, Tool: d.Tool, Caller: d.Caller, Unmetered: true})
 	}
-	var rows []Row
+	var rows, changed []Row
+	failed := one(MarkVerdict, Bad, "failed")
+	if c.change != nil {
+		d.Content, changed = WithoutNotes(d.Content, *c.change), s.changeRows(*c.change)
+		if gate.PutBack(*c.change) != "" {
+			failed = nil // the command itself may have gone well
+		}
+	}
 	switch {
 	case d.Status == event.NotStarted:
 		rows = one(MarkVerdict, Warn, "not started")
@@ -204,7 +215,7 @@ func (s *Story) returned(d event.ToolResult) []Row {
 		rows = one(MarkVerdict, Warn, "outcome unknown: Bridle stopped while this ran, and will not run it again")
 	case d.Status != event.Ran:
 	case d.IsError:
-		rows = append(excerpt(d, excerptLines), one(MarkVerdict, Bad, "failed")...)
+		rows = append(excerpt(d, excerptLines), failed...)
 	case s.View == Full:
 		rows = excerpt(d, excerptLines)
 	case d.Tool == "shell":
@@ -212,7 +223,7 @@ func (s *Story) returned(d event.ToolResult) []Row {
 	case d.Tool == "todo":
 		rows = excerpt(d, 2*excerptLines)
 	}
-	return s.under(d.ID, rows)
+	return s.under(d.ID, append(rows, changed...))
 }
 
 // excerpt shows n lines of a result: a command's last, and any other's first.

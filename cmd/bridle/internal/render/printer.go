@@ -186,6 +186,8 @@ const (
 	MarkCall    = "●"
 	MarkVerdict = "└"
 	MarkOutput  = "│"
+	MarkChange  = "±"
+	MarkUndo    = "↶"
 	MarkInfo    = "·"
 	MarkWarning = "!"
 	MarkDone    = "✓"

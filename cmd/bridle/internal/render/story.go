@@ -24,7 +24,7 @@ const (
 	// Progress follows a turn as it runs. It leaves out the prompt, which the
 	// user knows, and the model's text, which the front end streams.
 	Progress View = iota
-	// Full tells all that the user and the model said, and the start of each result.
+	// Full tells all that the user and the model said, and the start of each result and diff.
 	Full
 	// Decisions tells what the gate and the hooks decided, plain allows included.
 	Decisions
@@ -33,6 +33,14 @@ const (
 // Story tells one session, with its sub-agents'. Give it the events in order.
 type Story struct {
 	View View
+	// Interactive says that the reader can type /undo, and is shown diffs as a turn runs.
+	Interactive bool
+
+	// session is the one that "bridle undo" takes.
+	session string
+	// discarded names the files with work that the turn has discarded, and buried says that calls have come since.
+	discarded []string
+	buried    bool
 
 	calls map[string]call
 	// latest is the call that the last row was about, if any.
@@ -48,11 +56,18 @@ type Story struct {
 // Tell returns the rows for the next event, if it has any in this view.
 func (s *Story) Tell(e event.Event) []Row {
 	teller := cmp.Or(s.agents[e.Session], s)
+	if start, ok := e.Data.(event.SessionStart); ok && teller == s {
+		s.session = start.Parent
+	}
+	s.session = cmp.Or(s.session, e.Session)
 	if start, ok := e.Data.(event.AgentStart); ok {
 		if s.agents == nil {
 			s.agents = map[string]*Story{}
 		}
-		s.agents[start.Session] = &Story{View: s.View, scriptNoted: s.scriptNoted, depth: teller.depth + teller.calls[start.Call].depth + 1}
+		s.agents[start.Session] = &Story{
+			View: s.View, Interactive: s.Interactive, session: s.session,
+			scriptNoted: s.scriptNoted, depth: teller.depth + teller.calls[start.Call].depth + 1,
+		}
 	}
 	rows := teller.tell(e)
 	for i := range rows {
@@ -61,7 +76,7 @@ func (s *Story) Tell(e event.Event) []Row {
 	if _, ended := e.Data.(event.TurnEnd); ended {
 		delete(s.agents, e.Session)
 	}
-	return rows
+	return append(rows, s.remind(e, teller == s)...)
 }
 
 func (s *Story) tell(e event.Event) []Row {
@@ -76,6 +91,8 @@ func (s *Story) tell(e event.Event) []Row {
 		return s.decided(d)
 	case event.ToolResult:
 		return s.returned(d)
+	case event.WorkspaceChange:
+		return s.changed(d)
 	case event.HookDecision:
 		return s.hookRows(d)
 	case event.AgentStart:
@@ -188,6 +205,10 @@ func record(data event.Data) []Row {
 			return one(MarkDone, Good, "turn %d completed in %s", d.Turn, took)
 		}
 		return one(MarkFailed, Bad, "%s", strings.TrimSuffix(fmt.Sprintf("turn %d ended after %s (%s): %s", d.Turn, took, d.Reason, d.Detail), ": "))
+	case event.TurnUndo:
+		return restored("took back", d.Turns, d.Restoration)
+	case event.TurnRedo:
+		return restored("brought back", d.Turns, d.Restoration)
 	case event.Unknown:
 		return one(MarkInfo, Quiet, "%s, an event of a later version", d.Name)
 	}

@@ -46,21 +46,31 @@ func (l *link) approve(ctx context.Context, r host.ApprovalRequest) (event.Appro
 }
 
 func approvalPage(r host.ApprovalRequest) page {
-	p := page{title: "Allow " + r.Tool, options: []string{allowOnce: "Allow once"}, other: "Refuse (type a reason, if you like)"}
+	title, yes, once, no, body := "Allow "+r.Tool, "Allow", "Allow once", "Refuse", approvalBody
+	if len(r.Files) > 0 {
+		title, yes, once, no, body = "Keep these changes by "+r.Tool, "Keep them", "Keep them", "Put them back", changesBody
+	}
+	if r.Unclear {
+		title = "Keep these changes, which may be your own"
+	}
+	p := page{title: title, options: []string{allowOnce: once}, other: no + " (type a reason, if you like)"}
 	if r.Caller != "" {
 		p.title += ", called by " + r.Caller
 	}
 	if r.Agent != "" {
 		p.title += ", for the agent " + r.Agent
 	}
+	if render.CannotBeUndone(r.Findings) {
+		p.title += ", though it cannot be undone"
+	}
 	p.title += "?"
 	if rules := "the rule"; len(r.Rules) > 0 {
 		if len(r.Rules) > 1 {
 			rules = "all " + render.Count(len(r.Rules), "rule")
 		}
-		p.options = append(p.options, "Allow, and add "+rules+" for this session", "Allow, and save "+rules+" in your own recipe, for every workspace")
+		p.options = append(p.options, yes+", and add "+rules+" for this session", yes+", and save "+rules+" in your own recipe, for every workspace")
 	}
-	p.body = func(c canvas, mark span) []string { return approvalBody(c, mark, r) }
+	p.body = func(c canvas, mark span) []string { return body(c, mark, r) }
 	return p
 }
 
@@ -96,7 +106,26 @@ func approvalBody(c canvas, mark span, r host.ApprovalRequest) []string {
 		lines = append(lines, blank, c.clip(mark, warn.of("Before a hook rewrote it:")))
 		lines = append(lines, drawArguments(c, mark, quiet, original)...)
 	}
+	return append(lines, reasons(c, mark, r)...)
+}
+
+// changesBody shows changes that are already on the disk, and the call that may have made them.
+func changesBody(c canvas, mark span, r host.ApprovalRequest) []string {
+	blank := c.clip(mark)
+	lines := c.prose(gutter(mark), plain.of(render.AboutChanges(r.Unclear)))
+	if args := drawArguments(c, mark, plain, decodeArguments(r.Args)); r.Tool != "" && args != nil {
+		lines = append(append(lines, blank), args...)
+	}
 	lines = append(lines, blank)
+	for _, f := range r.Files {
+		lines = append(lines, changedFile(c, mark, f)...)
+	}
+	return append(lines, reasons(c, mark, r)...)
+}
+
+// reasons says who asks, and which rules would stop that.
+func reasons(c canvas, mark span, r host.ApprovalRequest) []string {
+	lines := []string{c.clip(mark)}
 	for _, f := range r.Findings {
 		if f.Verdict != event.Allow || f.Rewrote || f.Failed {
 			lines = append(lines, c.prose(gutter(mark), plain.of(f.String()))...)

@@ -20,6 +20,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		return tea.Suspend
 	case name == "ctrl+l":
 		return tea.ClearScreen
+	case m.picker != nil && d == nil:
+		m.pick(name)
 	case name == "esc" && len(m.menu.offers) > 0:
 		m.menu = menu{}
 	case name == "esc":

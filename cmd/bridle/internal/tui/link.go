@@ -10,6 +10,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
 )
@@ -118,11 +119,13 @@ type past struct {
 	turns   [][]event.Event
 	skipped int
 	prompts []string
+	undone  render.Undone
 	// last is the number of the last event.
 	last int64
 }
 
 func (p *past) add(e event.Event) error {
+	p.undone.Add(e)
 	if _, starts := e.Data.(event.TurnStart); starts || p.turns == nil {
 		p.turns = append(p.turns, nil)
 		if len(p.turns) > shownTurns {

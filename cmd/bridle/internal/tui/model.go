@@ -43,6 +43,8 @@ type model struct {
 	listed bool
 	// dialogs wait their turn. The first is on the screen.
 	dialogs []*dialog
+	// picker, if set, is on the screen unless a dialog is.
+	picker *picker
 	// inputCount counts the keys and the dialogs, each of which restarts the quiet period.
 	inputCount int
 

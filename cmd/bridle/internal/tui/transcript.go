@@ -82,6 +82,8 @@ func (t *transcript) rows(rows ...render.Row) {
 		switch {
 		case r.Title != "":
 			t.write(harness, t.clip(indent, l.of(r.Mark+" "), strong.of(r.Title), plain.of(" "+r.Text)))
+		case r.Mark == render.MarkWarning && r.Tone == render.Bad:
+			t.write(harness, t.prose(m, (strong+l).of(r.Text))...)
 		case r.Mark == render.MarkOutput:
 			t.write(harness, t.clip(indent, l.of(r.Mark+" "+r.Text)))
 		default:

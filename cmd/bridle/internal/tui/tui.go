@@ -3,7 +3,7 @@
 //
 // It draws inline. What is finished is printed once and belongs to the
 // terminal's scrollback. Only the live tail is redrawn: the line that is
-// streaming, a dialog, the prompt and the status line.
+// streaming, a dialog or the picker, the prompt and the status line.
 //
 // Start at model.go, which holds the state: "model" there is Bubble Tea's word,
 // and not the LLM. keys.go obeys the keyboard, work.go starts turns and commands

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/testkit/hosttest"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -172,6 +173,23 @@ func BenchmarkTargetChunkCost(b *testing.B) {
 	b.ReportMetric(median(1), "µs-after-5000")
 	b.ReportMetric(median(1)/median(0), "time-ratio")
 	b.ReportMetric(float64(sizes[1])/float64(sizes[0]), "bytes-ratio")
+}
+
+func TestAnApprovalSaysWhatKindItIs(t *testing.T) {
+	files := []event.ChangedFile{{Path: "a", Kind: event.Modified, Hidden: true}, {Path: "b", Kind: event.Created}}
+	for title, r := range map[string]host.ApprovalRequest{
+		"Allow shell, though it cannot be undone?":         {Tool: "shell", Findings: []event.Finding{{By: event.ByHost, Name: gate.Checkpoint}}},
+		"Keep these changes by shell, for the agent ants?": {Tool: "shell", Agent: "ants", Files: files},
+		"Keep these changes, which may be your own?":       {Unclear: true, Files: files},
+	} {
+		p := approvalPage(r)
+		if p.title != title {
+			t.Errorf("got %q, not %q", p.title, title)
+		}
+		if r.Files != nil {
+			hosttest.Contains(t, strings.Join(p.body(canvas{width: 80}, plain.of(bar)), "\n"), "modified a (not shown", "created b\n┃ no diff")
+		}
+	}
 }
 
 func TestAnApprovalLeavesNothingOut(t *testing.T) {

@@ -36,6 +36,8 @@ func (m *model) View() tea.View {
 	draw := m.drawPrompt
 	if m.dialog() != nil {
 		draw = m.drawDialog
+	} else if m.picker != nil {
+		draw = m.drawPicker
 	}
 	lines, cursor := draw()
 	cut := max(len(lines)-m.height, 0)

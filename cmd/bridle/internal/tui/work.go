@@ -82,7 +82,7 @@ func (m *model) start(slot **task, label string, do func(context.Context) tea.Ms
 func (m *model) dispatch() tea.Cmd {
 	s := m.session
 	switch {
-	case m.host == nil || m.sideTask != nil || m.quitting:
+	case m.host == nil || m.sideTask != nil || m.picker != nil || m.quitting:
 		return nil
 	case s == nil && (len(m.queue) > 0 || m.opts.Resume != ""):
 		dir, id := m.opts.Workspace.Dir, m.opts.Resume
@@ -94,6 +94,8 @@ func (m *model) dispatch() tea.Cmd {
 	}
 	text := shift(&m.queue)
 	switch {
+	case m.openPicker(text):
+		return nil
 	case host.IsCommand(text):
 		m.prompt(text)
 		return m.start(&m.sideTask, "Running "+strings.Fields(text)[0], func(ctx context.Context) tea.Msg {
@@ -218,14 +220,20 @@ func (m *model) useSession(msg sessionMsg) {
 		return
 	}
 	m.session, m.status, m.lastShown, m.prompted = msg.session, msg.session.Status(), msg.past.last, len(msg.past.prompts) > 0
-	m.story, m.steers = render.Story{}, nil
+	m.story, m.steers = render.Story{Interactive: true}, nil
 	m.history.prepend(msg.past.prompts)
 	if n := msg.past.skipped; n > 0 {
 		m.remark(render.MarkInfo, quiet, fmt.Sprintf(`"bridle log %s" shows the %s before these`, m.session.ID(), render.Count(n, "turn")))
 	}
 	for _, e := range slices.Concat(msg.past.turns...) {
-		m.follow(e, true)
-		m.tell(e, true)
+		instead, hidden := msg.past.undone.Hides(e)
+		m.remark(render.MarkUndo, quiet, instead)
+		if !hidden {
+			m.follow(e, true)
+			m.tell(e, true)
+		} else if prompt, ok := e.Data.(event.UserMessage); ok {
+			m.delivered(prompt)
+		}
 		m.control(e)
 	}
 	early := m.early
@@ -266,12 +274,18 @@ func (m *model) follow(e event.Event, past bool) {
 			m.steers = append(m.steers, steer{e.Seq, d.Text})
 		}
 	case event.UserMessage:
-		waiting := len(m.steers)
-		m.steers = slices.DeleteFunc(m.steers, func(s steer) bool { return s.seq == d.Queued })
-		if past || len(m.steers) < waiting {
+		steered := m.delivered(d)
+		if past || steered {
 			m.prompt(d.Text)
 		}
 	}
+}
+
+// delivered stops waiting for a steer, and reports whether the message was one.
+func (m *model) delivered(d event.UserMessage) bool {
+	waiting := len(m.steers)
+	m.steers = slices.DeleteFunc(m.steers, func(s steer) bool { return s.seq == d.Queued })
+	return len(m.steers) < waiting
 }
 
 func (m *model) finished(msg turnMsg) {
@@ -298,7 +312,15 @@ func (m *model) commandFinished(msg commandMsg) {
 	if msg.next != nil {
 		m.useSession(*msg.next)
 	}
-	m.write(harness, m.columns(hanging(plain.of(render.MarkInfo+" ")), msg.result.Text)...)
+	if msg.result.Diff {
+		m.write(harness, patch(m.canvas, msg.result.Text)...)
+	} else {
+		m.write(harness, m.columns(hanging(plain.of(render.MarkInfo+" ")), msg.result.Text)...)
+	}
+	if msg.result.Draft != "" && m.editor.text == "" {
+		m.editor.set(msg.result.Draft)
+		m.remark(render.MarkInfo, quiet, "The prompt is back, to edit or send again. Ctrl+C clears it.")
+	}
 	if msg.result.Prompt != "" {
 		m.followUps = append(m.followUps, msg.result.Prompt)
 	}

@@ -23,6 +23,8 @@ type progress struct {
 	story render.Story
 	// held is a reply that is the answer, unless the turn goes on.
 	held string
+	// unanswered counts the calls with changes that were put back for want of an approver.
+	unanswered int
 
 	safe render.Stream
 	// speaking says that streamed text has left a line open.
@@ -82,6 +84,7 @@ func (p *progress) showHeld() {
 func (p *progress) event(e event.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.count(e)
 	if p.json {
 		_ = render.JSON(p.stdout, e) // the stream keeps the failure
 		return
@@ -109,7 +112,16 @@ func (p *progress) event(e event.Event) {
 func (p *progress) agentEvent(e event.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.show(p.story.Tell(e)...)
+	p.count(e)
+	if !p.json {
+		p.show(p.story.Tell(e)...)
+	}
+}
+
+func (p *progress) count(e event.Event) {
+	if d, ok := e.Data.(event.WorkspaceChange); ok && !d.Unclear && d.Approval != nil && d.Approval.Outcome == event.Unavailable {
+		p.unanswered++
+	}
 }
 
 func (p *progress) log(guest, text string) { p.report("", "guest "+guest+": "+text) }

@@ -39,7 +39,8 @@ func (a commands) runCommand() *cobra.Command {
 		Long: `Run one turn. Piped standard input is added to the prompt. The answer goes to
 standard output, and progress to standard error.
 
-Nobody is there to approve a call, so one whose verdict is "ask" does not run.
+Nobody is there to approve a call, so one whose verdict is "ask" does not run,
+and a change to a file that needs an approval is put back.
 
 Exit status: 0 done, 1 failed, 2 wrong usage or a bad recipe, 3 prompt blocked,
 4 out of budget, 5 unfinished, 130 cancelled.`,
@@ -85,14 +86,14 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	p := &progress{stdout: a.Stdout, stderr: a.Stderr, json: a.JSON}
-	opts := host.SessionOptions{Dir: ".", OnText: p.text, OnLog: p.log, OnEvent: func(e event.Event) {
+	opts := host.SessionOptions{Dir: ".", OnText: p.text, OnLog: p.log, OnAgentEvent: p.agentEvent, OnEvent: func(e event.Event) {
 		p.event(e)
 		if a.Stdout.Err() != nil {
 			cancel(a.Stdout.Err())
 		}
 	}}
 	if !a.JSON {
-		opts.OnAgentEvent, opts.OnProgress = p.agentEvent, p.report
+		opts.OnProgress = p.report
 	}
 	var session *host.Session
 	if f.resume != "" {
@@ -115,7 +116,7 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 		return errors.Join(err, closeErr)
 	}
 	p.answer(result)
-	return errors.Join(a.summarize(session.ID(), result, err, f.strict), closeErr)
+	return errors.Join(a.summarize(session.ID(), result, err, p.unanswered, f.strict), closeErr)
 }
 
 // command runs a slash command, and returns the prompt that follows from it, if any.
@@ -134,8 +135,9 @@ func (a commands) command(ctx context.Context, s *host.Session, line string) (st
 	return result.Prompt, err
 }
 
-// summarize says how a turn ended, and gives that its exit status.
-func (a commands) summarize(id string, r host.Result, cause error, strict bool) error {
+// summarize says how a turn ended, and gives that its exit status. PutBack counts the
+// calls whose changes needed an approval.
+func (a commands) summarize(id string, r host.Result, cause error, putBack int, strict bool) error {
 	status, word := exit.Failed, string(r.Reason)
 	switch r.Reason {
 	case event.Completed:
@@ -149,9 +151,15 @@ func (a commands) summarize(id string, r host.Result, cause error, strict bool) 
 	case event.Cancelled:
 		status = exit.Cancelled
 	}
+	var unapproved []string
 	if r.Unanswered > 0 {
-		advice := fmt.Sprintf("%s needed an approval, and did not run; an --allow rule lifts the preset's ask, but not a rule's or a hook's",
-			render.Count(r.Unanswered, "call"))
+		unapproved = append(unapproved, render.Count(r.Unanswered, "call")+" needed an approval, and did not run")
+	}
+	if putBack > 0 {
+		unapproved = append(unapproved, "changes by "+render.Count(putBack, "call")+" needed an approval, and were put back")
+	}
+	if unapproved != nil {
+		advice := strings.Join(unapproved, "; ") + "; an --allow rule lifts the preset's ask, but not a rule's or a hook's"
 		if strict && status == exit.Done {
 			status, word, cause = exit.Unfinished, string(event.Unfinished), errors.New(advice)
 		} else {
