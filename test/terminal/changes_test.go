@@ -38,12 +38,13 @@ func TestAScriptsMessIsShownAndUndone(t *testing.T) {
 		check(t, cmd.Run())
 	}
 	p.start()
+	p.see("workspace-write")
 	p.send("tidy up")
 	p.see("│ swept\n± deleted notes.txt\n│ - mine\n± modified a.txt\n│ - old\n│ + new\\x1b[2J\n! this discarded your uncommitted work in notes.txt; /undo",
 		"![Files changed", "![This discarded", "All tidy.", idle)
 	p.send("/diff")
 	p.see("│ +new\\x1b[2J", "│ -mine", idle)
-	contains(t, p.tmux("capture-pane", "-pe"), "\x1b[31m-mine")
+	p.until("a line in red", func() bool { return strings.Contains(p.output(), "31m-mine") })
 	p.send("/undo")
 	p.see("Took back 1 turn", "❯ tidy up", idle)
 	p.holds("notes.txt", "mine\n")
@@ -61,20 +62,21 @@ func TestAScriptsMessIsShownAndUndone(t *testing.T) {
 func TestChangesAreKeptOrPutBack(t *testing.T) {
 	p := open(t, hosttest.Setup{
 		Recipe:  "[permissions]\nask = [\"write(*.ini)\"]\n",
-		Files:   map[string]string{"app.ini": "port = 80\n", "set.sh": "echo port = $1 >app.ini\n"},
+		Files:   map[string]string{"set.sh": "echo port = $1 >$1.ini\n"},
 		Replies: replies{shell("sh set.sh 81"), shell("sh set.sh 82"), say("It is 81.")},
 	})
 	p.send("change the port")
-	p.see("Keep these changes by shell?", "┃ modified app.ini\n┃ - port = 80\n┃ + port = 81", "rule write(*.ini)", armed)
+	p.see("Keep these changes by shell?", "┃ created 81.ini\n┃ + port = 81", "rule write(*.ini)", armed)
 	p.press("Enter")
 	p.see("┃ + port = 82", "Put them back", armed)
 	p.send("81 will do")
-	p.see("kept by the user", "rejected by the user: 81 will do\n└ put back: app.ini", "!│ + port = 82", "![Put back", "It is 81.", idle)
-	p.holds("app.ini", "port = 81\n")
+	p.see("81.ini kept by the user", "rejected by the user: 81 will do\n└ put back: 82.ini", "!│ + port = 82", "![Put back", "It is 81.", idle)
+	p.holds("81.ini", "port = 81\n")
+	p.holds("82.ini", "")
 }
 
 func TestRewindPicksAPrompt(t *testing.T) {
-	const turns = 13
+	const turns = 13 // two more than the picker has rows
 	var script replies
 	for i := 1; i <= turns; i++ {
 		script = append(script, say(fmt.Sprintf("Reply %d.", i)))
@@ -94,4 +96,6 @@ func TestRewindPicksAPrompt(t *testing.T) {
 	p.see("↑ 1 more", "›  2  prompt 2", "↓ 1 more")
 	p.press("Down", "Enter")
 	p.see("Took back 11 turns", "❯ prompt 3", idle)
+	p.send("/undo")
+	p.see("Took back 1 turn", "❯ prompt 2", idle)
 }

@@ -140,7 +140,8 @@ func Judgement(d event.WorkspaceChange) (rows []Row) {
 		rows = append(rows, verdict(f))
 	}
 	if a := d.Approval; a != nil {
-		rows = append(rows, approval(*a, "kept", ""))
+		kept := paths(d.Files, func(f event.ChangedFile) bool { return f.Verdict > event.Allow && !f.PutBack })
+		rows = append(rows, approval(*a, strings.TrimSpace(some(kept, 0)+" kept"), ""))
 	}
 	back := paths(d.Files, func(f event.ChangedFile) bool { return f.PutBack })
 	if d.Reversed != "" {

@@ -114,7 +114,11 @@ func changesBody(c canvas, mark span, r host.ApprovalRequest) []string {
 	blank := c.clip(mark)
 	lines := c.prose(gutter(mark), plain.of(render.AboutChanges(r.Unclear)))
 	if args := drawArguments(c, mark, plain, decodeArguments(r.Args)); r.Tool != "" && args != nil {
-		lines = append(append(lines, blank), args...)
+		lines = append(lines, blank)
+		if r.Unclear {
+			lines = append(lines, c.prose(gutter(mark), quiet.of("This call of "+r.Tool+" was running:"))...)
+		}
+		lines = append(lines, args...)
 	}
 	lines = append(lines, blank)
 	for _, f := range r.Files {

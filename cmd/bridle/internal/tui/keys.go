@@ -93,7 +93,11 @@ func (m *model) choose(name string) bool {
 // compose obeys a key at the prompt.
 func (m *model) compose(key tea.KeyPressMsg) tea.Cmd {
 	e := &m.editor
-	m.menu = menu{}
+	// Added to that prompt, a /redo or another /undo would send it.
+	if key.Text == "/" && e.text == m.takenBack {
+		e.set("")
+	}
+	m.menu, m.takenBack = menu{}, ""
 	switch name := key.String(); {
 	case name == "enter" && strings.HasSuffix(e.text[:e.at], `\`):
 		e.replace(e.at-1, e.at, "\n")

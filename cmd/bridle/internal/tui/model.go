@@ -35,9 +35,11 @@ type model struct {
 	link   *link
 	height int
 
-	editor  editor
-	history history
-	menu    menu
+	editor editor
+	// takenBack is a prompt that an undo has just put in the editor, until the next key.
+	takenBack string
+	history   history
+	menu      menu
 	// files are those that @ offers. listed says that they are fresh.
 	files  []string
 	listed bool

@@ -319,7 +319,8 @@ func (m *model) commandFinished(msg commandMsg) {
 	}
 	if msg.result.Draft != "" && m.editor.text == "" {
 		m.editor.set(msg.result.Draft)
-		m.remark(render.MarkInfo, quiet, "The prompt is back, to edit or send again. Ctrl+C clears it.")
+		m.takenBack = m.editor.text
+		m.remark(render.MarkInfo, quiet, "The prompt is back, to edit or send again. Ctrl+C or a /command clears it.")
 	}
 	if msg.result.Prompt != "" {
 		m.followUps = append(m.followUps, msg.result.Prompt)
