@@ -111,6 +111,10 @@ type Change struct {
 	Unclear bool
 }
 
+func (c Change) folderCameOrWent() bool {
+	return c.Before.IsDir() && !c.After.Exists() || c.After.IsDir() && !c.Before.Exists()
+}
+
 // changes holds at most one change for each path.
 type changes map[string]Change
 

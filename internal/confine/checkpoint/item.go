@@ -122,8 +122,7 @@ func Items(all []Change) (items []Item) {
 		}
 	}
 	for i, item := range made {
-		cameOrWent := item.Before.IsDir() && !item.After.Exists() || item.After.IsDir() && !item.Before.Exists()
-		if !renamed[i] && (!cameOrWent || !implied[item.Path]) {
+		if !renamed[i] && (!item.folderCameOrWent() || !implied[item.Path]) {
 			item.Tied = tied[item.Path]
 			items = append(items, item)
 		}
@@ -142,7 +141,7 @@ func (w *Window) Diff(ctx context.Context, item Item) (text string) {
 
 func (t *tracker) diff(ctx context.Context, item Item) string {
 	before, after := item.Before, item.After
-	if item.Hidden || !before.Covered() || !after.Covered() || before.IsDir() && !after.Exists() || after.IsDir() && !before.Exists() {
+	if item.Hidden || !before.Covered() || !after.Covered() || item.folderCameOrWent() {
 		return ""
 	}
 	from, to := quote("a/"+cmp.Or(item.From, item.Path)), quote("b/"+item.Path)

@@ -1,10 +1,11 @@
 package checkpoint
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,8 +13,6 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-
-	"github.com/bridle/bridle/internal/base/wholefile"
 )
 
 // Why a change cannot be taken back.
@@ -26,8 +25,10 @@ var (
 // takeBack returns the version that a path would have now if a change had not been made.
 // Whatever has happened to it since stays.
 func (t *tracker) takeBack(ctx context.Context, now Version, c Change) (Version, error) {
+	// To rename or link a file changes its status, which is all that is known of one that was not read.
+	onlyMoved := now.Mode.IsRegular() && !c.After.Covered() && c.After.ID == id{} && now.Mode == c.After.Mode && now.byStatus() == c.After.byStatus()
 	switch {
-	case now.same(c.After), now.IsDir() && c.After.IsDir() && !c.Before.IsDir():
+	case now.same(c.After), onlyMoved, now.IsDir() && c.After.IsDir() && !c.Before.IsDir():
 		return c.Before, nil
 	case now.same(c.Before), now.IsDir() && c.Before.IsDir():
 		return now, nil
@@ -100,30 +101,44 @@ func (t *tracker) version(content []byte) (Version, error) {
 	return v, err
 }
 
-// mergeIndex takes back a change to git's index entry by entry. What has been staged since stays.
-func (t *tracker) mergeIndex(ctx context.Context, now Version, c Change) (Version, error) {
+// withIndex gives use a copy of a version of git's index, and the variables with which git finds it.
+func (t *tracker) withIndex(ctx context.Context, name string, v Version, use func(file string, env []string) error) error {
 	dir, err := os.MkdirTemp(t.store.dir, "index-")
 	if err != nil {
-		return now, err
+		return err
 	}
 	defer os.RemoveAll(dir)
+	var content bytes.Buffer
 	file := filepath.Join(dir, "index")
-	env := []string{"GIT_INDEX_FILE=" + file}
-	// Each maps a path to its lines: one, or several during a merge. The file is left as it is now.
-	var before, after, present map[string]string
-	for i, entries := range []*map[string]string{&before, &after, &present} {
-		v := []Version{c.Before, c.After, now}[i]
-		var out strings.Builder
-		err := wholefile.Replace(file, func(w io.Writer) error { return t.copyTo(ctx, w, c.Path, v) })
-		if err != nil || t.ownGit(ctx, env, "", &out, "ls-files", "--stage", "-z") != nil {
+	if err := cmp.Or(t.copyTo(ctx, &content, name, v), os.WriteFile(file, content.Bytes(), 0o600)); err != nil {
+		return err
+	}
+	return use(file, []string{"GIT_INDEX_FILE=" + file})
+}
+
+// indexEntries maps each path of an index to its lines: one, or several during a merge.
+func (t *tracker) indexEntries(ctx context.Context, name string, v Version) (map[string]string, error) {
+	var out strings.Builder
+	err := t.withIndex(ctx, name, v, func(_ string, env []string) error { return t.ownGit(ctx, env, "", &out, "ls-files", "--stage", "-z") })
+	entries := map[string]string{}
+	for line := range strings.FieldsFuncSeq(out.String(), func(r rune) bool { return r == 0 }) {
+		_, name, _ := strings.Cut(line, "\t")
+		entries[name] += line + "\x00"
+	}
+	return entries, err
+}
+
+// mergeIndex takes back a change to git's index entry by entry. What has been staged since stays.
+func (t *tracker) mergeIndex(ctx context.Context, now Version, c Change) (Version, error) {
+	var entries [3]map[string]string
+	for i, v := range []Version{c.Before, c.After, now} {
+		var err error
+		entries[i], err = t.indexEntries(ctx, c.Path, v)
+		if err != nil {
 			return now, errConflict
 		}
-		*entries = map[string]string{}
-		for line := range strings.FieldsFuncSeq(out.String(), func(r rune) bool { return r == 0 }) {
-			_, name, _ := strings.Cut(line, "\t")
-			(*entries)[name] += line + "\x00"
-		}
 	}
+	before, after, present := entries[0], entries[1], entries[2]
 	var removals, additions strings.Builder
 	both := maps.Clone(before)
 	maps.Copy(both, after)
@@ -136,10 +151,14 @@ func (t *tracker) mergeIndex(ctx context.Context, now Version, c Change) (Versio
 	if removals.Len() == 0 {
 		return now, nil
 	}
-	if t.ownGit(ctx, env, removals.String()+additions.String(), nil, "update-index", "-z", "--index-info") != nil {
-		return now, errConflict
-	}
-	merged, err := os.ReadFile(file)
+	var merged []byte
+	err := t.withIndex(ctx, c.Path, now, func(file string, env []string) (err error) {
+		if t.ownGit(ctx, env, removals.String()+additions.String(), nil, "update-index", "-z", "--index-info") != nil {
+			return errConflict
+		}
+		merged, err = os.ReadFile(file)
+		return err
+	})
 	if err != nil {
 		return now, err
 	}

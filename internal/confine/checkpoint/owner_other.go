@@ -5,3 +5,5 @@ package checkpoint
 import "os"
 
 func takeOwner(*os.Root, string, string) error { return nil }
+
+func hasOtherNames(*os.Root, string) bool { return false }

@@ -19,3 +19,9 @@ func takeOwner(dir *os.Root, name, model string) error {
 	}
 	return nil
 }
+
+// hasOtherNames reports whether a file in dir has hard links.
+func hasOtherNames(dir *os.Root, name string) bool {
+	info, err := dir.Lstat(name)
+	return err == nil && info.Sys().(*syscall.Stat_t).Nlink > 1
+}

@@ -3,12 +3,10 @@ package checkpoint
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
 	"maps"
 	"os"
 	"path"
@@ -73,15 +71,20 @@ func (r *restorer) apply(ctx context.Context) (Restored, error) {
 	if err := os.MkdirAll(t.root, 0o777); err != nil {
 		return Restored{}, err
 	}
+	ours, folders := map[string]bool{}, state{}
+	for _, name := range names {
+		for _, dir := range append(slices.Collect(ancestors(name)), name) {
+			ours[dir] = true
+			folders[dir] = cmp.Or(r.targets[dir], t.present[dir])
+		}
+	}
+	maps.DeleteFunc(folders, func(_ string, v Version) bool { return v.Exists() && !v.IsDir() })
+	defer r.session.noteRestoring(folders)()
 	shut := modes{tracker: t}
 	shut.open(".")
-	ours := map[string]bool{}
-	for _, name := range names {
-		for _, dir := range append(reversed(ancestors(name)), name) {
-			if !ours[dir] && t.present[dir].IsDir() && t.present[dir].Mode&ownerAll != ownerAll {
-				shut.open(dir)
-			}
-			ours[dir] = true
+	for _, dir := range slices.Sorted(maps.Keys(ours)) {
+		if t.present[dir].IsDir() && t.present[dir].Mode&ownerAll != ownerAll {
+			shut.open(dir)
 		}
 	}
 	for _, name := range slices.Backward(names) {
@@ -109,13 +112,42 @@ func (r *restorer) apply(ctx context.Context) (Restored, error) {
 		}
 	}
 	t.attribute(found)
+	t.copyFromGit(ctx, done)
 	return Restored{done.sorted(), r.left, r.kept}, err
 }
 
-func reversed(names iter.Seq[string]) []string {
-	all := slices.Collect(names)
-	slices.Reverse(all)
-	return all
+// tempName is that of a file while it is being restored.
+func (s *Session) tempName() string { return ".bridle-" + idOf([]byte(s.id)).String() }
+
+func (s *Session) restoringPath() string {
+	return filepath.Join(s.t.store.sessionDir(s.id), "restoring")
+}
+
+// noteRestoring stores the folders in which a restorer works, as they are to be, until done is called.
+func (s *Session) noteRestoring(folders state) (done func()) {
+	_ = os.WriteFile(s.restoringPath(), slices.Concat(folders.pages()...), 0o600) // files go back even on a full disk
+	return func() { _ = os.Remove(s.restoringPath()) }
+}
+
+// tidy clears up after a restorer that was killed. That may have left its temporary file, and folders with other modes.
+func (s *Session) tidy() {
+	list, err := os.ReadFile(s.restoringPath())
+	if err != nil {
+		return
+	}
+	shut := modes{tracker: s.t}
+	clean := func(name string, v Version) {
+		if dir, base, err := s.t.enter(path.Join(name, s.tempName()), false); err == nil {
+			_, _ = dir.Remove(base), dir.Close() // most have none
+		}
+		if v.IsDir() {
+			shut.later(name, v.Mode)
+		}
+	}
+	clean(".", Version{})
+	_ = decodeItems(list, clean) // if the list was cut short, nothing had been done yet
+	shut.restore()
+	_ = os.Remove(s.restoringPath())
 }
 
 var errNotEmpty = errors.New("a folder that is not empty stands in its place")
@@ -159,10 +191,12 @@ func (r *restorer) make(ctx context.Context, name string, to Version) error {
 		return nil
 	case to.IsDir():
 		return cmp.Or(dir.Mkdir(base, ownerAll), takeOwner(dir, base, "."))
-	case to.Mode.IsRegular() && to.sameContent(now), to.Mode.IsRegular() && now.Mode.IsRegular() && !to.Covered() && to.byStatus() == now.byStatus() && to.Mode != now.Mode:
+	case !to.Mode.IsRegular() || !now.Mode.IsRegular():
+	case to.sameContent(now) && (!to.Covered() || !hasOtherNames(dir, base)), !to.Covered() && to.byStatus() == now.byStatus() && to.Mode != now.Mode:
 		return dir.Chmod(base, to.Mode)
 	}
-	temp := ".bridle-" + rand.Text()
+	temp := r.session.tempName()
+	_ = dir.Remove(temp)                    // only a crash leaves one
 	defer func() { _ = dir.Remove(temp) }() // after a rename it is gone already
 	if err := r.fill(ctx, dir, temp, name, to); err != nil {
 		return err
@@ -192,8 +226,8 @@ func (r *restorer) fill(ctx context.Context, dir *os.Root, temp, name string, to
 		if target, err := os.Readlink(source); err == nil {
 			return dir.Symlink(target, temp)
 		}
-		// It may be large, so it is moved back where that can be done.
-		if os.Rename(source, filepath.Join(filepath.Dir(t.absolute(name)), temp)) == nil {
+		// It may be large, so it gets a second name where that can be done.
+		if os.Link(source, filepath.Join(filepath.Dir(t.absolute(name)), temp)) == nil {
 			return dir.Chmod(temp, to.Mode)
 		}
 		write = func(w io.Writer) error { return copyObject(w, source, to.Size) }
@@ -253,7 +287,8 @@ func (r *restorer) setAside(dir *os.Root, name string) (err error) {
 		return err
 	}
 	defer file.Close()
-	if link(file, t.absolute(name), kept) {
+	// A link would follow later writes to the file's other names.
+	if (!now.Covered() || !hasOtherNames(dir, path.Base(name))) && link(file, t.absolute(name), kept) {
 		return nil
 	}
 	return wholefile.Replace(kept, func(w io.Writer) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -14,8 +15,18 @@ type reversal struct {
 	restorer
 	history history
 	steps   []step
-	// notes say what happens to repositories.
-	notes []string
+	// notes say what happens to repositories, each by the path that it is about.
+	notes map[string]string
+}
+
+// told returns the notes about the paths that have not been left.
+func (p *reversal) told() (notes []string) {
+	for _, name := range slices.Sorted(maps.Keys(p.notes)) {
+		if !p.failed[name] {
+			notes = append(notes, p.notes[name])
+		}
+	}
+	return notes
 }
 
 func (p *reversal) plan(ctx context.Context) {
@@ -98,7 +109,7 @@ func (p *reversal) planRepository(ctx context.Context, dir string, names []strin
 		p.removeRepository(dir, names)
 		return
 	case len(head) > 0 && !t.present[dir+"/HEAD"].Exists():
-		p.notes = append(p.notes, "restored the repository "+dir)
+		p.notes[dir] = "restored the repository " + dir
 		for _, name := range names {
 			p.targets[name] = p.history[name][0].Before
 		}
@@ -116,7 +127,7 @@ func (p *reversal) planRepository(ctx context.Context, dir string, names []strin
 			}
 		case rest == "HEAD" && moves["HEAD"].After != t.refsNow().value(ctx, dir, "HEAD") && !p.steps[0].isUndo:
 			p.leave(name, errors.New("there have been commits since"))
-		case (top == "refs" || top == "packed-refs") && !p.steps[0].isUndo:
+		case (top == "refs" || top == "packed-refs") && !p.steps[0].isUndo && !strings.HasSuffix(rest, ".lock") && (rest != top || now.Exists()):
 			// Refs go by their values, below.
 		case top == "logs" && rest != "logs/refs/stash" && first.Before.Size <= now.Size && now.Exists() && !p.steps[0].isUndo:
 			// A log that has only grown is true.
@@ -126,16 +137,63 @@ func (p *reversal) planRepository(ctx context.Context, dir string, names []strin
 				p.leave(name, err)
 			}
 			if _, changes := p.targets[name]; changes && (rest == "HEAD" || rest == "index") {
-				p.notes = append(p.notes, "restored "+name)
+				p.notes[name] = "restored " + name
 			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(moves)) {
-		if name != "HEAD" && !strings.HasPrefix(name, "refs/remotes/") {
+		// A remote's branch says where that is, so it comes back only if it has gone.
+		if name != "HEAD" && (!strings.HasPrefix(name, "refs/remotes/") || moves[name].After == "") {
 			p.planRef(ctx, moves[name])
 		}
 	}
+	p.leavePruned(ctx, dir)
 }
+
+// leavePruned leaves each ref or index that would name an object which git has since removed.
+func (p *reversal) leavePruned(ctx context.Context, dir string) {
+	t := p.session.t
+	objects := commonDir(dir) + "/objects"
+	env := []string{"GIT_OBJECT_DIRECTORY=" + t.absolute(objects)}
+	users := map[string][]string{}
+	for name, to := range p.targets {
+		switch own, rest := t.splitGit(name); {
+		case within(objects, name) && to.Held == object:
+			env = append(env[:1], "GIT_ALTERNATE_OBJECT_DIRECTORIES="+filepath.Join(t.store.gitDir(), "objects"))
+		case own != dir || !to.Mode.IsRegular() || !to.Exists():
+		case rest == "index":
+			entries, _ := t.indexEntries(ctx, name, to) // then none is known to be missing
+			present, _ := t.indexEntries(ctx, name, t.present[name])
+			for file, lines := range entries {
+				if fields := strings.SplitN(lines, " ", 3); lines != present[file] && fields[0] != submoduleMode {
+					users[fields[1]] = append(users[fields[1]], name)
+				}
+			}
+		case rest == "HEAD" || strings.HasPrefix(rest, "refs/"):
+			text, _ := t.text(ctx, name, to, partSize)
+			users[strings.TrimSpace(text)] = append(users[strings.TrimSpace(text)], name)
+		}
+	}
+	// The store's repository knows only SHA-1, and git need not hold the empty blob.
+	maps.DeleteFunc(users, func(text string, _ []string) bool {
+		return !isCommitID(text) || len(text) != 2*len(id{}) || text == idOf(nil).String()
+	})
+	if len(users) == 0 {
+		return
+	}
+	var out strings.Builder
+	_ = t.ownGit(ctx, env, strings.Join(slices.Sorted(maps.Keys(users)), "\n")+"\n", &out, "cat-file", "--buffer", "--batch-check") // then none is known to be missing
+	for line := range strings.Lines(out.String()) {
+		missing, _ := strings.CutSuffix(line, " missing\n")
+		for _, name := range users[missing] {
+			delete(p.targets, name)
+			delete(p.targets, dir+"/logs"+name[len(dir):])
+			p.leave(name, fmt.Errorf("git has since pruned %.7s, which it would need", missing))
+		}
+	}
+}
+
+const submoduleMode = "160000"
 
 // removeRepository removes one that the steps made, unless somebody has worked in it since.
 func (p *reversal) removeRepository(dir string, names []string) {
@@ -147,7 +205,7 @@ func (p *reversal) removeRepository(dir string, names []string) {
 			return
 		}
 	}
-	p.notes = append(p.notes, "removed the repository "+dir)
+	p.notes[dir] = "removed the repository " + dir
 	for _, name := range names {
 		p.targets[name] = p.history[name][0].Before
 	}
@@ -204,6 +262,6 @@ func (p *reversal) planRef(ctx context.Context, c refChange) {
 			return
 		}
 		p.targets[name] = to
-		p.notes = append(p.notes, fmt.Sprintf("moved %s back to %.7s", short, c.Before))
+		p.notes[name] = fmt.Sprintf("moved %s back to %.7s", short, c.Before)
 	}
 }

@@ -167,6 +167,9 @@ func (s *Session) Undo(ctx context.Context, u Undo) (done Undone, _ error) {
 			counts[one.turn]++
 			switch {
 			case one.undoneBy != 0:
+				if _, stands := u.Known[one.turn]; stands && !u.DryRun { // a crash came before the journal heard of that undo
+					done.Step = one.undoneBy
+				}
 			case one.unclear && !u.Unclear:
 				passed = append(passed, one)
 			default:
@@ -240,9 +243,8 @@ func (s *Session) reverse(ctx context.Context, done *Undone, steps []step, spare
 	if t.failure != nil {
 		return t.failure
 	}
-	p := reversal{restorer: restorer{session: s, targets: state{}, spare: spare}, history: historyOf(steps), steps: steps}
+	p := reversal{restorer: restorer{session: s, targets: state{}, spare: spare}, history: historyOf(steps), steps: steps, notes: map[string]string{}}
 	p.plan(ctx)
-	done.Git = p.notes
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -251,7 +253,7 @@ func (s *Session) reverse(ctx context.Context, done *Undone, steps []step, spare
 		for name, to := range p.targets {
 			planned.add(Change{Path: name, Before: t.present[name], After: to})
 		}
-		done.Changes, done.Left = planned.sorted(), p.left
+		done.Changes, done.Left, done.Git = planned.sorted(), p.left, p.told()
 		return nil
 	}
 	var err error
@@ -259,7 +261,7 @@ func (s *Session) reverse(ctx context.Context, done *Undone, steps []step, spare
 	if err != nil {
 		return err
 	}
-	s.authors = nil
+	done.Git, s.authors = p.told(), nil
 	defer s.mark(false)
 	return t.store.write(true, record)
 }

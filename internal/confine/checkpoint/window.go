@@ -169,6 +169,7 @@ func (s *Session) Pending(ctx context.Context, agent string) (pending []*Window,
 		return nil, nil
 	}
 	err := s.with(ctx, func() error {
+		s.tidy()
 		if t.present != nil {
 			if err := t.sync(ctx); err != nil {
 				return err
@@ -244,7 +245,8 @@ func (w *Window) PutBack(ctx context.Context, paths []string) (done Restored, _ 
 		done, err = r.apply(ctx)
 		w.kept = r.kept
 		for _, c := range chosen {
-			if !r.failed[c.Path] {
+			// A new folder stays for as long as it holds something.
+			if !r.failed[c.Path] && (c.Before.IsDir() || !t.present[c.Path].IsDir()) {
 				delete(w.found, c.Path)
 			}
 		}
@@ -258,25 +260,42 @@ func (w *Window) PutBack(ctx context.Context, paths []string) (done Restored, _ 
 
 // needed returns the changes to take back with those of some paths, or of all for nil.
 func (w *Window) needed(paths []string) (chosen []Change) {
-	t := w.session.t
-	named := map[string]bool{}
-	for _, name := range paths {
-		named[name] = true
+	all := w.found.sorted()
+	partners := map[string][]string{}
+	for _, item := range Items(all) {
+		partners[item.Path] = append(partners[item.Path], item.Tied...)
+		if item.From != "" {
+			partners[item.Path] = append(partners[item.Path], item.From)
+			partners[item.From] = append(partners[item.From], item.Path)
+		}
 	}
-	above := map[string]bool{}
-	for _, name := range paths {
+	// A folder that is to go takes its files with it, and those take their renames.
+	named, above := map[string]bool{}, map[string]bool{}
+	for queue := slices.Clone(paths); len(queue) > 0; queue = queue[1:] {
+		name := queue[0]
+		if named[name] {
+			continue
+		}
+		named[name] = true
+		queue = append(queue, partners[name]...)
 		for dir := range ancestors(name) {
 			above[dir] = true
+			if c := w.found[dir]; c.Before.IsDir() && c.After.Exists() && !c.After.IsDir() {
+				queue = append(queue, dir)
+			}
+		}
+		if c := w.found[name]; c.After.IsDir() && !c.Before.IsDir() {
+			start, _ := slices.BinarySearchFunc(all, name+"/", func(c Change, name string) int { return strings.Compare(c.Path, name) })
+			for i := start; i < len(all) && within(name, all[i].Path); i++ {
+				queue = append(queue, all[i].Path)
+			}
 		}
 	}
-	for _, c := range w.found.sorted() {
-		gitDir, rest := t.splitGit(c.Path)
-		take := paths == nil || named[c.Path] || rest == "index" && c.Before.Exists() && c.After.Exists() || above[c.Path] && c.Before.IsDir() != c.After.IsDir()
-		for dir := range ancestors(c.Path) {
-			take = take || named[dir] && !w.found[dir].Before.IsDir()
-		}
+	for _, c := range all {
+		gitDir, rest := w.session.t.splitGit(c.Path)
+		isIndex := rest == "index" && c.Before.Exists() && c.After.Exists()
 		isNewObject := !c.Before.Exists() && strings.HasPrefix(rest, "objects/") && !created(w.found, gitDir)
-		if take && (named[c.Path] || !isNewObject) {
+		if named[c.Path] || !isNewObject && (paths == nil || isIndex || above[c.Path] && c.folderCameOrWent()) {
 			chosen = append(chosen, c)
 		}
 	}
