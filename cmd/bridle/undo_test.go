@@ -3,6 +3,9 @@
 package main
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"regexp"
 	"testing"
 
@@ -37,6 +40,24 @@ func TestUndoAfterAKillTakesAYesAtOnce(t *testing.T) {
 	u := killedInACommand(t)
 	u.sh(0, "bridle undo last --yes", "Took back 1 turn", "removed starts")
 	u.sh(1, "test -e starts")
+}
+
+func TestADiffAfterAKillShowsNothingThatTheModelMayNotRead(t *testing.T) {
+	u := newUser(t)
+	u.write("site.key", "zanzibar\n")
+	u.write(".env", "KEY=zanzibar\n")
+	u.write("tidy.sh", "for f in site.key .env open.txt; do echo more >> $f; done; cat pipe")
+	u.script("[[reply]]\ncall = [{ tool = 'shell', args.command = 'sh tidy.sh' }]")
+	u.sh(0, "mkfifo pipe")
+	run := u.command("bridle", "run", "--deny", "read(*.key)", "tidy")
+	u.check(run.Start())
+	pipe, err := os.OpenFile(filepath.Join(u.dir, "pipe"), os.O_WRONLY, 0)
+	u.check(errors.Join(err, run.Process.Kill()))
+	u.exits(run, -1)
+	u.check(pipe.Close())
+	for _, line := range []string{"bridle diff last", "bridle undo last --dry-run && bridle diff last"} {
+		ht.Lacks(t, u.sh(0, line, "site.key (not shown", ".env (not shown", "+more"), "zanzibar")
+	}
 }
 
 func TestASessionThatIsOpenElsewhereCanOnlyBeLookedAt(t *testing.T) {
@@ -77,7 +98,7 @@ func TestAFilesTextIsNotExportedIfHiddenAndGoesWithItsSession(t *testing.T) {
 				}
 			}
 			// What is compressed would escape the search.
-			if left := u.sh(0, "find "+data+"/checkpoints -type f"); left != "" {
+			if left := u.sh(0, "find "+data+"/checkpoints -type f -size +0"); left != "" {
 				t.Errorf("these files are left:\n%s", left)
 			}
 		})

@@ -23,7 +23,7 @@ type WorkspaceChange struct {
 	Reversed string `json:"reversed,omitempty"`
 	// Left is what should have been put back, and could not be.
 	Left []LeftFile `json:"left,omitempty"`
-	// Kept is a folder with the files that putting back replaced.
+	// Kept is a folder with the files that putting back replaced. In a tenant's session it is only the folder's name.
 	Kept string `json:"kept,omitempty"`
 }
 
@@ -107,6 +107,6 @@ type Restoration struct {
 	Left []LeftFile `json:"left,omitempty"`
 	// Unclear names the files with changes that it left because the person may have made them.
 	Unclear []string `json:"unclear,omitempty"`
-	// Kept is a folder with the files that it replaced.
+	// Kept is a folder with the files that it replaced. In a tenant's session it is only the folder's name.
 	Kept string `json:"kept,omitempty"`
 }

@@ -119,6 +119,9 @@ func (s *Session) Close() error {
 	return nil
 }
 
+// ID returns the session's.
+func (s *Session) ID() string { return s.id }
+
 // Stored reports whether the session has ever taken a checkpoint that is still on this machine.
 func (s *Session) Stored() bool {
 	_, err := os.Lstat(s.t.store.sessionDir(s.id))

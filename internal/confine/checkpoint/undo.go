@@ -68,6 +68,19 @@ func (s *Session) standing(turn int) ([]step, error) {
 // ErrMissing says that a step is not in the store.
 var ErrMissing = errors.New("its checkpoints are not on this machine: they have expired, or the session was forked, imported, or made before there were any")
 
+// CheckRecorded fails with [ErrMissing] unless each of some turns has a step.
+func (s *Session) CheckRecorded(ctx context.Context, turns []int) error {
+	return s.with(ctx, func() error {
+		steps, err := s.steps("NOT is_undo AND turn >= ?", slices.Min(turns))
+		for _, turn := range turns {
+			if err == nil && !slices.ContainsFunc(steps, func(one step) bool { return one.turn == turn }) {
+				err = ErrMissing
+			}
+		}
+		return err
+	})
+}
+
 // history holds each path's changes in order. Changes with nothing between them are one.
 type history map[string][]Change
 
@@ -205,7 +218,7 @@ func (s *Session) Undo(ctx context.Context, u Undo) (done Undone, _ error) {
 	return done, err
 }
 
-// Redo takes back the step of an undo. Kept is the folder that the undo named.
+// Redo takes back the step of an undo. Kept is the folder that the undo named, or the last part of its path.
 func (s *Session) Redo(ctx context.Context, undo int64, kept string) (done Undone, _ error) {
 	err := s.with(ctx, func() error {
 		steps, err := s.steps("is_undo AND id = ?", undo)
@@ -217,7 +230,9 @@ func (s *Session) Redo(ctx context.Context, undo int64, kept string) (done Undon
 		case steps[0].undoneBy != 0: // a crash came before the journal heard of it
 			return nil
 		}
-		if filepath.Dir(kept) != s.t.store.sessionDir(s.id) {
+		if name := filepath.Base(kept); name != "." && filepath.IsLocal(name) {
+			kept = filepath.Join(s.t.store.sessionDir(s.id), name)
+		} else {
 			kept = ""
 		}
 		return s.reverse(ctx, &done, steps, kept, false, func(tx *sql.Tx) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/bridle/bridle/host/event"
@@ -26,12 +27,16 @@ type History struct {
 	Log         *journal.Log
 	Checkpoints *checkpoint.Session
 
-	// watcher is nil for a session that has no agent loaded.
+	// watcher is nil for a session that has no agent loaded. Then hidden says which
+	// files the model may not read.
 	watcher *Watcher
+	hidden  func(name string) bool
 }
 
 // History returns that of the watcher's session.
-func (w *Watcher) History() History { return History{w.State, w.Log, w.Checkpoints, w} }
+func (w *Watcher) History() History {
+	return History{State: w.State, Log: w.Log, Checkpoints: w.Checkpoints, watcher: w}
+}
 
 // latest returns the last so many turns. Zero means one.
 func (h History) latest(turns int) ([]fold.Prompt, error) {
@@ -58,14 +63,13 @@ func (h History) Diff(ctx context.Context, turns int) (files []event.ChangedFile
 	if turns != 0 && len(prompts) > 0 {
 		from = prompts[0].Turn
 	}
+	if err == nil {
+		err = h.checkRecorded(ctx, prompts)
+	}
 	switch {
-	case err != nil:
-		return nil, err
-	case !h.stored() && slices.ContainsFunc(prompts, changesFiles):
-		err = checkpoint.ErrMissing
-	case !h.stored():
+	case err != nil, !h.stored():
 	case h.watcher == nil:
-		files, err = h.Checkpoints.Diff(ctx, from, nil)
+		files, err = h.Checkpoints.Diff(ctx, from, h.hidden)
 	default:
 		files, err = h.watcher.diff(ctx, from)
 	}
@@ -73,6 +77,23 @@ func (h History) Diff(ctx context.Context, turns int) (files []event.ChangedFile
 		err = fmt.Errorf("the session's changes cannot be shown, since %w. Its log has the diff of each command", err)
 	}
 	return files, err
+}
+
+// checkRecorded fails with [checkpoint.ErrMissing] if one of some turns changed files, and this machine has no record of that.
+func (h History) checkRecorded(ctx context.Context, prompts []fold.Prompt) error {
+	var turns []int
+	for _, p := range prompts {
+		if changesFiles(p) {
+			turns = append(turns, p.Turn)
+		}
+	}
+	switch {
+	case turns == nil:
+		return nil
+	case !h.stored():
+		return checkpoint.ErrMissing
+	}
+	return h.Checkpoints.CheckRecorded(ctx, turns)
 }
 
 // diff hides what the rules hide now. A tenant does not own the files, and is shown only what the hooks let through.
@@ -119,7 +140,7 @@ func (h History) Undo(ctx context.Context, o UndoOptions) (undo event.TurnUndo, 
 	} else if slices.ContainsFunc(prompts, changesFiles) {
 		err = checkpoint.ErrMissing
 	}
-	undo.Restoration = restoration(done)
+	undo.Restoration = h.restoration(done)
 	switch {
 	case errors.Is(err, checkpoint.ErrMissing):
 		return event.TurnUndo{}, fmt.Errorf("nothing was undone, since %w. To go back in the conversation alone, use bridle sessions fork", err)
@@ -141,8 +162,7 @@ func (h History) settle(ctx context.Context) error {
 	}
 	pending, err := h.Checkpoints.Pending(ctx, "")
 	for _, window := range pending {
-		// With no rules at hand, it is not known what the model may read.
-		err = cmp.Or(err, window.Record(ctx, func(string) bool { return true }))
+		err = cmp.Or(err, window.Record(ctx, h.hidden))
 	}
 	return err
 }
@@ -165,14 +185,22 @@ func (h History) Redo(ctx context.Context) (redo event.TurnRedo, _ error) {
 		if err != nil {
 			return event.TurnRedo{}, fmt.Errorf("nothing was redone, since %w", err)
 		}
-		redo.Restoration = restoration(done)
+		redo.Restoration = h.restoration(done)
 	}
 	return redo, h.Log.Flush(redo)
 }
 
-func restoration(done checkpoint.Undone) event.Restoration {
+// keptName is how events name a folder of replaced files. A tenant reads them, and is told no path of the operator's.
+func keptName(state *fold.State, folder string) string {
+	if folder != "" && state.Start().Tenant != "" {
+		return filepath.Base(folder)
+	}
+	return folder
+}
+
+func (h History) restoration(done checkpoint.Undone) event.Restoration {
 	r := event.Restoration{
-		Checkpoint: done.Step, Git: done.Git, Kept: done.Kept,
+		Checkpoint: done.Step, Git: done.Git, Kept: keptName(h.State, done.Kept),
 		Left: done.Left[:min(len(done.Left), maxListed)], Unclear: done.Unclear[:min(len(done.Unclear), maxListed)],
 	}
 	for _, item := range checkpoint.Items(done.Changes) {

@@ -265,8 +265,8 @@ func (j *judgement) ofUnclear(ctx context.Context, when occasion) error {
 		files = append(files, s.file)
 	}
 	return mark.As(fmt.Errorf("%s changed beside a job or a server, or around a crash, and nobody is there to say whether that may stay (%s); "+
-		"look at it with bridle diff, and take it back with bridle undo --yes if it is the agent's",
-		gate.Paths(files, func(event.ChangedFile) bool { return true }), gate.Objections(j.change.Findings)), feature.ErrUnfinished)
+		"look at it with bridle diff %s, and take it back with bridle undo %[3]s --yes if it is the agent's",
+		gate.Paths(files, func(event.ChangedFile) bool { return true }), gate.Objections(j.change.Findings), j.Checkpoints.ID()), feature.ErrUnfinished)
 }
 
 // runsLater reports whether Bridle itself objects, because another program would run the file.
@@ -334,7 +334,7 @@ func (j *judgement) restore(paths []string) {
 		j.change.Left = append(j.change.Left, event.LeftFile{Path: ".", Reason: err.Error()})
 		return
 	}
-	j.change.Left, j.change.Kept = append(j.change.Left, done.Left[:min(len(done.Left), maxListed)]...), done.Kept
+	j.change.Left, j.change.Kept = append(j.change.Left, done.Left[:min(len(done.Left), maxListed)]...), keptName(j.State, done.Kept)
 	remains := map[string]bool{}
 	for _, c := range j.window.Changes() {
 		remains[c.Path] = true

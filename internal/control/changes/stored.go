@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/dirs"
@@ -12,6 +13,7 @@ import (
 	"github.com/bridle/bridle/internal/journal"
 	"github.com/bridle/bridle/internal/journal/fold"
 	"github.com/bridle/bridle/internal/loop"
+	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 	"github.com/bridle/bridle/internal/workspace/tree"
 )
@@ -47,7 +49,9 @@ func OpenStored(ctx context.Context, store *journal.Store, places dirs.Dirs, id,
 		return s, err
 	}
 	pool := &checkpoint.Pool{Dirs: places, Trees: new(tree.Pool)}
-	s.Checkpoints = pool.Open(rootOf(s.State, dir), id, true, s.State.StandingTurn)
+	root := rootOf(s.State, dir)
+	s.hidden = hiddenByJournal(s.State, root)
+	s.Checkpoints = pool.Open(root, id, true, s.State.StandingTurn)
 	if hold {
 		err = s.Log.Append(loop.Interruption(s.State)...)
 	}
@@ -66,6 +70,34 @@ func rootOf(state *fold.State, dir string) string {
 		return here.Root
 	}
 	return string(terms.Workspace)
+}
+
+// hiddenByJournal says which files the model may not read, by the rules that the
+// journal records. If one of those cannot be understood, that is every file.
+func hiddenByJournal(state *fold.State, root string) func(name string) bool {
+	setup, restriction := state.Setup(), state.Start().Restriction
+	recorded := slices.Clone(setup.Rules)
+	for _, text := range slices.Concat(restriction.Ask, restriction.Deny) {
+		recorded = append(recorded, event.Rule{Verdict: event.Deny, Rule: text})
+	}
+	var rules []rule.Rule
+	for _, one := range recorded {
+		parsed, err := rule.Parse(one.Rule, one.Verdict, one.Origin)
+		if err != nil {
+			return func(string) bool { return true }
+		}
+		rules = append(rules, parsed)
+	}
+	var blocked []event.Path
+	if setup.Terms != nil {
+		blocked = setup.Terms.Hidden
+	}
+	w := workspace.Workspace{Root: root, Dir: root, Home: setup.Home}
+	set := rule.NewSet(w, rule.ReadOnly, false, rules)
+	return func(name string) bool {
+		holds := func(path event.Path) bool { return workspace.Within(string(path), w.From(root, "./"+name)) }
+		return hides(set, name) || slices.ContainsFunc(blocked, holds)
+	}
 }
 
 // Close lets go of the session.

@@ -2,6 +2,7 @@ package changes
 
 import (
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -118,8 +119,10 @@ func describe(verb string, turns []int, r event.Restoration) []string {
 	if more := len(r.Left) - maxLines; more > 0 {
 		lines = append(lines, fmt.Sprintf("Left %d more as they are.", more))
 	}
-	if r.Kept != "" {
+	if filepath.IsAbs(r.Kept) {
 		lines = append(lines, "What this replaced is kept in "+r.Kept+".")
+	} else if r.Kept != "" {
+		lines = append(lines, "What this replaced is kept among the session's checkpoints, as "+r.Kept+".")
 	}
 	return lines
 }

@@ -45,9 +45,8 @@ func (a commands) diff(ctx context.Context, history changes.History, turns int) 
 	case !a.Stdout.Terminal:
 		_, err = io.WriteString(a.Stdout, changes.Patch(files))
 	default:
-		tones := map[byte]render.Tone{'+': render.Good, '-': render.Bad, '@': render.Active, '#': render.Warn, 'd': render.Strong}
-		for line := range strings.Lines(changes.Patch(files)) {
-			a.Stdout.Line(tones[line[0]], "%s", strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    "))
+		for _, line := range render.ReadDiff(changes.Patch(files)) {
+			a.Stdout.Line(line.Kind.Tone(), "%s", strings.ReplaceAll(line.Text, "\t", "    "))
 		}
 	}
 	return err

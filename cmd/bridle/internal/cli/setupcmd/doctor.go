@@ -74,6 +74,7 @@ func (a commands) doctor(ctx context.Context) error {
 	findings := append(sandboxFindings(ctx, s),
 		a.journalFinding(ctx, s),
 		findingOf("trust", s.Own.Trust, writable(s.Own.Trust), broken),
+		findingOf("checkpoints", s.Own.Checkpoints, writable(s.Own.Checkpoints), broken),
 		findingOf("cache", s.Own.Cache, writable(s.Own.Cache), degraded),
 	)
 	findings = append(findings, a.recipeFindings(ctx, s)...)
