@@ -102,6 +102,7 @@ func TestWhatIsAnothersDoesNotExist(t *testing.T) {
 		memory := idIn(t, own.Must(201, "POST /v1/memory", `{"text":"ours"}`))
 		bodies := map[string]string{
 			"turns": `{"prompt":"x"}`, "steer": `{"text":"x"}`, "commands": `{"command":"/help"}`, "{approval}": `{"outcome":"allowed-once"}`,
+			"undo": `{}`, "rewind": `{"turn":1}`,
 			"{question}": `{"answers":[]}`, "{message}": `{"score":1}`, "activate": `{"evidence":"x"}`, "supersede": `{"text":"x","evidence":"x"}`,
 		}
 		for _, other := range []servertest.Client{site.as("b", "dev"), site.as("a", "colleague"), site.Client} {

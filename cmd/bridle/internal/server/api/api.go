@@ -62,6 +62,7 @@ func New(r *runner.Runner, operatorToken string) *API {
 	a.turnRoutes()
 	a.eventRoutes()
 	a.waitRoutes()
+	a.changeRoutes()
 	a.ratingRoutes()
 	a.memoryRoutes()
 	a.statusRoutes()

@@ -17,8 +17,8 @@ import (
 const notWaiting = "nothing with this id is waiting: it has been answered, has timed out, or its turn has stopped; list what waits now"
 
 func (a *API) waitRoutes() {
-	route(a, "GET /v1/sessions/{id}/approvals", "list-approvals", http.StatusOK, "List the calls that wait for approval", listWaiting[store.Approval](a))
-	route(a, "POST /v1/sessions/{id}/approvals/{approval}", "answer-approval", http.StatusNoContent, "Allow a call once, or reject it", withSession(a, a.approve))
+	route(a, "GET /v1/sessions/{id}/approvals", "list-approvals", http.StatusOK, "List the calls and changes that wait for approval", listWaiting[store.Approval](a))
+	route(a, "POST /v1/sessions/{id}/approvals/{approval}", "answer-approval", http.StatusNoContent, "Allow a call once or keep its changes, or reject it", withSession(a, a.approve))
 	route(a, "GET /v1/sessions/{id}/questions", "list-questions", http.StatusOK, "List the model's questions that wait", listWaiting[store.Questions](a))
 	route(a, "POST /v1/sessions/{id}/questions/{question}", "answer-questions", http.StatusNoContent, "Answer one call's questions", withSession(a, a.answer))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/server/store"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/confine/checkpoint"
 )
 
 // restriction limits the arguments that a client may give a command.
@@ -28,14 +29,23 @@ var restrictions = map[string]restriction{
 // answer acts on a message that came during t, which is nil between turns.
 func (h *holder) answer(ctx context.Context, t *turn, m store.Message) {
 	var reply store.Reply
-	if m.Command != "" {
+	switch {
+	case m.Command != "":
 		reply = h.command(ctx, t, m.Command)
-	} else if !m.Close {
+	case m.History.Action != "":
+		reply = h.history(ctx, t, m.History)
+	case !m.Close:
 		reply = replyTo(host.CommandResult{}, h.steer(ctx, t, m.Steer))
 	}
 	if err := h.Store.Reply(context.WithoutCancel(ctx), h.id, m.ID, reply); err != nil {
 		h.Log.Warn("a reply is lost", "session", h.id, "error", err)
 	}
+}
+
+// waits reports whether a message cannot overlap with a turn.
+func (h *holder) waits(m store.Message) bool {
+	c, _ := h.findCommand(m.Command)
+	return c.Waits || m.History.Action.Waits()
 }
 
 func (h *holder) steer(ctx context.Context, t *turn, text string) error {
@@ -102,6 +112,13 @@ func replyTo(result host.CommandResult, err error) store.Reply {
 		return store.Reply{Text: result.Text, Prompt: result.Prompt}
 	case errors.Is(err, host.ErrIdle):
 		return store.Reply{Refusal: store.Untimely, Text: "no turn is running; send the text as a turn"}
+	case errors.Is(err, host.ErrNothingToUndo):
+		return store.Reply{Refusal: store.Untimely, Text: err.Error()}
+	case errors.Is(err, checkpoint.ErrMissing):
+		return store.Reply{
+			Refusal: store.Untimely,
+			Text:    "nothing was done, since the checkpoints are not on the machine that has the session now: another worker ran the turn, or they have expired; the workspace/change events have each command's diff",
+		}
 	case errors.Is(err, host.ErrBlocked):
 		return store.Reply{Refusal: store.Forbidden, Text: err.Error()}
 	}
@@ -110,6 +127,9 @@ func replyTo(result host.CommandResult, err error) store.Reply {
 
 func (h *holder) approve(ctx context.Context, r host.ApprovalRequest) (event.Approval, error) {
 	if r.Escapes && !h.approveEscapes {
+		if r.Unclear { // a rejection would put back what a person may have written
+			return event.Approval{Outcome: event.Unavailable}, nil
+		}
 		return event.Approval{
 			Outcome: event.Rejected, By: "the server",
 			Reason: "a client cannot approve leaving the sandbox or the workspace, or touching a guarded file; stay within them, or ask the operator for a rule or for approve_escapes",
@@ -118,6 +138,7 @@ func (h *holder) approve(ctx context.Context, r host.ApprovalRequest) (event.App
 	answer, err := await(ctx, h, store.Approval{
 		Waiting: store.NewWaiting(r.CallID, r.Agent, h.Catalog.Limits.AnswerTimeout),
 		Tool:    r.Tool, Args: r.Args, Original: r.Original, Effects: r.Effects, Findings: r.Findings,
+		Files: r.Files, Unclear: r.Unclear,
 	})
 	if answer == nil {
 		return event.Approval{Outcome: event.Unavailable}, err

@@ -79,7 +79,7 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 			}
 			for _, m := range inbox {
 				answering++
-				if c, _ := h.findCommand(m.Command); c.Waits {
+				if h.waits(m) {
 					h.exclusive++
 				}
 				if m.Close {
@@ -114,7 +114,7 @@ func (h *holder) serve(ctx context.Context, woken <-chan struct{}) error {
 		case <-overdue:
 		case m := <-answered:
 			answering--
-			if c, _ := h.findCommand(m.Command); c.Waits {
+			if h.waits(m) {
 				h.exclusive--
 			}
 		case <-idle:

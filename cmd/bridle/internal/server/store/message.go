@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/bridle/bridle/host"
+	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal/db/sqlrow"
 )
 
@@ -15,14 +17,46 @@ var (
 	ErrNoReply  = errors.New("the message was taken, but has no reply yet")
 )
 
-// Message is a steer, a command or a request to close, for the holder of a
-// session. It is acted on at most once.
+// Message is a steer, a command, a request about the history or one to close, for
+// the holder of a session. It is acted on at most once.
 type Message struct {
-	ID      string `json:"-"`
-	Steer   string `json:"steer,omitempty"`
-	Command string `json:"command,omitempty"`
+	ID      string  `json:"-"`
+	Steer   string  `json:"steer,omitempty"`
+	Command string  `json:"command,omitempty"`
+	History History `json:"history,omitzero"`
 	// Close asks the holder to let go as soon as it has nothing to do.
 	Close bool `json:"close,omitempty"`
+}
+
+// History asks to see or take back what a session has done.
+type History struct {
+	Action Action `json:"action"`
+	// Turns counts from the latest, and Turn is the number of the one to rewind.
+	Turns   int  `json:"turns,omitempty"`
+	Turn    int  `json:"turn,omitempty"`
+	Unclear bool `json:"unclear,omitempty"`
+	DryRun  bool `json:"dry_run,omitempty"`
+}
+
+// Action is what a [History] asks for.
+type Action string
+
+// The actions.
+const (
+	ShowDiff    Action = "diff"
+	ListPrompts Action = "prompts"
+	Undo        Action = "undo"
+	Rewind      Action = "rewind"
+	Redo        Action = "redo"
+)
+
+// Waits reports whether the action cannot overlap with a turn.
+func (a Action) Waits() bool { return a == Undo || a == Rewind || a == Redo }
+
+// Diff is what a session has changed.
+type Diff struct {
+	Files     []event.ChangedFile `json:"files"`
+	Truncated bool                `json:"truncated,omitempty" doc:"Files beyond 5,000 are left out, or diffs beyond 4 MiB in all"`
 }
 
 // Reply is the holder's answer to a message.
@@ -30,6 +64,11 @@ type Reply struct {
 	Text string `json:"text,omitempty"`
 	// Prompt is what a command asks to have run as a turn.
 	Prompt string `json:"prompt,omitempty"`
+	// One of these answers a [History].
+	Diff    Diff           `json:"diff,omitzero"`
+	Prompts []host.Prompt  `json:"prompts,omitempty"`
+	Undo    event.TurnUndo `json:"undo,omitzero"`
+	Redo    event.TurnRedo `json:"redo,omitzero"`
 	// If there is a Refusal, Text explains it.
 	Refusal Refusal `json:"refusal,omitempty"`
 }
@@ -39,7 +78,7 @@ type Refusal string
 
 // The refusals.
 const (
-	// Untimely: it might work when a turn is running, or when none is.
+	// Untimely: it might work at another time, as when a turn is running, or when none is.
 	Untimely  Refusal = "untimely"
 	Forbidden Refusal = "forbidden"
 	Invalid   Refusal = "invalid"

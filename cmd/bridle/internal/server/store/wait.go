@@ -14,7 +14,7 @@ import (
 // Waiting is what approvals and questions have in common.
 type Waiting struct {
 	ID      string    `json:"id"`
-	Call    string    `json:"call" doc:"The id in the tool/call event"`
+	Call    string    `json:"call" doc:"The id in the tool/call event. A call can wait twice, and unclear changes may have none"`
 	Agent   string    `json:"agent,omitempty" doc:"The sub-agent that asks, if one does"`
 	Expires time.Time `json:"expires" doc:"From then on it counts as unavailable"`
 }
@@ -27,14 +27,16 @@ func NewWaiting(call, agent string, timeout time.Duration) Waiting {
 // Wait returns w, for the types that embed it.
 func (w Waiting) Wait() Waiting { return w }
 
-// Approval is a call that waits for approval. All its text is untrusted.
+// Approval is a call, or the changes that one has made, waiting for approval. All its text is untrusted.
 type Approval struct {
 	Waiting
-	Tool     string          `json:"tool"`
-	Args     json.RawMessage `json:"args" doc:"Exactly what would run"`
-	Original json.RawMessage `json:"original,omitempty" doc:"The arguments as the call was made, if a hook rewrote them"`
-	Effects  []abi.Effect    `json:"effects,omitempty"`
-	Findings []event.Finding `json:"findings" doc:"Which rules and hooks ask"`
+	Tool     string              `json:"tool"`
+	Args     json.RawMessage     `json:"args" doc:"Exactly what would run"`
+	Original json.RawMessage     `json:"original,omitempty" doc:"The arguments as the call was made, if a hook rewrote them"`
+	Effects  []abi.Effect        `json:"effects,omitempty"`
+	Findings []event.Finding     `json:"findings" doc:"Which rules and hooks ask"`
+	Files    []event.ChangedFile `json:"files,omitempty" doc:"If there are any, the call has run and made these changes. To allow keeps them, and all else puts them back"`
+	Unclear  bool                `json:"unclear,omitempty" doc:"A person may have made the changes, so only a rejection puts them back"`
 }
 
 // Questions are one call's questions, which wait for answers.
