@@ -317,3 +317,16 @@ func TestABadCollectorCostsOnlyAWarning(t *testing.T) {
 		})
 	}
 }
+
+func TestTelemetryOfAChangeThatIsPutBack(t *testing.T) {
+	u := newUser(t)
+	c := u.collect()
+	u.write("tidy.sh", "echo PRIVATE > PRIVATE.lock; echo PRIVATE > PRIVATE.txt")
+	u.script("[[reply]]\ncall = [{ tool = 'shell', args.command = 'sh tidy.sh' }]\n[[reply]]\ntext = 'Done.'")
+	u.sh(0, "bridle run --deny 'write(*.lock)' tidy")
+	c.has("execute_tool shell:", "bridle.verdict=allow", "bridle.observed.verdict=deny", "bridle.files.changed=2", "bridle.files.put_back=1")
+	c.has("bridle.verdicts 1 ", "bridle.observed=true", "bridle.verdict=deny", "bridle.verdict.by=rule ", "gen_ai.tool.name=shell")
+	if strings.Contains(c.bytes(), "PRIVATE") {
+		t.Error("a file's name or text was sent")
+	}
+}

@@ -12,13 +12,20 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/control/changes"
+	"github.com/bridle/bridle/internal/text/clip"
 )
 
 // clientKey finds the client in the context of one of its calls.
 type clientKey struct{}
 
-// approvalForm has a field, so that accepting it untouched approves nothing.
-const approvalForm = `{"type":"object","properties":{"allow":{"type":"boolean","title":"Allow this call, once"}},"required":["allow"]}`
+// Each form has a field, so that accepting it untouched approves nothing.
+const (
+	callForm    = `{"type":"object","properties":{"allow":{"type":"boolean","title":"Allow this call, once"}},"required":["allow"]}`
+	changesForm = `{"type":"object","properties":{"allow":{"type":"boolean","title":"Keep these changes"}},"required":["allow"]}`
+	// To put back what the user may have written takes a choice too.
+	unclearForm = `{"type":"object","properties":{"changes":{"type":"string","title":"These changes","enum":["keep","put back"]}},"required":["changes"]}`
+)
 
 // elicit has the client put an ask to its user.
 func elicit(ctx context.Context, request host.ApprovalRequest) (event.Approval, error) {
@@ -26,18 +33,30 @@ func elicit(ctx context.Context, request host.ApprovalRequest) (event.Approval, 
 	if !ok || !showsForms(client.InitializeParams()) {
 		return event.Approval{Outcome: event.Unavailable}, nil
 	}
-	answer, err := client.Elicit(ctx, &sdk.ElicitParams{Message: question(request), RequestedSchema: json.RawMessage(approvalForm)})
+	form := callForm
+	if request.Unclear {
+		form = unclearForm
+	} else if len(request.Files) > 0 {
+		form = changesForm
+	}
+	answer, err := client.Elicit(ctx, &sdk.ElicitParams{Message: question(request), RequestedSchema: json.RawMessage(form)})
 	if err != nil {
 		return event.Approval{}, err
 	}
-	approval := event.Approval{Outcome: event.Rejected, By: "MCP client"}
+	return event.Approval{Outcome: outcome(answer, request.Unclear), By: "MCP client"}, nil
+}
+
+func outcome(answer *sdk.ElicitResult, unclear bool) event.Outcome {
+	accepted := answer.Action == "accept"
 	switch {
-	case answer.Action == "accept" && answer.Content["allow"] == true:
-		approval.Outcome = event.AllowedOnce
-	case answer.Action == "cancel":
-		approval.Outcome = event.ApprovalCancelled
+	case accepted && !unclear && answer.Content["allow"] == true, accepted && unclear && answer.Content["changes"] == "keep":
+		return event.AllowedOnce
+	case accepted && unclear && answer.Content["changes"] == "put back":
+		return event.Rejected
+	case unclear, answer.Action == "cancel":
+		return event.ApprovalCancelled
 	}
-	return approval, nil
+	return event.Rejected
 }
 
 func showsForms(client *sdk.InitializeParams) bool {
@@ -48,19 +67,45 @@ func showsForms(client *sdk.InitializeParams) bool {
 	return modes != nil && (modes.Form != nil || modes.URL == nil) // to name no mode is to take forms
 }
 
-// question shows exactly what would run, and who asks.
+// question shows exactly what would run or has been changed, and who asks.
 func question(request host.ApprovalRequest) string {
 	lines := []string{fmt.Sprintf("Allow %s?", request.Tool), string(request.Args)}
-	if request.Caller != "application" {
+	switch {
+	case request.Unclear:
+		lines = []string{"Keep these changes? They were seen beside a job or a server, or after a crash, so they may be yours."}
+	case len(request.Files) > 0:
+		lines[0] = fmt.Sprintf("Keep these changes? %s has run, and made them without announcing them. If you do not, they are put back.", request.Tool)
+	}
+	if request.Caller != "application" && !request.Unclear {
 		lines = append(lines, "It is a call of "+cmp.Or(request.Caller, "the agent "+request.Agent)+".")
 	}
 	for _, finding := range request.Findings {
-		if !finding.Audit && (finding.Verdict == event.Ask || finding.Rewrote) {
+		if !finding.Audit && (finding.Verdict == event.Ask || finding.Rewrote || request.Unclear) {
 			lines = append(lines, finding.String())
 		}
 	}
+	lines = append(lines, fileLines(request.Files)...)
 	for i, line := range lines {
 		lines[i] = render.Line(line)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// fileLines names the first files, and then shows the start of their diffs.
+func fileLines(files []event.ChangedFile) (lines []string) {
+	const maxFiles, maxLines, maxWidth = 20, 80, 200
+	var diffs []string
+	for _, f := range files[:min(len(files), maxFiles)] {
+		lines = append(lines, changes.Summary(f))
+		for line := range strings.Lines(f.Diff) {
+			diffs = append(diffs, "  "+clip.Chars(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    "), maxWidth))
+		}
+	}
+	if len(files) > maxFiles {
+		lines = append(lines, "and "+render.Count(len(files)-maxFiles, "more file"))
+	}
+	if len(diffs) > maxLines {
+		diffs = append(diffs[:maxLines], "and "+render.Count(len(diffs)-maxLines, "more line"))
+	}
+	return append(lines, diffs...)
 }

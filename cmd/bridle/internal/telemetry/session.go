@@ -89,6 +89,8 @@ func (s *session) apply(e event.Event) {
 		s.beginCall(e.Time, data)
 	case event.GateDecision:
 		s.decided(data)
+	case event.WorkspaceChange:
+		s.changed(data)
 	case event.ToolResult:
 		s.endCall(e.Time, data)
 	}
@@ -287,20 +289,11 @@ func (s *session) decided(d event.GateDecision) {
 	if c == nil {
 		return
 	}
-	labels := []attribute.KeyValue{attribute.String("bridle.verdict", d.Verdict.String())}
-	if d.Approval != nil {
-		labels = append(labels, attribute.String("bridle.approval", string(d.Approval.Outcome)))
-	}
-	if i := slices.IndexFunc(d.Findings, func(f event.Finding) bool { return f.Verdict == d.Verdict && !f.Audit }); i >= 0 && d.Verdict != event.Allow {
-		labels = append(labels, attribute.String("bridle.verdict.by", decidedBy(d.Findings[i])))
-	}
+	labels := verdictLabels(d)
 	for _, f := range d.Findings {
 		if f.By == event.ByHost && strings.HasPrefix(f.Reason, gate.NoSuchTool) {
 			c.tool = otherTool
 		}
-	}
-	if audited := d.AuditVerdict(); audited != d.Verdict {
-		labels = append(labels, attribute.String("bridle.verdict.audit", audited.String()))
 	}
 	c.SetAttributes(labels...)
 	s.verdicts.Add(context.Background(), 1, metric.WithAttributes(append(labels, attribute.String("gen_ai.tool.name", c.tool))...))
@@ -314,6 +307,45 @@ func (s *session) decided(d event.GateDecision) {
 		c.SetAttributes(attribute.String("gen_ai.tool.call.arguments", clip.Bytes(string(c.args), maxContent)))
 	}
 	c.args = nil
+}
+
+// changed counts the decision on what a call wrote without announcing it.
+func (s *session) changed(change event.WorkspaceChange) {
+	d := event.GateDecision{Verdict: event.Allow, Findings: change.Findings, Approval: change.Approval}
+	observed, putBack := false, 0
+	for _, f := range change.Files {
+		d.Verdict = max(d.Verdict, f.Verdict)
+		observed = observed || !f.Announced
+		if f.PutBack {
+			putBack++
+		}
+	}
+	if observed {
+		labels := append(verdictLabels(d), attribute.Bool("bridle.observed", true), attribute.String("gen_ai.tool.name", cmp.Or(change.Tool, otherTool)))
+		s.verdicts.Add(context.Background(), 1, metric.WithAttributes(labels...))
+	}
+	c := s.calls[change.ID]
+	if c == nil || change.Unclear {
+		return
+	}
+	c.SetAttributes(attribute.Int("bridle.files.changed", len(change.Files)+change.More), attribute.Int("bridle.files.put_back", putBack))
+	if observed {
+		c.SetAttributes(attribute.String("bridle.observed.verdict", d.Verdict.String()))
+	}
+}
+
+func verdictLabels(d event.GateDecision) []attribute.KeyValue {
+	labels := []attribute.KeyValue{attribute.String("bridle.verdict", d.Verdict.String())}
+	if d.Approval != nil {
+		labels = append(labels, attribute.String("bridle.approval", string(d.Approval.Outcome)))
+	}
+	if i := slices.IndexFunc(d.Findings, func(f event.Finding) bool { return f.Verdict == d.Verdict && !f.Audit }); i >= 0 && d.Verdict != event.Allow {
+		labels = append(labels, attribute.String("bridle.verdict.by", decidedBy(d.Findings[i])))
+	}
+	if audited := d.AuditVerdict(); audited != d.Verdict {
+		labels = append(labels, attribute.String("bridle.verdict.audit", audited.String()))
+	}
+	return labels
 }
 
 // decidedBy says who gave a finding. A rule goes unnamed, since it holds paths and commands.
