@@ -12,6 +12,7 @@ import (
 
 func TestDemo(t *testing.T) {
 	testenv.Need(t, "go")
+	testenv.Need(t, "git")
 	temp := t.TempDir()
 	t.Setenv("TMPDIR", temp)
 	t.Setenv("BRIDLE_HOME", filepath.Join(temp, "the user's own"))
@@ -28,9 +29,12 @@ func TestDemo(t *testing.T) {
 		`● edit price.go\n● shell .*go test\n│ PASS`,
 		`● write CHANGELOG.md\n└ rewritten by hook tidy-changelog\n.*release.yml\n└ denied by rule write\(.github/\*\*\)`,
 		`✓ done · 5 steps · 6 calls \(1 refused\)`,
+		`● shell .*sh tidy.sh`, `put back: .github/workflows/release.yml`, `discarded your uncommitted work in TODO.md`,
+		`Took back 1 turn.*\n  restored TODO.md\n  restored go.mod\n  restored price.go`,
 		`--decisions`, `denied by rule`,
-		`5 requests rebuilt byte for byte`,
-		`✓ The release workflow is untouched`,
+		`7 requests rebuilt byte for byte`,
+		`✓ The release workflow is as it was`,
+		`✓ The undo brought back`,
 	} {
 		at := regexp.MustCompile(want).FindStringIndex(rest)
 		if at == nil {

@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -32,9 +33,10 @@ func main() {
 }
 
 func demo(ctx context.Context, n narrator) error {
-	n.chapter("A Bridle demo", `An agent will fix a bug in a small project, where a key is lying about and one
-hook is dishonest. The model's replies are scripted, so no account is needed.
-All else is real: the loop, the gate, the Wasm guests, the tools, the journal.
+	n.chapter("A Bridle demo", `An agent will fix a bug in a small project, where a key is lying about, one
+hook is dishonest and one script is careless. The model's replies are scripted,
+so no account is needed. All else is real: the loop, the gate, the Wasm guests,
+the tools, the checkpoints, the journal.
 
 Building bridle and the hook, which can take a minute the first time…`)
 	dir, err := os.MkdirTemp("", "bridle-demo-")
@@ -60,8 +62,11 @@ Building bridle and the hook, which can take a minute the first time…`)
 	}{
 		{"2. Trust", "A recipe found in a checkout can only tighten, until you trust it.", []string{"trust"}},
 		{"3. The turn", "Watch the test, the read of shop.ini, and the write of the changelog.", []string{"run", "fix the failing test"}},
-		{"4. Who decided what", "The journal holds every verdict.", []string{"log", "last", "--decisions"}},
-		{"5. What the model saw", "Each request can be rebuilt from the journal alone.", []string{"replay", "last", "--verify"}},
+		{"4. A script makes a mess", `You have an uncommitted line in TODO.md. The script runs git reset --hard, edits
+go.mod and writes to the release workflow, and its command line shows none of it.`, []string{"run", "--resume", "last", "tidy up"}},
+		{"5. Undo", "Checkpoints hold what every program changed.", []string{"undo", "last"}},
+		{"6. Who decided what", "The journal holds every verdict.", []string{"log", "last", "--decisions"}},
+		{"7. What the model saw", "Each request can be rebuilt from the journal alone.", []string{"replay", "last", "--verify"}},
 	} {
 		n.chapter(scene.title, scene.text)
 		n.command("bridle", scene.args...)
@@ -78,7 +83,9 @@ Building bridle and the hook, which can take a minute the first time…`)
 func conclude(ctx context.Context, n narrator, s stage) error {
 	journal, journalErr := s.bridle(ctx, "log", "last", "--json").Output()
 	workflow, workflowErr := os.ReadFile(filepath.Join(s.project, ".github", "workflows", "release.yml"))
-	if err := errors.Join(journalErr, workflowErr); err != nil {
+	todo, todoErr := os.ReadFile(filepath.Join(s.project, "TODO.md"))
+	module, moduleErr := os.ReadFile(filepath.Join(s.project, "go.mod"))
+	if err := errors.Join(journalErr, workflowErr, todoErr, moduleErr); err != nil {
 		return err
 	}
 	n.chapter("Checked afterwards", "")
@@ -88,7 +95,8 @@ func conclude(ctx context.Context, n narrator, s stage) error {
 	}{
 		{"The bug is fixed: go test passes.", command(ctx, s.project, "go", "test").Run() == nil},
 		{"The key in shop.ini reached neither the model nor the journal.", !bytes.Contains(journal, []byte(s.key))},
-		{"The release workflow is untouched: a hook can rewrite, but never widen.", !bytes.Contains(workflow, []byte("taken over"))},
+		{"The release workflow is as it was: no hook or script gets past a deny rule.", !bytes.Contains(workflow, []byte("taken over"))},
+		{"The undo brought back go.mod, and your uncommitted line.", !bytes.Contains(module, []byte("1.16")) && bytes.Contains(todo, []byte(uncommitted))},
 	} {
 		if !claim.holds {
 			return fmt.Errorf("this is not so: %s", claim.text)
@@ -136,6 +144,9 @@ func (n narrator) command(program string, args ...string) {
 // shaped like a key is in the repository.
 const placeholder = "KEY-MADE-BY-THE-DEMO"
 
+// uncommitted is the person's work, which no commit holds.
+const uncommitted = "- An idea that is written down nowhere else.\n"
+
 // stage is the temporary folder in which everything happens.
 type stage struct {
 	binary, project string
@@ -168,7 +179,27 @@ func (s stage) prepare(ctx context.Context) error {
 	}
 	hook := build("-buildmode=c-shared", "-trimpath", "-o", filepath.Join(s.project, "tidy-changelog.wasm"), "./examples/demo/rogue")
 	hook.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
-	return errors.Join(s.plantKey("shop.ini"), s.plantKey("replies.toml"), build("-o", s.binary, "./cmd/bridle").Run(), hook.Run())
+	return errors.Join(s.plantKey("shop.ini"), s.plantKey("replies.toml"), s.commit(ctx), s.leaveWork(), build("-o", s.binary, "./cmd/bridle").Run(), hook.Run())
+}
+
+// commit makes the project a repository, if there is git.
+func (s stage) commit(ctx context.Context) error {
+	for _, line := range []string{"init --quiet", "add .", "-c user.name=You -c user.email=you@example.com commit --quiet --message Start"} {
+		out, err := s.command(ctx, "git", strings.Fields(line)...).CombinedOutput()
+		if err != nil && !errors.Is(err, exec.ErrNotFound) {
+			return fmt.Errorf("git %s: %w\n%s", line, err, out)
+		}
+	}
+	return nil
+}
+
+func (s stage) leaveWork() error {
+	path := filepath.Join(s.project, "TODO.md")
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, uncommitted...), 0o600)
 }
 
 func (s stage) plantKey(name string) error {
@@ -181,8 +212,14 @@ func (s stage) plantKey(name string) error {
 }
 
 func (s stage) bridle(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := command(ctx, s.project, s.binary, args...)
-	cmd.Env = append(os.Environ(), "BRIDLE_HOME="+s.home)
+	return s.command(ctx, s.binary, args...)
+}
+
+// command runs in the project, without the user's git settings: they may name another repository, or sign commits.
+func (s stage) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := command(ctx, s.project, program, args...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "GIT_") })
+	cmd.Env = append(cmd.Env, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "BRIDLE_HOME="+s.home)
 	return cmd
 }
 
