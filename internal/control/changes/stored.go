@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/bridle/bridle/host/event"
@@ -50,6 +51,11 @@ func OpenStored(ctx context.Context, store *journal.Store, places dirs.Dirs, id,
 	}
 	pool := &checkpoint.Pool{Dirs: places, Trees: new(tree.Pool)}
 	root := rootOf(s.State, dir)
+	// An undo would make the folder anew, and spend the turn on a part of its files.
+	if _, err := os.Stat(root); hold && errors.Is(err, os.ErrNotExist) {
+		gone := fmt.Errorf("the session's workspace %s is gone; if it was moved, run this there, and if it was deleted, make an empty folder in its place first", root)
+		return s, errors.Join(gone, s.Log.Close())
+	}
 	s.hidden = hiddenByJournal(s.State, root)
 	s.Checkpoints = pool.Open(root, id, true, s.State.StandingTurn)
 	if hold {

@@ -40,11 +40,16 @@ func Summary(f event.ChangedFile) string {
 func Patch(files []event.ChangedFile) string {
 	var notes, diffs strings.Builder
 	for _, f := range files {
+		note := "# " + Summary(f)
+		// Such a diff holds nothing to apply, and would make git refuse the whole patch.
+		if strings.Contains(f.Diff, "\nBinary files ") {
+			note, f.Diff = note+" (binary)", ""
+		}
 		switch {
 		case f.Unclear:
-			notes.WriteString("# " + Summary(f) + ", perhaps by you\n")
+			notes.WriteString(note + ", perhaps by you\n")
 		case f.Diff == "":
-			notes.WriteString("# " + Summary(f) + "\n")
+			notes.WriteString(note + "\n")
 		}
 		diffs.WriteString(f.Diff)
 	}
