@@ -24,7 +24,7 @@ func commands(w *Watcher) []feature.Command {
 
 // parse reads a number, which is 0 if there is none, and the flags.
 func parse(args, usage string) (o UndoOptions, _ error) {
-	for _, word := range strings.Fields(args) {
+	for word := range strings.FieldsSeq(args) {
 		n, err := strconv.Atoi(word)
 		switch {
 		case word == "--yes" || word == "-y":
