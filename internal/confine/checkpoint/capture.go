@@ -21,6 +21,8 @@ import (
 type file struct {
 	path string
 	Version
+	// earlier is its last version, if that was kept.
+	earlier Version
 }
 
 func bySize(a, b *file) int { return cmp.Compare(a.Size, b.Size) }
@@ -57,10 +59,15 @@ func (c *capture) keep(ctx context.Context, files []*file, checkout int64, objec
 	taken, err := c.holdObjects(ctx, objects, max(leastRoom, checkout/shareOfCheckout))
 	ordinary = slices.DeleteFunc(append(ordinary, taken...), func(f *file) bool { return f.Size > maxFile })
 	c.hashAll(ctx, ordinary)
+	ordinary = slices.DeleteFunc(ordinary, func(f *file) bool {
+		if f.ID != (id{}) && f.ID == f.earlier.ID && f.earlier.Held != object {
+			f.Held = f.earlier.Held
+		}
+		return f.ID == id{} || f.Covered()
+	})
 	if err := cmp.Or(context.Cause(ctx), err); err != nil {
 		return err
 	}
-	ordinary = slices.DeleteFunc(ordinary, func(f *file) bool { return f.ID == id{} })
 	c.findInGit(ctx, ordinary, objectDirs)
 	return c.copyAll(ctx, slices.DeleteFunc(ordinary, func(f *file) bool { return f.Held == inGit }))
 }

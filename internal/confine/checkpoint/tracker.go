@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -252,14 +253,15 @@ func (t *tracker) versions(ctx context.Context, wanted []string) (next state, re
 		// A file that was kept stays so, or a command could uncover it by having git ignore it.
 		if hasContent && (wasKept && !first || slices.Contains(wanted, name) || t.cover.covers(ctx, name)) {
 			checkout += v.Size
+			var earlier Version
+			if wasKept && (old.Held != inGit || trustGit) {
+				earlier = old
+			}
 			if old.Settled && old.Mode == v.Mode && old.sameStatus(v) {
-				v.ID = old.ID
-				if wasKept && (old.Held != inGit || trustGit) {
-					v.Held = old.Held
-				}
+				v.ID, v.Held = old.ID, cmp.Or(earlier.Held, uncovered)
 			}
 			if v.Held == uncovered {
-				read = append(read, &file{name, v})
+				read = append(read, &file{name, v, earlier})
 			} else if v.Held == copied {
 				c.room -= v.Size
 			}

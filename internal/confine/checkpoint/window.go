@@ -134,6 +134,14 @@ func (w *Window) finish(ctx context.Context) {
 	t := w.session.t
 	t.dropOtherWorktrees(w.found)
 	t.copyFromGit(ctx, w.found)
+	// What is kept of a file under its new name covers its old name too.
+	for _, item := range Items(w.found.sorted()) {
+		if item.From != "" && !item.Before.Covered() && item.After.Covered() {
+			c := w.found[item.From]
+			c.Before.Held, c.Before.ID = item.After.Held, item.After.ID
+			w.found[item.From] = c
+		}
+	}
 	w.refs = t.refChanges(ctx, w.found)
 }
 
@@ -310,7 +318,7 @@ func (w *Window) Record(ctx context.Context, hidden func(path string) bool) erro
 	// The rules may look at the workspace, so they are asked before the lock is taken.
 	var parts [2][]Change
 	for _, c := range w.found.sorted() {
-		c.Hidden = isGits(c.Path) || c.Before.Held != uncovered && c.After.Held != uncovered && hidden(c.Path)
+		c.Hidden = isGits(c.Path) || max(c.Before.Held, c.After.Held) >= copied && hidden(c.Path)
 		if c.Unclear {
 			parts[1] = append(parts[1], c)
 		} else {

@@ -1,0 +1,100 @@
+//go:build unix
+
+package checkpoint
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// large makes a file that is over the limit, and takes no room.
+var large = fmt.Sprintf("dd if=/dev/null of=large bs=1 seek=%d 2> /dev/null\n", maxFile+1)
+
+func TestRoundTrips(t *testing.T) {
+	for name, scripts := range map[string][2]string{
+		"modes through hard links": {"echo a > a; echo b > b; chmod 600 b", "ln -f a b; chmod 755 b"},
+		"a shut folder":            {"mkdir -p d/e; echo a > d/e/a", "echo b >> d/e/a; echo c > d/c; chmod 0 d/e d"},
+		"a read-only folder":       {"mkdir d; echo a > d/a; chmod 555 d", "chmod 755 d; mv d e; chmod 500 e"},
+		"a shut file":              {"echo a > a", "echo b >> a; chmod 0 a"},
+		"a large file's rename":    {large, "mkdir d; mv large d/moved"},
+		"a large file's mode":      {large, "chmod 600 large"},
+		"a new large file":         {"", large},
+		"a folder's link":          {"mkdir d e; echo a > d/a; echo other > e/a", "rm -r d; ln -s e d"},
+		"a file made ignored":      {"mkdir d; echo a > d/a" + commit, "echo d > .gitignore; echo b > d/a"},
+	} {
+		t.Run(name, func(t *testing.T) { newWorld(t, scripts[0]).roundTrip(scripts[1]) })
+	}
+}
+
+func TestALargeFileIsExposedAndNamed(t *testing.T) {
+	w := newWorld(t, large+"echo a > a")
+	check(t, w.Checkpoint(t.Context(), nil))
+	equal(t, "exposed", fmt.Sprint(w.Exposed(t.Context(), []string{w.root})), "[large]")
+	w.call("rm large a")
+	w.undo("{large no checkpoint covers it}")
+	equal(t, "the small file", w.sh("cat a"), "a")
+}
+
+func TestALargeIgnoredFolderIsLeftWhole(t *testing.T) {
+	w := newWorld(t, "mkdir data small; printf 'data\nsmall\n' > .gitignore; echo s > small/s; echo t > data/tracked"+commit+
+		"git add -f data/tracked; git commit -qm more; cd data; seq 1001 | xargs touch")
+	w.call("echo x > data/tracked; rm -r small")
+	w.undo("")
+	equal(t, "a tracked file, and one in a small folder", w.sh("cat data/tracked small/s"), "t\ns")
+	equal(t, "exposed", len(w.Exposed(t.Context(), []string{w.root + "/data"})), 1001)
+
+	w.roundTrip("mv data elsewhere")
+
+	w.call("rm data/1; touch data/new")
+	w.undo("{data/ it is an ignored folder that is too large for a checkpoint}")
+	w.sh("test -e data/new")
+}
+
+func TestPuttingBackAFolderLosesNoFileThatWasMovedIntoIt(t *testing.T) {
+	w := newWorld(t, "echo a > refused; echo b > b")
+	before := w.files()
+	window := w.made("rm refused; mkdir refused; mv b refused/moved")
+	_, err := window.PutBack(t.Context(), []string{"refused"})
+	check(t, err)
+	equal(t, "the files", w.files(), before)
+}
+
+func TestWhatIsKeptDoesNotFollowAnotherName(t *testing.T) {
+	w := newWorld(t, "echo a > a")
+	w.call("ln a b")
+	kept := w.undo("").Kept
+	equal(t, "the kept file", w.sh("echo later >> a; cat "+kept+"/b"), "a")
+}
+
+func TestAKilledRestoreIsClearedUp(t *testing.T) {
+	w := newWorld(t, "mkdir d; echo a > d/a; chmod 555 d")
+	before := w.files()
+	w.call("echo b > d/a")
+	w.noteRestoring(state{"d": w.t.present["d"]})
+	w.sh("chmod 755 d; touch " + w.tempName() + " d/" + w.tempName())
+	w.restart()
+	w.recordPending()
+	w.undo("")
+	equal(t, "the files", w.files(), before)
+}
+
+func TestAnUndoThatTheJournalMissedCanBeRedone(t *testing.T) {
+	w := newWorld(t, "echo a > a")
+	w.call("echo b > a")
+	w.undo("")
+	again, err := w.Undo(t.Context(), Undo{Turn: 1, Known: map[int]int{1: 1}})
+	check(t, err)
+	w.redo(again)
+	equal(t, "the file", w.sh("cat a"), "b")
+}
+
+func TestRestoringFollowsNoLink(t *testing.T) {
+	w := newWorld(t, "mkdir d ../outside; echo a > d/a")
+	w.call("rm d/a")
+	w.sh("rmdir d; ln -s ../outside d")
+	w.undo("{d/a a link stands in the place of its folder}")
+	_, err := os.Lstat(filepath.Join(w.root, "../outside/a"))
+	fails(t, err, "no such file")
+}
