@@ -3,6 +3,8 @@ package host_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -73,6 +75,32 @@ func TestEveryChangeIsJudgedAndCanBeUndone(t *testing.T) {
 	if putBack == 0 || restored == 0 {
 		t.Error("the games put nothing to the test")
 	}
+}
+
+func TestWithNoStoreACallAsksAndIsStillJudged(t *testing.T) {
+	command := ht.Use("shell", shellArgs("sh make.sh", false))
+	w := ht.New(t, ht.Setup{
+		Recipe:  "[permissions]\npreset = 'workspace-write'\ndeny = ['write(refused)']\n[shell]\nconfine = 'external'",
+		Files:   texts{"make.sh": "echo x > refused; echo x >> allowed"},
+		Replies: replies{command, ht.Say("done"), command, ht.Say("done")},
+	})
+	ht.WriteFiles(t, w.Options.DataDir, texts{"checkpoints": "a file is in the way"})
+	var asked []string
+	s := w.Session(host.SessionOptions{Approvers: []host.Approver{func(_ context.Context, ask host.ApprovalRequest) (event.Approval, error) {
+		asked = append(asked, fmt.Sprint(ask.Findings))
+		return event.Approval{Outcome: event.AllowedOnce}, nil
+	}}})
+	turn(t, s, "one")
+	ht.Contains(t, fmt.Sprint(asked), "no checkpoint can be made")
+	equal(t, "the files", w.File("refused")+"|"+w.File("allowed"), "|x\n")
+
+	must(t, os.Remove(filepath.Join(w.Options.DataDir, "checkpoints")))
+	turn(t, s, "two")
+	equal(t, "asks", len(asked), 1)
+	equal(t, "the file", w.File("allowed"), "x\nx\n")
+	_, err := s.Undo(t.Context(), host.UndoOptions{})
+	must(t, err)
+	equal(t, "the file after the undo", w.File("allowed"), "x\n")
 }
 
 func describeChanges(changes []event.WorkspaceChange) (text string) {

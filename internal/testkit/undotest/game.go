@@ -64,7 +64,7 @@ var Beside = map[string]string{
 // New chooses the rules of a game.
 func New(seed, stream uint64) *Game {
 	g := &Game{random: rand.New(rand.NewPCG(seed, stream))}
-	g.Confined, g.Approves = g.oneIn(2), g.oneIn(4)
+	g.Confined, g.Approves = g.oneIn(3), g.oneIn(5)
 	g.ask = []rule{{"", func(name string) bool { return name == "go.mod" }}}
 	for _, r := range rules {
 		switch g.random.IntN(3) {
@@ -139,11 +139,13 @@ func (g *Game) Answer(_ int, body []byte) modeltest.Reply {
 	return modeltest.Reply{Calls: []modeltest.Call{call}}
 }
 
-// Killed ends a turn whose processes have died. Its last call may not have been judged.
-func (g *Game) Killed() {
+// Killed ends a turn whose process has died, so that its last call may not have been
+// judged. It calls await, which returns once that call's processes have ended too.
+func (g *Game) Killed(await func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.calls = -1
+	await()
 	g.note("the process has ended")
 	g.record(true)
 }
