@@ -32,7 +32,11 @@ func TestEveryChangeIsJudgedAndCanBeUndone(t *testing.T) {
 		defer w.Close()
 		defer game.Start(w.Workspace)()
 		opts := host.SessionOptions{Approvers: []host.Approver{func(_ context.Context, ask host.ApprovalRequest) (event.Approval, error) {
-			if slices.ContainsFunc(ask.Effects, func(e abi.Effect) bool { return e.Kind == abi.Write && game.Refuses(e.Path) }) {
+			// A yes for a folder is one for what it holds.
+			refused := func(e abi.Effect) bool {
+				return e.Kind == abi.Write && (game.Refuses(e.Path) || game.Refuses(e.Path+"/file"))
+			}
+			if slices.ContainsFunc(ask.Effects, refused) {
 				return event.Approval{Outcome: event.Rejected}, nil
 			}
 			return event.Approval{Outcome: event.AllowedOnce}, nil

@@ -83,7 +83,7 @@ func (r *restorer) apply(ctx context.Context) (Restored, error) {
 	shut := modes{tracker: t}
 	shut.open(".")
 	for _, dir := range slices.Sorted(maps.Keys(ours)) {
-		if t.present[dir].IsDir() && t.present[dir].Mode&ownerAll != ownerAll {
+		if t.present[dir].IsDir() {
 			shut.open(dir)
 		}
 	}
@@ -101,17 +101,19 @@ func (r *restorer) apply(ctx context.Context) (Restored, error) {
 			}
 		}
 	}
-	shut.restore()
 
-	found, err := t.scan(ctx, nil)
 	done := changes{}
-	for name, c := range found {
-		if ours[name] {
-			done[name] = c
-			delete(found, name)
+	err := shut.restore(func() error {
+		found, err := t.scan(ctx, nil)
+		for name, c := range found {
+			if ours[name] {
+				done.add(c)
+				delete(found, name)
+			}
 		}
-	}
-	t.attribute(found)
+		t.attribute(found)
+		return err
+	})
 	t.copyFromGit(ctx, done)
 	return Restored{done.sorted(), r.left, r.kept}, err
 }
@@ -146,7 +148,7 @@ func (s *Session) tidy() {
 	}
 	clean(".", Version{})
 	_ = decodeItems(list, clean) // if the list was cut short, nothing had been done yet
-	shut.restore()
+	_ = shut.restore(func() error { return nil })
 	_ = os.Remove(s.restoringPath())
 }
 
@@ -345,10 +347,15 @@ func (m *modes) chmod(name string, mode fs.FileMode) bool {
 	return err == nil && info.IsDir() && dir.Chmod(base, mode) == nil
 }
 
-// restore gives the folders their final modes, the deepest first. It reports whether there were any.
-func (m *modes) restore() bool {
+// restore gives the folders their final modes, the deepest first. It calls look
+// before it shuts one, which hides what that holds, and at the end.
+func (m *modes) restore(look func() error) (err error) {
+	const listable = 0o500
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(m.final))) {
+		if m.final[name]&listable != listable {
+			err = cmp.Or(err, look())
+		}
 		m.chmod(name, m.final[name]) // one may have been removed
 	}
-	return len(m.final) > 0
+	return cmp.Or(err, look())
 }

@@ -98,3 +98,11 @@ func TestRestoringFollowsNoLink(t *testing.T) {
 	_, err := os.Lstat(filepath.Join(w.root, "../outside/a"))
 	fails(t, err, "no such file")
 }
+
+// Root lists any folder, so this tells only as another user.
+func TestWhatAShutFolderHeldIsNotTheCallsWork(t *testing.T) {
+	w := newWorld(t, "mkdir -p d/e; echo old > d/e/a; touch -t 200001010000 d/e/a; chmod 0 d/e d")
+	w.call("chmod 755 d d/e")
+	w.undo("")
+	equal(t, "the file", w.sh("chmod 755 d d/e; cat d/e/a"), "old")
+}

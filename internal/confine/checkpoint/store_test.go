@@ -114,17 +114,19 @@ func TestStoresExpireUnlessInUse(t *testing.T) {
 }
 
 func TestEraseLeavesNoTraceAndSparesOthers(t *testing.T) {
-	const secret = "kq7Zp2xW9v" // it is too short to be compressed
+	const secret = "kq7Zp2xW9v"
+	stored := string(scramble(idOf([]byte(secret+"\n")), 0, compress([]byte(secret+"\n"))))
 	w := newWorld(t, "echo a > a")
 	other := w.beside(nil, "other")
 	w.call("echo " + secret + " > " + secret)
 	w.undo("")
 	w.restart()
 	other.call("echo b > a")
-	equal(t, "the store has it", len(testenv.FilesWith(t, w.places.Checkpoints, secret)) > 0, true)
+	traces := func(text string) bool { return len(testenv.FilesWith(t, w.places.Checkpoints, text)) > 0 }
+	equal(t, "traces at first", [2]bool{traces(secret), traces(stored)}, [2]bool{true, true})
 
 	check(t, Erase(t.Context(), w.places, "s"))
-	equal(t, "files with it", fmt.Sprint(testenv.FilesWith(t, w.places.Checkpoints, secret)), "[]")
+	equal(t, "traces afterwards", traces(secret) || traces(stored), false)
 	other.undo("")
 	equal(t, "the other session's undo", w.sh("cat a"), "a")
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -42,6 +43,9 @@ type tracker struct {
 	waiting map[string]tree.Entry
 	// exposed holds the files that nothing covers, and no program could make again.
 	exposed map[string]struct{}
+	// unread holds the folders that have not been listable since the first scan, which was at began.
+	unread map[string]bool
+	began  int64
 	// leftOut counts the files that there was no room to copy.
 	leftOut atomic.Int64
 	// run is 0 unless the store has the present state, as of delta. Then failure says why not.
@@ -133,6 +137,7 @@ func (t *tracker) follow() {
 	}
 	t.cover = newCover(t.root, t.followers[0].tree)
 	t.waiting, t.exposed = map[string]tree.Entry{}, map[string]struct{}{}
+	t.unread, t.began = map[string]bool{}, time.Now().UnixNano()
 }
 
 func (t *tracker) close() error {
@@ -178,11 +183,16 @@ func (t *tracker) scan(ctx context.Context, wanted []string) (changes, error) {
 		if !v.Covered() && v.Mode.IsRegular() && !disposable(name) {
 			t.exposed[name] = struct{}{}
 		}
-		if !first {
+		if !first && !t.cameToLight(name, v) {
 			found.add(Change{Path: name, Before: t.present[name], After: v})
+		} else if v.Unlisted {
+			t.unread[name] = true
+		}
+		if !first {
 			t.present.set(name, v)
 		}
 	}
+	maps.DeleteFunc(t.unread, func(name string, _ bool) bool { return !first && !t.present[name].Unlisted })
 	if first {
 		maps.DeleteFunc(next, func(_ string, v Version) bool { return !v.Exists() })
 		t.present = next
@@ -191,6 +201,14 @@ func (t *tracker) scan(ctx context.Context, wanted []string) (changes, error) {
 		t.save(next)
 	}
 	return found, nil
+}
+
+// cameToLight reports whether a path is new only because its folder can now be listed.
+func (t *tracker) cameToLight(name string, v Version) bool {
+	if len(t.unread) == 0 || t.present[name].Exists() || v.Modified >= t.began {
+		return false
+	}
+	return slices.ContainsFunc(slices.Collect(ancestors(name)), func(dir string) bool { return t.unread[dir] })
 }
 
 // look adds to what is waiting.

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -106,10 +107,10 @@ func (w *Window) Close(ctx context.Context) error {
 }
 
 // lookInside opens the folders that the call has made unlistable for a moment, to see what they hold.
-func (w *Window) lookInside(ctx context.Context) error {
+func (w *Window) lookInside(ctx context.Context) (err error) {
 	t := w.session.t
 	shut := modes{tracker: t}
-	for again := true; again; {
+	for again := true; again && err == nil; {
 		again = false
 		for _, c := range w.found.sorted() {
 			if c.After.Unlisted && shut.open(c.Path) {
@@ -117,16 +118,13 @@ func (w *Window) lookInside(ctx context.Context) error {
 			}
 		}
 		if again {
-			if err := t.sync(ctx); err != nil {
-				shut.restore()
-				return err
-			}
+			err = t.sync(ctx)
 		}
 	}
-	if !shut.restore() {
+	if shut.final == nil {
 		return nil
 	}
-	return t.sync(ctx)
+	return cmp.Or(err, shut.restore(func() error { return t.sync(ctx) }))
 }
 
 // finish completes the changes of a window that has closed.
