@@ -126,3 +126,10 @@ func TestASubmodule(t *testing.T) {
 		equal(t, "git's view after "+script, w.sh(view), before)
 	}
 }
+
+func TestAStashThatGitHasPackedIsUndone(t *testing.T) {
+	w := newWorld(t, "echo a > a"+commit+"echo b > a")
+	before := w.sh("git show-ref")
+	w.roundTrip("git stash -q; git gc -q")
+	equal(t, "git's view", w.sh("git fsck --no-dangling; git show-ref; git stash list"), before)
+}

@@ -254,6 +254,7 @@ func (p *reversal) planRef(ctx context.Context, c refChange) {
 	case now != c.After:
 	case c.Before == "":
 		p.targets[name] = Version{}
+		p.unpack(ctx, c)
 	default:
 		// A file of its own takes precedence over packed-refs.
 		to, err := t.version([]byte(c.Before + "\n"))
@@ -264,4 +265,22 @@ func (p *reversal) planRef(ctx context.Context, c refChange) {
 		p.targets[name] = to
 		p.notes[name] = fmt.Sprintf("moved %s back to %.7s", short, c.Before)
 	}
+}
+
+// unpack takes a ref that is to go out of packed-refs, if git has put it there.
+func (p *reversal) unpack(ctx context.Context, c refChange) {
+	t, name := p.session.t, c.Dir+"/packed-refs"
+	text, _ := t.text(ctx, name, t.present[name], maxFile)
+	lines := slices.Collect(strings.Lines(text))
+	i := slices.IndexFunc(lines, func(line string) bool { return strings.HasSuffix(line, " "+c.Name+"\n") })
+	if i < 0 {
+		return
+	}
+	to, err := t.version([]byte(strings.Join(slices.Delete(lines, i, i+1), "")))
+	if err != nil {
+		p.leave(name, err)
+		return
+	}
+	to.Mode = t.present[name].Mode
+	p.targets[name] = to
 }

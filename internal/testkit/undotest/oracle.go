@@ -20,8 +20,11 @@ func differing[V comparable](a, b map[string]V) (keys []string) {
 
 func (g *Game) checkRefusals(m move) {
 	for _, name := range differing(m.before.files, m.after.files) {
-		if g.Refuses(name) {
-			g.fail("a refused change remains: %q was %v, and is %v", name, m.before.files[name], m.after.files[name])
+		// A folder that comes or goes with its files is no write of its own.
+		before, after := m.before.files[name], m.after.files[name]
+		implied := before == entry{} && holdsAny(m.after.files, name) || after == entry{} && holdsAny(m.before.files, name)
+		if g.Refuses(name) && !implied {
+			g.fail("a refused change remains: %q was %v, and is %v", name, before, after)
 		}
 	}
 	if m.before.refs != nil && m.after.refs == nil {
