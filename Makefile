@@ -18,9 +18,10 @@ demo:
 test:
 	GOGC=300 go test -vet=off -p $$(( $$(getconf _NPROCESSORS_ONLN) + 1 )) ./...
 
-# The long form of test/faults, which needs Linux and bwrap. Then the race detector, which needs a C compiler.
+# The long form of test/faults and of the test of undo, which need Linux and bwrap. Then the race detector, which needs a C compiler.
 test-faults:
 	go test -count=1 -timeout 2h -v ./test/faults -kills $(KILLS) -seed $(SEED)
+	go test -count=1 -timeout 2h -v ./test/host -run EveryChangeIsJudged -rapid.checks $(KILLS) -rapid.seed $(SEED)
 	CGO_ENABLED=1 go test -race -count=1 -timeout 1h ./host/... ./test/host ./internal/... ./sandbox/... ./cmd/bridle/internal/...
 
 # Servers and workers on a real Postgres, killed and frozen in the middle of turns.

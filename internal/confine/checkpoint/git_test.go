@@ -133,3 +133,11 @@ func TestAStashThatGitHasPackedIsUndone(t *testing.T) {
 	w.roundTrip("git stash -q; git gc -q")
 	equal(t, "git's view", w.sh("git fsck --no-dangling; git show-ref; git stash list"), before)
 }
+
+func TestAnIndexThatThePersonMadeAgainIsMerged(t *testing.T) {
+	w := newWorld(t, "echo a > a"+commit)
+	w.call("rm .git/index")
+	w.sh("echo b > b; git add b")
+	w.undo("")
+	equal(t, "git's view", w.sh("git status -s"), "A  b")
+}

@@ -27,20 +27,25 @@ var (
 func (t *tracker) takeBack(ctx context.Context, now Version, c Change) (Version, error) {
 	// To rename or link a file changes its status, which is all that is known of one that was not read.
 	onlyMoved := now.Mode.IsRegular() && !c.After.Covered() && c.After.ID == id{} && now.Mode == c.After.Mode && now.byStatus() == c.After.byStatus()
+	// An undo that was killed may have removed a folder, and not yet made the file, or the reverse.
+	cleared := !now.Exists() && c.Before.IsDir() != c.After.IsDir()
+	_, rest := t.splitGit(c.Path)
 	switch {
-	case now.same(c.After), onlyMoved, now.IsDir() && c.After.IsDir() && !c.Before.IsDir():
+	case now.same(c.After), onlyMoved, cleared, now.IsDir() && c.After.IsDir() && !c.Before.IsDir():
 		return c.Before, nil
 	case now.same(c.Before), now.IsDir() && c.Before.IsDir():
 		return now, nil
 	case !now.Exists():
 		return now, errGone
+	case rest == "index" && now.Mode.IsRegular() && c.Before.Exists() != c.After.Exists():
+		return t.mergeIndex(ctx, now, c)
 	case !c.After.Exists():
 		return now, errRemade
 	case !c.Before.Exists() || !now.Mode.IsRegular() || !c.Before.Mode.IsRegular() || !c.After.Mode.IsRegular():
 		return now, errConflict
 	}
 	merged, err := now, error(nil)
-	switch _, rest := t.splitGit(c.Path); {
+	switch {
 	case now.sameContent(c.After):
 		merged = c.Before
 	case now.sameContent(c.Before), c.Before.sameContent(c.After):
@@ -83,12 +88,23 @@ func mergeLines(base, one, other string) (string, bool) {
 		a, b := edits[i-1], edits[i]
 		// Nothing says which of two insertions at one place comes first. And a line must not lose its end.
 		bothInsert, unended := a.Start == b.End, a.New != "" && !strings.HasSuffix(a.New, "\n")
-		if a.End > b.Start || bothInsert || unended {
+		if a.End > b.Start || bothInsert || unended || a.End == b.Start && shareLine(a.New, b.New) {
 			return "", false
 		}
 	}
 	merged, err := udiff.Apply(base, edits)
 	return merged, err == nil
+}
+
+// shareLine reports whether two texts have a line in common, which a merge would then double.
+func shareLine(one, other string) bool {
+	lines := lineSet(one)
+	for line := range lineSet(other) {
+		if lines[line] {
+			return true
+		}
+	}
+	return false
 }
 
 // version stores a content, and returns a file that has it.
@@ -118,6 +134,9 @@ func (t *tracker) withIndex(ctx context.Context, name string, v Version, use fun
 
 // indexEntries maps each path of an index to its lines: one, or several during a merge.
 func (t *tracker) indexEntries(ctx context.Context, name string, v Version) (map[string]string, error) {
+	if !v.Exists() {
+		return map[string]string{}, nil
+	}
 	var out strings.Builder
 	err := t.withIndex(ctx, name, v, func(_ string, env []string) error { return t.ownGit(ctx, env, "", &out, "ls-files", "--stage", "-z") })
 	entries := map[string]string{}

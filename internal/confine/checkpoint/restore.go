@@ -45,7 +45,8 @@ type restorer struct {
 	left   []event.LeftFile
 	failed map[string]bool
 	// aside finds a file that has been moved to kept by its status, to undo its rename.
-	aside map[identity]string
+	// earlier does the same for other restorers' files, once it is needed.
+	aside, earlier map[identity]string
 }
 
 func (r *restorer) leave(name string, why error) {
@@ -222,6 +223,9 @@ func (r *restorer) fill(ctx context.Context, dir *os.Root, temp, name string, to
 		if source == "" && r.spare != "" {
 			source = keptPath(r.spare, name)
 		}
+		if source == "" {
+			source = r.findKept(to)
+		}
 		if info, err := os.Lstat(source); err != nil || info.Mode().Type() != to.Mode.Type() {
 			return errUncovered
 		}
@@ -246,6 +250,20 @@ func (r *restorer) fill(ctx context.Context, dir *os.Root, temp, name string, to
 		return err
 	}
 	return cmp.Or(write(file), file.Chmod(to.Mode), file.Close())
+}
+
+// findKept looks for a file among all that the session has kept, since an undo may have been killed in the middle of a rename.
+func (r *restorer) findKept(v Version) string {
+	if r.earlier == nil {
+		r.earlier = map[identity]string{}
+		_ = filepath.Walk(r.session.t.store.sessionDir(r.session.id), func(file string, info fs.FileInfo, err error) error {
+			if err == nil && info.Mode().IsRegular() {
+				r.earlier[identity{inode: inodeOf(info), size: info.Size(), modified: info.ModTime().UnixNano()}] = file
+			}
+			return nil
+		})
+	}
+	return r.earlier[v.byStatus()]
 }
 
 func keptPath(kept, name string) string {

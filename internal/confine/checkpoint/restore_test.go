@@ -80,6 +80,14 @@ func TestAKilledRestoreIsClearedUp(t *testing.T) {
 	equal(t, "the files", w.files(), before)
 }
 
+func TestAnUndoThatWasKilledHalfwayCanBeRepeated(t *testing.T) {
+	w := newWorld(t, large+"echo a > a; seq 3 > merged")
+	w.call("mv large moved; rm a; mkdir a; printf '1\\n3\\n' > merged")
+	w.sh("mv moved " + w.t.store.sessionDir(w.id) + "; rmdir a; printf '1\\n2\\nmine\\n' > merged")
+	w.undo("{merged it has been changed since, and the changes do not merge}")
+	equal(t, "the files", w.sh("echo * $(cat a merged)"), "a large merged a 1 2 mine")
+}
+
 func TestAnUndoThatTheJournalMissedCanBeRedone(t *testing.T) {
 	w := newWorld(t, "echo a > a")
 	w.call("echo b > a")

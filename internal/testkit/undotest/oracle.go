@@ -108,7 +108,7 @@ func (g *Game) checkMerge(name string, moves []move, latest int) {
 	now, persons := g.now.files[name], moves[latest]
 	before, after := persons.before.files[name], persons.after.files[name]
 	added, _ := strings.CutPrefix(after.content, before.content)
-	if !strings.Contains(now.content, added) || before.mode != after.mode && now.mode != after.mode {
+	if !now.mode.IsDir() && (!strings.Contains(now.content, added) || before.mode != after.mode && now.mode != after.mode) {
 		g.fail("the undo lost the person's change to %q, from %v to %v: it is %v", name, before, after, now)
 	}
 	for n := range g.lines {
@@ -138,7 +138,7 @@ func (g *Game) checkGit(moves []move, named func(string) bool) {
 		index[name] = p.before
 	}
 	for _, name := range differing(index, now.index) {
-		if !entries[name].shared && !holdsAny(now.index, name) && (len(first.index) > 0 || !named(".git/index")) {
+		if !entries[name].shared && !holdsAny(now.index, name) {
 			g.fail("after the undo the index has %q for %q, want %q", now.index[name], name, index[name])
 		}
 	}

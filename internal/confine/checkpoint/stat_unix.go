@@ -25,3 +25,5 @@ func hasOtherNames(dir *os.Root, name string) bool {
 	info, err := dir.Lstat(name)
 	return err == nil && info.Sys().(*syscall.Stat_t).Nlink > 1
 }
+
+func inodeOf(info os.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
