@@ -138,6 +138,8 @@ const (
 	Shell      EffectKind = "shell"
 	Unconfined EffectKind = "unconfined"
 	HTTP       EffectKind = "http"
+	// Port forwards the port of a job, which URL names, to the machine's loopback.
+	Port EffectKind = "port"
 )
 
 // Effect is one thing that a call would do.
@@ -154,4 +156,7 @@ type Effect struct {
 	Unknown []int  `json:"unknown,omitempty"`
 	Method  string `json:"method,omitempty"`
 	URL     string `json:"url,omitempty"`
+	// Process says that a command or an MCP server makes the request. The method
+	// CONNECT stands for a whole connection, whose requests are not seen.
+	Process bool `json:"process,omitempty"`
 }

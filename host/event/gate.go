@@ -120,7 +120,7 @@ type ToolCall struct {
 	Caller string `json:"caller,omitempty"`
 	// Parent is the call during which this one was made.
 	Parent string `json:"parent,omitempty"`
-	// Unmetered says that the call, a guest's own read of a file or folder,
+	// Unmetered says that the call, a guest's own read or a command's connection,
 	// does not count towards the budget.
 	Unmetered bool `json:"unmetered,omitempty"`
 }

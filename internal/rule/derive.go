@@ -117,6 +117,16 @@ func (s *Set) Under(highest Preset, origin string, allowed []Rule) *Set {
 	return &lower
 }
 
+// OnlyHosts returns s below a policy that keeps processes from every host which its own rules do not allow.
+func (s *Set) OnlyHosts(origin string, allowed []Rule) *Set {
+	allowed = slices.DeleteFunc(slices.Clone(allowed), func(r Rule) bool { return r.Tool != string(abi.HTTP) })
+	limit := NewSet(s.Workspace, DangerFullAccess, s.External, allowed)
+	limit.origin, limit.onlyHosts = origin, true
+	lower := *s
+	lower.policies = append(slices.Clip(s.policies), limit)
+	return &lower
+}
+
 // capped returns a finding, or a graver one that judge gets from a policy's ceiling.
 func (s *Set) capped(found event.Finding, judge func(*Set) event.Finding) event.Finding {
 	for _, limit := range s.policies {
@@ -133,7 +143,7 @@ func (s *Set) capped(found event.Finding, judge func(*Set) event.Finding) event.
 // mayOpen reports whether every policy lets a place be opened to commands.
 func (s *Set) mayOpen(kind abi.EffectKind, g Glob) bool {
 	return s.Workspace.Holds(g.Base) || !slices.ContainsFunc(s.policies, func(limit *Set) bool {
-		return !slices.ContainsFunc(limit.Globs(kind, event.Allow), func(open Glob) bool { return open == g || open.Covers(g.Base) })
+		return !limit.onlyHosts && !slices.ContainsFunc(limit.Globs(kind, event.Allow), func(open Glob) bool { return open == g || open.Covers(g.Base) })
 	})
 }
 
@@ -145,6 +155,10 @@ func (s *Set) ceiling(e abi.Effect) event.Finding {
 		return s.byPreset(event.Deny, "nothing may be written")
 	case e.Kind == abi.Unconfined:
 		return s.byPreset(event.Deny, "a command outside the OS sandbox could write")
+	case e.Kind == abi.Port:
+		return s.byPreset(event.Deny, "no port is forwarded")
+	case e.Process:
+		return s.byPreset(event.Ask, Describe(e)+" could change something elsewhere")
 	case e.Kind == abi.HTTP && s.Planning && e.Method != "GET" && e.Method != "HEAD":
 		return s.byPreset(event.Deny, "a request that could change something must wait for the plan")
 	case e.Kind == abi.Shell && s.External:

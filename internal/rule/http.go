@@ -81,9 +81,12 @@ func (p requestPattern) matches(e abi.Effect, wide bool) bool {
 	if err != nil {
 		return wide
 	}
-	port := cmp.Or(strings.TrimLeft(u.Port(), "0"), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	fits := func(pattern, text string) bool { return pattern == "" || MatchName(pattern, text) }
-	if !fits(p.method, cmp.Or(strings.ToUpper(e.Method), "GET")) || !fits(p.host, hostName(u.Hostname())) || !fits(p.port, port) {
+	switch {
+	case !p.reaches(u, e.Process, wide):
+		return false
+	case e.Process && e.Method == Connect:
+		return !p.looksInside()
+	case !fits(p.method, cmp.Or(strings.ToUpper(e.Method), "GET")):
 		return false
 	}
 	for _, reading := range []string{
@@ -96,4 +99,33 @@ func (p requestPattern) matches(e abi.Effect, wide bool) bool {
 		}
 	}
 	return !wide
+}
+
+func fits(pattern, text string) bool { return pattern == "" || MatchName(pattern, text) }
+
+// reaches reports whether a pattern covers a host and a port. To allow a process anything,
+// it must name a host, and on this machine a port too: rules that were written for
+// guests' requests must not open more than they meant.
+func (p requestPattern) reaches(u *url.URL, process, wide bool) bool {
+	host := hostName(u.Hostname())
+	if !fits(p.port, cmp.Or(strings.TrimLeft(u.Port(), "0"), map[string]string{"http": "80", "https": "443"}[u.Scheme])) {
+		return false
+	}
+	switch {
+	case !process:
+	case !wide && (strings.Trim(p.host, "*.") == "" || isLoopback(host) && !p.namesLocalPort()):
+		return false
+	case slices.Contains(Localhost, host):
+		return slices.ContainsFunc(Localhost, func(name string) bool { return fits(p.host, name) })
+	}
+	return fits(p.host, host)
+}
+
+// looksInside reports whether the pattern has a method or a path, which only a look at each request can tell.
+func (p requestPattern) looksInside() bool {
+	return p.method != "" && p.method != "*" || p.path != "" && p.path != "/**"
+}
+
+func (p requestPattern) namesLocalPort() bool {
+	return isLoopback(p.host) && p.port != "" && p.port != "*"
 }

@@ -21,7 +21,7 @@ import (
 
 // EffectNames are the names that take a pattern. Each covers every tool that
 // has the effect.
-var EffectNames = []string{string(abi.Read), string(abi.Write), string(abi.Shell), string(abi.Unconfined), string(abi.HTTP)}
+var EffectNames = []string{string(abi.Read), string(abi.Write), string(abi.Shell), string(abi.Unconfined), string(abi.HTTP), string(abi.Port)}
 
 // Rule is TOOL or TOOL(pattern), and its verdict.
 type Rule struct {
@@ -69,6 +69,11 @@ func (r Rule) checkPattern() (err error) {
 	case abi.HTTP:
 		_, err = parseRequest(r.Pattern)
 		return err
+	case abi.Port:
+		if strings.Trim(r.Pattern, "0123456789*") != "" {
+			return errors.New("write a port's number, such as port(3000)")
+		}
+		return nil
 	}
 	meant := string(coveredBy[strings.ToLower(r.Tool)])
 	if meant == "" {

@@ -2,6 +2,7 @@ package rule
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ type Set struct {
 	// policies are the ceilings that policies set, and origin is where one was set.
 	policies []*Set
 	origin   string
+	// onlyHosts marks a ceiling that limits nothing but where processes may connect.
+	onlyHosts bool
 	// enclosures are what [Set.Enclosures] returns.
 	enclosures []string
 }
@@ -41,6 +44,8 @@ type bound struct {
 	byPath bool
 	// narrowing marks a sub-agent's own rule, which opens no private address.
 	narrowing bool
+	// request is the pattern of an http rule.
+	request requestPattern
 }
 
 // NewSet binds rules that [Parse] made.
@@ -59,6 +64,11 @@ func bind(r Rule, w workspace.Workspace, links *workspace.Resolver) bound {
 	switch kind := abi.EffectKind(r.Tool); {
 	case r.Pattern == "":
 		b.path.globs = []Glob{{Base: "/"}}
+		b.match = func(e abi.Effect) match { return sure(wide || !e.Process) }
+	case kind == abi.Port:
+		b.match = func(e abi.Effect) match {
+			return sure(MatchName(r.Pattern, e.URL[strings.LastIndexByte(e.URL, ':')+1:]))
+		}
 	case kind == abi.Read || kind == abi.Write:
 		p := bindPath(r.Pattern, w, wide, links)
 		b.path = p
@@ -66,6 +76,7 @@ func bind(r Rule, w workspace.Workspace, links *workspace.Resolver) bound {
 		b.match = func(e abi.Effect) match { return sure(p.matches(e.Path, absolute(e.Path, w))) }
 	case kind == abi.HTTP:
 		p, _ := parseRequest(r.Pattern) // Parse has checked it
+		b.request = p
 		b.match = func(e abi.Effect) match { return sure(p.matches(e, wide)) }
 	default:
 		p, _ := parseCommand(r.Pattern) // Parse has checked it
@@ -149,6 +160,8 @@ func (s *Set) JudgeEffect(e abi.Effect) event.Finding {
 // unmatched returns the preset's finding on an effect that no rule matches.
 func (s *Set) unmatched(e abi.Effect) event.Finding {
 	switch {
+	case s.onlyHosts && e.Process:
+		return event.Finding{Verdict: event.Deny, By: event.ByRule, Name: "shell.network", Origin: s.origin, Reason: "the policy does not allow " + Describe(e)}
 	case s.Preset == DangerFullAccess:
 	case e.Kind == abi.Unconfined:
 		return s.byPreset(event.Ask, Describe(e)+" would run outside the OS sandbox")
@@ -165,7 +178,9 @@ func (s *Set) unmatched(e abi.Effect) event.Finding {
 }
 
 // Leaves reports whether an effect lies outside the workspace or the OS sandbox.
-func Leaves(e abi.Effect) bool { return e.Kind == abi.Unconfined || outside(e.Path) }
+func Leaves(e abi.Effect) bool {
+	return e.Kind == abi.Unconfined || outside(e.Path) || e.Process && SpellsAddress(e)
+}
 
 // Match returns the finding of the gravest rule that matches an effect, if any.
 func (s *Set) Match(e abi.Effect) (found event.Finding, matched bool) {
@@ -210,9 +225,7 @@ func (s *Set) Matching(tool string, effects []abi.Effect) (rules []Rule) {
 // out its host. Only then may the request reach a private address.
 func (s *Set) NamesHost(e abi.Effect) bool {
 	return slices.ContainsFunc(s.rules, func(r bound) bool {
-		p, err := parseRequest(r.Pattern)
-		return r.Tool == string(abi.HTTP) && r.Verdict != event.Deny && !r.narrowing && err == nil &&
-			!strings.Contains(p.host, "*") && r.match(e) == yes
+		return r.opensHost() && r.match(e) == yes
 	})
 }
 
@@ -265,6 +278,11 @@ func Describe(e abi.Effect) string {
 		text = "`" + strings.Join(e.Argv, " ") + "`"
 	case abi.HTTP:
 		text = e.Method + " " + e.URL
+		if u, err := url.Parse(e.URL); err == nil && e.Method == Connect {
+			text = "a connection to " + u.Host
+		}
+	case abi.Port:
+		text = "forwarding " + e.URL
 	}
 	return clip.Bytes(text, longest)
 }

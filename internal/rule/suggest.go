@@ -17,7 +17,7 @@ func (s *Set) Suggest(tool string, effects []abi.Effect) (texts []string) {
 		texts = append(texts, tool)
 	}
 	for _, e := range effects {
-		if text := string(e.Kind) + "(" + narrowest(e) + ")"; s.JudgeEffect(e).Verdict != event.Allow && !slices.Contains(texts, text) {
+		if text := string(e.Kind) + "(" + s.narrowest(e) + ")"; s.JudgeEffect(e).Verdict != event.Allow && !slices.Contains(texts, text) {
 			texts = append(texts, text)
 		}
 	}
@@ -37,15 +37,28 @@ func (s *Set) Suggest(tool string, effects []abi.Effect) (texts []string) {
 }
 
 // narrowest returns the pattern for one effect, or "" if there is none.
-func narrowest(e abi.Effect) string {
+func (s *Set) narrowest(e abi.Effect) string {
 	switch e.Kind {
 	case abi.Read, abi.Write:
 		return Literal(e.Path)
 	case abi.HTTP:
-		if u, err := url.Parse(e.URL); err == nil && !strings.Contains(u.Host, "*") {
+		u, err := url.Parse(e.URL)
+		switch {
+		case err != nil || strings.Contains(u.Host, "*"):
+			return ""
+		case !e.Process:
 			return e.Method + " " + u.Host
 		}
-		return ""
+		host := u.Host
+		if u.Port() == "" && isLoopback(hostName(u.Hostname())) {
+			host += map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+		}
+		if s.LooksInside(abi.Effect{Kind: abi.HTTP, Method: Connect, URL: e.URL, Process: true}) && e.Method != Connect {
+			return e.Method + " " + host
+		}
+		return host
+	case abi.Port:
+		return e.URL[strings.LastIndexByte(e.URL, ':')+1:]
 	}
 	words := slices.Clone(e.Argv)
 	for i, word := range words {
