@@ -14,7 +14,6 @@ package confine
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/bridle/bridle/internal/confine/process"
@@ -30,6 +29,8 @@ type Options struct {
 	Network bool
 	// Loopback, if set, is shared with the other commands that are given it.
 	Loopback *Loopback
+	// ProxyPort, on macOS, is the port of the machine's loopback at which the command has its proxy.
+	ProxyPort int
 	// Lasting marks a command that runs on while the user works. It can read
 	// git's files, and change none.
 	Lasting bool
@@ -49,16 +50,6 @@ type Sandbox struct {
 	layout  *layout
 	staging *stagingWatch
 }
-
-// Loopback is a network that leads nowhere, on which the commands that share it
-// can reach each other. No process keeps it.
-type Loopback struct {
-	nsenter   string
-	user, net *os.File // namespaces
-}
-
-// Close lets go of the network, which ends with the last command on it.
-func (l *Loopback) Close() error { return errors.Join(l.user.Close(), l.net.Close()) }
 
 // New prepares a sandbox. It fails if the sandbox cannot keep every rule, and if [Probe] does.
 func New(ctx context.Context, o Options) (*Sandbox, error) {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"html"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -17,6 +16,7 @@ import (
 	"unicode"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/confine/proxy"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/guest/egress"
 	"github.com/bridle/bridle/internal/recipe"
@@ -135,13 +135,7 @@ func authorize(request *http.Request, c recipe.Credential) ([]string, error) {
 	default:
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	var forms []string
-	for _, secret := range []string{encoded, token} {
-		quoted, _ := json.Marshal(secret) // a string always encodes
-		inJSON := string(quoted[1 : len(quoted)-1])
-		forms = append(forms, secret, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), html.EscapeString(secret), url.QueryEscape(secret), url.PathEscape(secret))
-	}
-	return forms, nil
+	return proxy.Forms(token), nil
 }
 
 // http makes a request, and takes each redirect through the gate as a call of its own.
