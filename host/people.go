@@ -39,6 +39,9 @@ type ApprovalRequest struct {
 	// beside a job or an MCP server, or after a crash. Then only [event.Rejected] puts
 	// them back, and there may be no call.
 	Unclear bool
+	// Command, if set, says that the call is a connection, and names the running command, or the
+	// MCP server, that waits for it. To allow a whole host once allows it for as long as that runs.
+	Command string
 	// Findings say which rules and hooks ask, and which hooks rewrote the call.
 	Findings []event.Finding
 	// Rules, given to [Session.Allow], would let such a call through from now on.
@@ -62,7 +65,7 @@ func (approve Approver) decide(ctx context.Context, s *agent.Session, q gate.Que
 	request := ApprovalRequest{
 		Session: s.ID(), Agent: s.AgentName(), CallID: q.CallID, Tool: q.Tool, Caller: q.Caller,
 		Args: q.Args, Original: q.Original, Effects: q.Effects, Findings: q.Findings,
-		Files: q.Files, Unclear: q.Unclear, Escapes: s.Escapes(q.Effects),
+		Command: q.Command, Files: q.Files, Unclear: q.Unclear, Escapes: s.Escapes(q.Effects),
 	}
 	if !q.Observed {
 		request.Change = (*FileChange)(files.Preview(s.Workspace, q.Tool, q.Args))

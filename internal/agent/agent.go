@@ -129,6 +129,9 @@ func (a *Agent) secrets() []string {
 		if name := other.Recipe.Retrieval.Embeddings.APIKeyEnv; name != "" {
 			names = append(names, name)
 		}
+		for _, c := range other.Recipe.Shell.Credentials {
+			names = append(names, c.Env)
+		}
 		for _, g := range other.Recipe.Guests {
 			for _, c := range g.Credentials {
 				names = append(names, c.Env)

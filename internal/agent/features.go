@@ -27,6 +27,7 @@ import (
 	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/tools/mcp"
+	"github.com/bridle/bridle/internal/tools/network"
 	"github.com/bridle/bridle/internal/tools/program"
 	"github.com/bridle/bridle/internal/tools/shell"
 )
@@ -40,13 +41,15 @@ func (s *Session) buildFeatures() {
 	secrets := a.secrets()
 	s.Memory = &memory.Session{Parts: p, Own: s.ownMemory(), Off: !s.remembers()}
 	s.Changes = s.newWatcher()
+	s.network = &network.Network{Shell: p.Recipe.Shell, Workspace: p.Workspace, NewGate: s.newGate}
 	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{Dir: p.Workspace.Root, Withheld: secrets, OnChange: s.opts.OnToolsChange, Lasting: s.Changes.Lasting}}
 	s.Changer = permissions.Changer{Parts: p, Permissions: s.permissions, CheckRule: s.checkRule, UserRecipe: r.sources.User, Guests: a.Guests}
 	s.features = []feature.Feature{
 		prompt.Feature(p),
 		s.Changes.Feature(),
+		s.network.Feature(),
 		shell.Feature(shell.Options{
-			Network: p.Recipe.Shell.Network, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
+			Network: s.network, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
 		}),
 		{Tools: files.Tools(p.State)},
 		goal.Feature(p),

@@ -21,6 +21,7 @@ import (
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/tools/mcp"
+	"github.com/bridle/bridle/internal/tools/network"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -80,6 +81,7 @@ type Session struct {
 	observer    Observer
 	permissions *permissions.Permissions
 	guests      *guest.Session
+	network     *network.Network
 	// checkpoints is nil for a sub-agent, and where there is no workspace.
 	checkpoints *checkpoint.Session
 	features    []feature.Feature

@@ -23,6 +23,8 @@ type Question struct {
 	// person may have made those.
 	Files   []event.ChangedFile
 	Unclear bool
+	// Command is that of the [Call].
+	Command string
 }
 
 // OnlyPresetAsks reports whether an allow rule would have let the call through.
@@ -40,7 +42,7 @@ func (p *pending) ask(ctx context.Context) error {
 		return nil
 	}
 	question := func() Question {
-		q := Question{Hook: p.hookEvent(abi.PermissionRequest), Findings: slices.Clone(p.decision.Findings)}
+		q := Question{Hook: p.hookEvent(abi.PermissionRequest), Findings: slices.Clone(p.decision.Findings), Command: p.call.Command}
 		if p.decision.Args != nil {
 			q.Original = slices.Clone(p.call.Args)
 		}

@@ -25,6 +25,9 @@ type Call struct {
 	// Op, if not nil, is called in place of the named tool, as for a guest's own read or fetch.
 	// The journal keeps only the digest of its result.
 	Op *Tool
+	// Command, if set, says that the call is a connection, and names the command or the
+	// server that makes it. Such a call does not count towards the budget.
+	Command string
 }
 
 // Storable reports whether args can stand as JSON inside an event, where they
@@ -51,6 +54,11 @@ type runningKey struct{}
 
 func enter(ctx context.Context, g *Gate, call Call) context.Context {
 	return context.WithValue(ctx, runningKey{}, &Running{ID: call.ID, Tool: call.Tool, Caller: call.Caller, Gate: g, outer: Current(ctx)})
+}
+
+// Within returns ctx as if it had been made within the call of another context.
+func Within(ctx, call context.Context) context.Context {
+	return context.WithValue(ctx, runningKey{}, Current(call))
 }
 
 // Current returns the innermost call within which ctx was made, or nil.

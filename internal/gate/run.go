@@ -125,7 +125,7 @@ func (g *Gate) decide(ctx context.Context, call Call) (*pending, error) {
 		call.ID = NewID()
 	}
 	p := g.newPending(call)
-	made := event.ToolCall{ID: call.ID, Tool: call.Tool, Caller: call.Caller, Unmetered: call.Op != nil && call.Op.ReadOnly}
+	made := event.ToolCall{ID: call.ID, Tool: call.Tool, Caller: call.Caller, Unmetered: call.Op != nil && call.Op.ReadOnly || call.Command != ""}
 	if above := Enclosing(ctx, g.Log); len(above) > 0 {
 		made.Parent = above[0].ID
 	}

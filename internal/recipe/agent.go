@@ -119,7 +119,7 @@ func (b *builder) mergeAgent(file *content) error {
 	if r.Prompt == (Prompt{}) {
 		r.Prompt = p.Prompt
 	}
-	r.Shell.External, r.Shell.Network = p.Shell.External, r.Shell.Network && p.Shell.Network
+	r.Shell.External, r.Shell.Network = p.Shell.External, min(r.Shell.Network, p.Shell.Network)
 	r.Shell.Env, _ = splitEnv(r.Shell.Env, p.Shell.Env)
 	if b.getenv != nil {
 		if err := b.finish(); err != nil {

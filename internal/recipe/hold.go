@@ -177,8 +177,8 @@ func (h *holder) holdShell(r *Recipe, before event.Limits) {
 		r.Shell.External = false
 		h.keep("the OS sandbox")
 	}
-	if r.Shell.Network && !before.Network {
-		r.Shell.Network = false
+	if r.Shell.Network == WholeNetwork && !before.Network {
+		r.Shell.Network = NetworkByRules
 		h.keep("no network for commands")
 	}
 	if had, added := splitEnv(r.Shell.Env, before.Env); len(added) > 0 {
@@ -286,7 +286,7 @@ const ScriptEndpoint = "script"
 func (r *Recipe) Limits() event.Limits {
 	l := event.Limits{
 		Preset: r.Preset.String(), Budget: slices.Concat(r.Budget.Turn.pairs(""), r.Budget.Session.pairs("session.")),
-		External: r.Shell.External, Network: r.Shell.Network, Env: r.Shell.Env,
+		External: r.Shell.External, Network: r.Shell.Network == WholeNetwork, Env: r.Shell.Env,
 		Isolated: r.Context.Isolated, NoInstructions: !r.Context.Instructions,
 		NoMemory: r.Memory.Off, Memory: r.Memory.Owner,
 		Endpoint: r.endpoint(), Embeddings: r.embeddingsEndpoint(),

@@ -94,7 +94,7 @@ func (b *builder) settings(l *layer) []setting {
 		{key: "permissions.deny", merge: b.rules(d.Permissions.Deny, event.Deny), tightens: true},
 
 		{key: "shell.confine", merge: set(&r.Shell.External, d.Shell.Confine == "external")},
-		{key: "shell.network", merge: set(&r.Shell.Network, d.Shell.Network)},
+		{key: "shell.network", merge: set(&r.Shell.Network, map[bool]Network{true: WholeNetwork}[d.Shell.Network])},
 		{key: "shell.env", merge: setList(&r.Shell.Env, d.Shell.Env, checkEnv)},
 
 		{key: "context.skill_dirs", merge: b.skillDirs(l)},

@@ -86,6 +86,7 @@ func defaults() Recipe {
 	return Recipe{
 		Model:     Model{ContextWindow: 128_000, Retries: 5, StallTimeout: 2 * time.Minute},
 		Preset:    rule.WorkspaceWrite,
+		Shell:     Shell{Network: NetworkByRules},
 		Budget:    Budget{Turn: Limits{Steps: 200, ToolCalls: 1000}},
 		Program:   Program{Time: 30 * time.Second, Calls: 20, Memory: 64 << 20},
 		Retrieval: Retrieval{IndexLimits: IndexLimits{MaxFileSize: 1 << 20, MaxFiles: 100_000}},

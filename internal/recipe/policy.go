@@ -197,9 +197,9 @@ func (b *builder) applyCeilings(p *Policy) {
 		b.warn(`confine = "external" is left out: the policy (%s) does not have external_confinement = true`, p.Name)
 		r.Shell.External = false
 	}
-	if r.Shell.Network && !p.Network {
+	if r.Shell.Network == WholeNetwork && !p.Network {
 		b.warn("confined commands get no network: the policy (%s) does not have network = true", p.Name)
-		r.Shell.Network = false
+		r.Shell.Network = NetworkByRules
 	}
 	b.lowerBudget("", &r.Budget.Turn, p.Budget.Turn, defaults().Budget.Turn, p)
 	b.lowerBudget("session.", &r.Budget.Session, p.Budget.Session, Limits{}, p)
@@ -292,6 +292,9 @@ func (ps Policies) Rules(verdicts ...event.Verdict) (rules []rule.Rule) {
 func (ps Policies) Cap(rules *rule.Set) *rule.Set {
 	for _, p := range ps {
 		rules = rules.Under(p.MaxPreset, p.presetAt.String(), Policies{p}.Rules(event.Allow))
+		if !p.Network {
+			rules = rules.OnlyHosts(p.Name, Policies{p}.Rules(event.Allow))
+		}
 	}
 	return rules
 }

@@ -113,7 +113,7 @@ func (b *builder) restrains(key string, l *layer) bool {
 	case "shell.confine":
 		return r.Shell.External && l.Shell.Confine != "external"
 	case "shell.network":
-		return r.Shell.Network && !l.Shell.Network
+		return r.Shell.Network != NoNetwork && !l.Shell.Network
 	case "shell.env":
 		_, removed := splitEnv(r.Shell.Env, l.Shell.Env)
 		return len(removed) > 0

@@ -50,8 +50,8 @@ func (c command) environment() []string {
 			return true
 		case c.confinement == cmdline.Unconfined || listed(name, c.Env):
 			return false
-		case c.confinement == cmdline.Sandboxed && !c.Network && strings.HasSuffix(strings.ToLower(name), "_proxy"):
-			return true // it is out of reach, and would take the requests that are meant for a job
+		case c.confinement == cmdline.Sandboxed && !c.link.Machine && strings.HasSuffix(strings.ToLower(name), "_proxy"):
+			return true // the user's is out of reach, and Bridle's own goes on through it
 		}
 		return !listed(name, usual) || urlWithLogin().MatchString(value)
 	})

@@ -36,13 +36,16 @@ const hintWindow = 30_000
 func (c *command) hint(output string, failure error) string {
 	output = clip.Tail(output, hintWindow)
 	if _, ok := errors.AsType[process.Stopped](failure); ok || failure == nil {
-		return ""
+		return c.link.Notes()
 	}
 	if c.sandbox == nil {
 		if c.rules.Preset != rule.DangerFullAccess && !c.rules.External && strings.Contains(c.text, "/tmp/") && absence().MatchString(output) {
 			return "[Outside the OS sandbox, /tmp is the machine's, not this session's.]"
 		}
 		return ""
+	}
+	if refused := c.link.Notes(); refused != "" {
+		return lines(refused, c.standInHint())
 	}
 	return lines(c.limitHint(output), c.absenceHint(output), c.standInHint())
 }
@@ -54,10 +57,15 @@ func (c *command) limitHint(output string) string {
 		return "[A rule hides that file from commands. Name the files to add, or leave it out, as in git add -A -- ':!FILE'.]"
 	case strings.Contains(output, "cross-device link"):
 		return "[In the OS sandbox, a folder that holds a protected file counts as another disk. Use mv or cp, and then git add.]"
-	case !c.Network && networkFailure().MatchString(output):
+	case c.link.Proxied() && networkFailure().MatchString(output):
+		return proxyHint(output)
+	case !c.link.Machine && networkFailure().MatchString(output):
 		limit = "has no network"
-		if c.loopback != nil {
+		if c.link.Loopback != nil {
 			limit += " but the localhost of this session's confined jobs"
+		}
+		if c.link.Fault != nil {
+			limit += " (" + c.link.Fault.Error() + ")"
 		}
 	case !fileFailure().MatchString(output):
 		return ""
@@ -73,6 +81,18 @@ func (c *command) limitHint(output string) string {
 		next = "The read-only preset allows no way around that."
 	}
 	return "[This ran in the OS sandbox, which " + limit + ". " + next + "]"
+}
+
+var localPort = lazy.Regexp(`(?i)(?:localhost|127\.0\.0\.1|::1)\]?["')]*(?::|,? port[ =])(\d+)`)
+
+// proxyHint explains a connection that never came to the proxy.
+func proxyHint(output string) string {
+	if match := localPort().FindStringSubmatch(output); match != nil {
+		return fmt.Sprintf("[In the OS sandbox, localhost has only this session's own jobs. If that is a service on the user's machine, "+
+			`the user can open it under [permissions] with allow = ["http(localhost:%s)"].]`, match[1])
+	}
+	return "[In the OS sandbox, the only way to the network is the proxy in $HTTPS_PROXY, which also speaks SOCKS5. " +
+		"A program that ignores it can resolve no name. Tell it of the proxy, or call again with `unconfined: true`, which asks the user.]"
 }
 
 // absenceHint names the rules that would show the paths which the command missed.

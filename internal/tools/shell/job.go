@@ -12,11 +12,9 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
-	"github.com/bridle/bridle/internal/rule/cmdline"
 	"github.com/bridle/bridle/internal/text/plainjson"
 )
 
@@ -106,7 +104,9 @@ func (j *job) await(ctx context.Context) (writing bool) {
 
 // read returns the output since the last read, and then the job's status.
 func (j *job) read(ctx context.Context) abi.ToolResult {
+	done := j.link.During(ctx)
 	writing := j.await(ctx)
+	done()
 	running := j.running() // if not, all its output is in
 	j.mu.Lock()
 	out := j.unread.Text()
@@ -119,7 +119,7 @@ func (j *job) read(ctx context.Context) abi.ToolResult {
 	j.mu.Unlock()
 	text := render(out)
 	if running {
-		return abi.ToolResult{Content: lines(text, fmt.Sprintf("[%s is still running, and has no result yet. The job tool reads on, or stops it.]", j.id))}
+		return abi.ToolResult{Content: lines(text, j.link.Notes(), fmt.Sprintf("[%s is still running, and has no result yet. The job tool reads on, or stops it.]", j.id))}
 	}
 	return abi.ToolResult{
 		Content: lines(text, fmt.Sprintf("[%s has ended: %s]", j.id, j.status()), j.hint(text, j.err)),
@@ -217,14 +217,11 @@ func (s *Shell) addJob(ctx context.Context, c command) (j *job, warning string, 
 	case len(s.jobs) >= maxJobs:
 		s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j == ended[0] })
 	}
-	if c.confinement == cmdline.Sandboxed && !c.Network && s.loopback == nil {
-		s.loopback, err = confine.NewLoopback(ctx, c.rules)
-		if err != nil {
-			warning = fmt.Sprintf("[No other command can connect to this job: %v. For a server, the user can "+
-				"set network = true under [shell].]", err)
-		}
+	c.attach(ctx)
+	if c.link.Fault != nil && c.link.Loopback == nil {
+		warning = fmt.Sprintf("[No other command can connect to this job: %v. For a server, the user can "+
+			"set network = true under [shell].]", c.link.Fault)
 	}
-	c.loopback = s.loopback
 	j = startJob(c, gate.Current(ctx))
 	s.jobs = append(s.jobs, j)
 	return j, warning, nil

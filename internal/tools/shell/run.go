@@ -8,16 +8,19 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 	"unicode"
 
+	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/rule/cmdline"
+	"github.com/bridle/bridle/internal/tools/network"
 )
 
 // command is a call as the rules judged it.
@@ -28,7 +31,10 @@ type command struct {
 	confinement cmdline.Confinement
 	timeout     time.Duration // or 0 for none
 	background  bool
-	loopback    *confine.Loopback
+	effects     []abi.Effect
+	// link and clock are set by attach.
+	link  *network.Link
+	clock *process.Clock
 	// sandbox is set once a confined command has been given one.
 	sandbox *confine.Sandbox
 	// started holds the same for other goroutines, and for each copy of the command.
@@ -42,12 +48,23 @@ func (c command) shields(path string) bool {
 	return c.confinement == cmdline.Sandboxed && (sandbox == nil || sandbox.Shields(path))
 }
 
-// run runs the command to its end. Its error is for the model to read.
+// attach gives the command its network, before it runs.
+func (c *command) attach(ctx context.Context) {
+	c.clock = new(process.Clock)
+	from := c.Network
+	if c.confinement != cmdline.Sandboxed {
+		from = nil
+	}
+	c.link = from.Attach(ctx, network.Process{Caller: "shell", Command: c.text, Effects: c.effects, Lasting: c.background, Clock: c.clock})
+}
+
+// run runs the command to its end, and closes its link. Its error is for the model to read.
 func (c *command) run(ctx context.Context, out io.Writer) error {
+	defer c.link.Close()
 	if c.timeout > 0 {
 		reason := fmt.Sprintf("timed out after %g s, and was stopped; timeout_seconds can be up to %d", c.timeout.Seconds(), maxSeconds)
 		var cancel context.CancelFunc
-		ctx, cancel = process.WithTimeoutCause(ctx, c.timeout, process.Stopped(reason))
+		ctx, cancel = c.clock.WithTimeoutCause(ctx, c.timeout, process.Stopped(reason))
 		defer cancel()
 	}
 	p, err := c.start(ctx, out)
@@ -74,13 +91,15 @@ func (c *command) start(ctx context.Context, out io.Writer) (*process.Process, e
 		if err != nil {
 			return nil, fmt.Errorf("cannot make the cache folder, so nothing ran: %w", err)
 		}
-		c.sandbox, err = confine.New(ctx, confine.Options{Rules: c.rules, Network: c.Network, Loopback: c.loopback, Lasting: c.background, Cache: cache})
+		c.sandbox, err = confine.New(ctx, confine.Options{
+			Rules: c.rules, Network: c.link.Machine, Loopback: c.link.Loopback, ProxyPort: c.link.ProxyPort, Lasting: c.background, Cache: cache,
+		})
 		if err != nil {
 			return nil, fmt.Errorf("cannot set up the OS sandbox, so nothing ran: %w", err)
 		}
 		c.started.Store(c.sandbox)
 		cmd.Sandbox = c.sandbox
-		cmd.Env = append(cmd.Env, c.sandboxVariables(c.sandbox.Temp, cache)...)
+		cmd.Env = slices.Concat(cmd.Env, c.sandboxVariables(c.sandbox.Temp, cache), c.link.Env)
 	}
 	p, err := process.Start(ctx, cmd)
 	if err != nil {

@@ -21,12 +21,13 @@ import (
 	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/rule/cmdline"
+	"github.com/bridle/bridle/internal/tools/network"
 )
 
 // Options are the recipe's [shell] table, and what the host adds to it.
 type Options struct {
-	// Network gives confined commands the machine's network.
-	Network bool
+	// Network, if set, links confined commands to each other and to what the rules allow.
+	Network *network.Network
 	// Env names the variables that confined commands get beside the usual ones.
 	Env []string
 	// Withheld names the variables that no command gets, under any name.
@@ -47,7 +48,7 @@ const (
 const description = "Run a bash command, and get its output and errors together. Each call starts afresh in the working folder, " +
 	"with no terminal and no input, and whatever it leaves running is stopped. " +
 	"A command normally runs in a sandbox, where it sees only the system, the toolchains, the workspace and this session's own $TMPDIR, " +
-	"can write only to the last two, and may have no network. To read, search and edit files, prefer the tools for that."
+	"can write only to the last two, and reaches the network only through $HTTPS_PROXY, where a host may need the user's approval. To read, search and edit files, prefer the tools for that."
 
 type arguments struct {
 	Command    string `json:"command"`
@@ -63,11 +64,9 @@ func (a arguments) script() string { return strings.ReplaceAll(a.Command, "\r\n"
 type Shell struct {
 	options Options
 
-	mu   sync.Mutex
-	jobs []*job // oldest first
-	// loopback is made for the first confined job, and then serves every confined command.
-	loopback *confine.Loopback
-	closed   bool
+	mu     sync.Mutex
+	jobs   []*job // oldest first
+	closed bool
 }
 
 // Feature has the tools shell and job. Jobs outlast neither the session, nor the
@@ -91,14 +90,10 @@ func Dry() *gate.Tool {
 // Close stops the jobs, waits for their end, and lets no other start.
 func (s *Shell) Close() error {
 	s.mu.Lock()
-	loopback := s.loopback
-	s.loopback, s.closed = nil, true
+	s.closed = true
 	s.mu.Unlock()
 	s.stopAll(errClosed)
-	if loopback == nil {
-		return nil
-	}
-	return loopback.Close()
+	return nil
 }
 
 func (s *Shell) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
@@ -119,6 +114,7 @@ func (s *Shell) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
 	if err != nil {
 		return gate.Plan{}, err
 	}
+	c.effects = effects
 	return gate.Plan{
 		Effects: effects, Run: func(ctx context.Context) abi.ToolResult { return s.run(ctx, c) },
 		Opaque: canWrite(rules, c.confinement), Confined: c.confinement == cmdline.Sandboxed, Shields: c.shields, Destroys: destroys,
@@ -129,14 +125,13 @@ func (s *Shell) run(ctx context.Context, c command) abi.ToolResult {
 	if c.background {
 		return s.runJob(ctx, c)
 	}
-	s.mu.Lock()
-	c.loopback = s.loopback
-	s.mu.Unlock()
+	c.attach(ctx)
+	defer c.link.During(ctx)()
 	out := newOutput()
 	err := c.run(ctx, out)
 	text := render(out.Text())
 	if err == nil {
-		return abi.ToolResult{Content: cmp.Or(lines(text, c.leftBehindHint(text)), "(no output)")}
+		return abi.ToolResult{Content: cmp.Or(lines(text, c.link.Notes(), c.leftBehindHint(text)), "(no output)")}
 	}
 	return abi.ToolResult{Content: lines(text, err.Error(), c.hint(text, err)), IsError: true}
 }

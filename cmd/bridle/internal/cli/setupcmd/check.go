@@ -139,7 +139,7 @@ func newCheckReport(s app.Site, loaded *agent.Agent) checkReport {
 	} else {
 		c.Model.Name, c.Model.Endpoint, c.Model.KeyEnv = r.Model.Name, endpointOf(r.Model), r.Model.APIKeyEnv
 	}
-	c.Shell.Confine, c.Shell.Network, c.Shell.Env = "auto", r.Shell.Network, app.OrEmpty(r.Shell.Env)
+	c.Shell.Confine, c.Shell.Network, c.Shell.Env = "auto", r.Shell.Network == recipe.WholeNetwork, app.OrEmpty(r.Shell.Env)
 	if r.Shell.External {
 		c.Shell.Confine = "external"
 	}

@@ -26,7 +26,7 @@ func describeShell(r *recipe.Recipe) string {
 		return "unconfined"
 	case r.Shell.External:
 		text = "not confined by Bridle: a container is the boundary"
-	case r.Shell.Network:
+	case r.Shell.Network == recipe.WholeNetwork:
 		text = "confined by the OS sandbox, with the network"
 	}
 	if len(r.Shell.Env) > 0 {

@@ -19,7 +19,6 @@ import (
 	"github.com/bridle/bridle/internal/base/version"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/journal"
-	"github.com/bridle/bridle/internal/rule"
 )
 
 func (a commands) doctorCommand() *cobra.Command {
@@ -98,7 +97,7 @@ func sandboxFindings(ctx context.Context, s app.Site) []finding {
 	if err := confine.Probe(ctx, s.Root); err != nil {
 		return []finding{{"OS sandbox", degraded, err.Error() + "\nuntil then, every command counts as unconfined, and needs an allow rule or an approval"}}
 	}
-	loopback, err := confine.NewLoopback(ctx, rule.NewSet(s.Workspace, rule.ReadOnly, false, nil))
+	loopback, err := confine.NewLoopback(ctx, s.Root)
 	if err == nil {
 		err = loopback.Close()
 	} else {

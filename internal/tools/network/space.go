@@ -1,0 +1,176 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/bridle/bridle/internal/base/safecall"
+	"github.com/bridle/bridle/internal/confine"
+	"github.com/bridle/bridle/internal/confine/proxy"
+	"github.com/bridle/bridle/internal/rule"
+)
+
+// space is one loopback, and Bridle's listeners on it.
+type space struct {
+	// loopback is nil on macOS, where processes are on the machine's.
+	loopback *confine.Loopback
+	// accepting counts the listeners' goroutines.
+	accepting sync.WaitGroup
+
+	mu        sync.Mutex
+	listeners []net.Listener
+	// doors are the listeners for proxies. Each serves one link at a time, so that it is known whose a connection is.
+	doors []*door
+	// links are those with a door, the oldest first.
+	links []*Link
+	// ports holds those of the machine's that have been opened here, or were tried.
+	ports map[netip.AddrPort]bool
+}
+
+type door struct {
+	address netip.AddrPort
+	link    *Link
+}
+
+func newSpace(ctx context.Context, untrusted string) (_ *space, err error) {
+	s := &space{ports: map[netip.AddrPort]bool{}}
+	if runtime.GOOS == "linux" {
+		s.loopback, err = confine.NewLoopback(ctx, untrusted)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// attach gives a link a door, and opens the machine's ports that rules name.
+func (s *space) attach(ctx context.Context, l *Link, ports []rule.LocalPort) (netip.AddrPort, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, port := range ports {
+		s.openPort(ctx, port)
+	}
+	i := slices.IndexFunc(s.doors, func(d *door) bool { return d.link == nil })
+	if i < 0 {
+		d := new(door)
+		var err error
+		d.address, err = s.listen(ctx, netip.AddrPortFrom(localhost, 0), func() *Link { return d.link }, (*proxy.Proxy).Serve)
+		if err != nil {
+			return netip.AddrPort{}, err
+		}
+		i, s.doors = len(s.doors), append(s.doors, d)
+	}
+	s.doors[i].link, s.links = l, append(s.links, l)
+	return s.doors[i].address, nil
+}
+
+func (s *space) detach(l *Link) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.links = slices.DeleteFunc(s.links, func(other *Link) bool { return other == l })
+	for _, d := range s.doors {
+		if d.link == l {
+			d.link = nil
+		}
+	}
+}
+
+// openPort listens where the machine has a port, for programs that use no proxy.
+func (s *space) openPort(ctx context.Context, port rule.LocalPort) {
+	addresses := []netip.Addr{localhost, netip.IPv6Loopback()}
+	if !slices.Contains(rule.Localhost, port.Host) {
+		addresses = []netip.Addr{netip.MustParseAddr(port.Host)}
+	}
+	for _, address := range addresses {
+		at := netip.AddrPortFrom(address, port.Port)
+		if s.ports[at] || s.loopback == nil {
+			continue
+		}
+		_, err := s.listen(ctx, at, s.likeliest, func(p *proxy.Proxy, ctx context.Context, conn net.Conn) { p.ServePort(ctx, conn, port.Host, port.Port) })
+		s.ports[at] = !errors.Is(err, syscall.EADDRINUSE) && ctx.Err() == nil // a job has it for now
+	}
+}
+
+// likeliest returns the link that a connection to a port of the machine counts as: that
+// for which a call waits, or else the latest. Nothing tells whose it really is.
+func (s *space) likeliest() *Link {
+	for _, l := range slices.Backward(s.links) {
+		if l.guard.call.Load() != nil {
+			return l
+		}
+	}
+	if len(s.links) == 0 {
+		return nil
+	}
+	return s.links[len(s.links)-1]
+}
+
+// maxConnections bounds those of one listener. Further ones wait.
+const maxConnections = 512
+
+// listen serves each connection to an address with the proxy of the link that owner then returns.
+func (s *space) listen(ctx context.Context, address netip.AddrPort, owner func() *Link, serve func(*proxy.Proxy, context.Context, net.Conn)) (netip.AddrPort, error) {
+	var listener net.Listener
+	var err error
+	if s.loopback != nil {
+		listener, err = s.loopback.Listen(ctx, address)
+	} else {
+		listener, err = net.Listen("tcp", address.String())
+	}
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	s.listeners = append(s.listeners, listener)
+	s.accepting.Go(func() {
+		room := make(semaphore, maxConnections)
+		for {
+			room <- struct{}{}
+			conn, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
+			if err != nil {
+				<-room
+				time.Sleep(100 * time.Millisecond) // descriptors have run out
+				continue
+			}
+			s.mu.Lock()
+			if l := owner(); l != nil {
+				l.serving.Go(func() {
+					defer func() { <-room }()
+					_ = safecall.Catch(func() error { // a fault ends only that connection
+						serve(l.proxy, l.life, conn)
+						return nil
+					})
+				})
+			} else {
+				<-room
+				conn.Close()
+			}
+			s.mu.Unlock()
+		}
+	})
+	return listener.Addr().(*net.TCPAddr).AddrPort(), nil
+}
+
+func (s *space) close() error {
+	s.mu.Lock()
+	for _, listener := range s.listeners {
+		listener.Close()
+	}
+	s.mu.Unlock()
+	s.accepting.Wait()
+	if s.loopback == nil {
+		return nil
+	}
+	return s.loopback.Close()
+}
