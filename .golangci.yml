@@ -2,7 +2,7 @@ version: "2"
 
 run:
   allow-parallel-runners: true
-  build-tags: [live, fleet]
+  build-tags: [live, fleet, toolchains]
 
 formatters:
   enable: [gofumpt, goimports]

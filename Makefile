@@ -2,7 +2,7 @@ FUZZTIME ?= 20s
 KILLS ?= 1000
 SEED ?= 1
 
-.PHONY: build install dist demo test test-faults test-fleet test-live lint api guests bench bench-peers fuzz
+.PHONY: build install dist demo test test-faults test-fleet test-toolchains test-live lint api guests bench bench-peers fuzz
 
 build:
 	go build -o bin/ ./cmd/bridle
@@ -27,6 +27,10 @@ test-faults:
 # Servers and workers on a real Postgres, killed and frozen in the middle of turns.
 test-fleet:
 	go test -tags fleet -count=1 -parallel 5 ./cmd/bridle/internal/server/fleet -seed $(SEED)
+
+# Real package managers and clients in the OS sandbox. Needs the tools that .ci/install lists.
+test-toolchains:
+	go test -tags toolchains -count=1 ./test/toolchains
 
 # Four small tasks for a real model: that of OPENAI_BASE_URL, or a local one.
 test-live:
