@@ -129,9 +129,7 @@ func (a *Agent) secrets() []string {
 		if name := other.Recipe.Retrieval.Embeddings.APIKeyEnv; name != "" {
 			names = append(names, name)
 		}
-		for _, c := range other.Recipe.Shell.Credentials {
-			names = append(names, c.Env)
-		}
+		names = append(names, other.Recipe.Shell.Withheld...)
 		for _, g := range other.Recipe.Guests {
 			for _, c := range g.Credentials {
 				names = append(names, c.Env)

@@ -189,23 +189,27 @@ func (g *Guest) setLimits(t guestTable) error {
 
 func (g *Guest) settleCredentials() error {
 	for i := range g.Credentials {
-		c, at := &g.Credentials[i], g.at.Key("credential").Index(i)
-		switch {
-		case !hostName().MatchString(c.Host):
-			return at.Key("host").Errorf(`a credential needs the one host that gets it, such as host = "api.example.com", with no scheme, path or *`)
-		case c.Scheme != "" && c.Header != "":
-			return at.Errorf("a credential takes a scheme or a header, not both")
-		case c.Header == "":
-			c.Scheme = cmp.Or(c.Scheme, "bearer")
-		case !headerName.MatchString(c.Header):
-			return at.Key("header").Errorf(`a credential's header is only a name, such as "X-Key"`)
-		}
-		c.Host = strings.ToLower(c.Host)
-		if err := checkEnv(at.Key("env"), c.Env); err != nil {
+		if err := g.Credentials[i].settle(g.at.Key("credential").Index(i)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// settle checks a credential, and fills in its scheme.
+func (c *Credential) settle(at tomlfile.Place) error {
+	switch {
+	case !hostName().MatchString(c.Host):
+		return at.Key("host").Errorf(`a credential needs the one host that gets it, such as host = "api.example.com", with no scheme, path or *`)
+	case c.Scheme != "" && c.Header != "":
+		return at.Errorf("a credential takes a scheme or a header, not both")
+	case c.Header == "":
+		c.Scheme = cmp.Or(c.Scheme, "bearer")
+	case !headerName.MatchString(c.Header):
+		return at.Key("header").Errorf(`a credential's header is only a name, such as "X-Key"`)
+	}
+	c.Host = strings.ToLower(c.Host)
+	return checkEnv(at.Key("env"), c.Env)
 }
 
 func (g *Guest) settleTools() error {

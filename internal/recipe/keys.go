@@ -39,11 +39,7 @@ type document struct {
 		Ask    []string `toml:"ask"`
 		Deny   []string `toml:"deny"`
 	} `toml:"permissions"`
-	Shell struct {
-		Confine string   `toml:"confine" oneof:"auto external"`
-		Network bool     `toml:"network"`
-		Env     []string `toml:"env"`
-	} `toml:"shell"`
+	Shell   shellTable  `toml:"shell"`
 	Budget  budgetTable `toml:"budget"`
 	Context struct {
 		Context
@@ -53,7 +49,7 @@ type document struct {
 	Retrieval Retrieval        `toml:"retrieval"`
 	Guests    []guestTable     `toml:"guest"`
 	Program   Program          `toml:"program"`
-	Servers   []Server         `toml:"mcp"`
+	Servers   []serverTable    `toml:"mcp"`
 	Agents    []agentTable     `toml:"agent" elsewhere:"the agent's recipe"`
 	Knowledge []knowledgeTable `toml:"knowledge"`
 	Policy    policyTable      `toml:"policy"`
@@ -93,10 +89,6 @@ func (b *builder) settings(l *layer) []setting {
 		{key: "permissions.ask", merge: b.rules(d.Permissions.Ask, event.Ask), tightens: true},
 		{key: "permissions.deny", merge: b.rules(d.Permissions.Deny, event.Deny), tightens: true},
 
-		{key: "shell.confine", merge: set(&r.Shell.External, d.Shell.Confine == "external")},
-		{key: "shell.network", merge: set(&r.Shell.Network, map[bool]Network{true: WholeNetwork}[d.Shell.Network])},
-		{key: "shell.env", merge: setList(&r.Shell.Env, d.Shell.Env, checkEnv)},
-
 		{key: "context.skill_dirs", merge: b.skillDirs(l)},
 		{key: "program.time", merge: setPositive(&r.Program.Time, d.Program.Time)},
 		{key: "program.tool_calls", merge: setPositive(&r.Program.Calls, d.Program.Calls)},
@@ -106,6 +98,7 @@ func (b *builder) settings(l *layer) []setting {
 		{key: "knowledge", merge: each(l.Knowledge, func(at tomlfile.Place, t knowledgeTable) error { return b.mergeKnowledge(l, at, t) })},
 		{key: "agent", merge: b.agents(l)},
 	}
+	settings = append(settings, b.shellSettings(d.Shell)...)
 	settings = append(settings, r.Context.settings(d.Context.Context)...)
 	settings = append(settings, b.memorySettings(d.Memory)...)
 	settings = append(settings, b.retrievalSettings(d.Retrieval)...)

@@ -212,6 +212,9 @@ func names(chain []*content) string {
 func (b *builder) finish() error {
 	r := &b.recipe
 	r.Model.resolve(b.getenv)
+	for _, name := range r.Shell.Withheld {
+		b.withholdEnv(name, "the token of a credential")
+	}
 	b.applyPolicies()
 	if b.costAt.Exists() && r.Model.Price == nil {
 		return b.costAt.Errorf("%q needs the model's price; under [model], add price = { input = 1.25, output = 10.0 } with its dollars per million tokens", b.costAt.Path())

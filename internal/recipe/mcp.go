@@ -11,8 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
+	"github.com/bridle/bridle/internal/rule"
 )
 
 // Server is one [[mcp]]. It has a Command or a URL. The command's arguments,
@@ -27,14 +29,39 @@ type Server struct {
 	// Timeout bounds a call, and StartTimeout the start. Zero means the default.
 	Timeout      time.Duration `toml:"timeout"`
 	StartTimeout time.Duration `toml:"start_timeout"`
+	// Unconfined is confine = false: the server runs with all of the user's rights.
+	Unconfined bool         `toml:"-"`
+	Grants     ServerGrants `toml:"grants"`
 	// Literal says that no value is for Expand, and that any may be a secret.
 	Literal bool `toml:"-"`
 	// Origin is "FILE:LINE".
 	Origin string `toml:"-"`
 }
 
+// ServerGrants narrow what the rules let a confined server do. Each holds patterns of the rules
+// of its name. A nil list narrows nothing, and an empty one leaves nothing.
+type ServerGrants struct {
+	Read  []string `toml:"read"`
+	Write []string `toml:"write"`
+	HTTP  []string `toml:"http"`
+}
+
+// Narrow reports whether any of the lists is given.
+func (g ServerGrants) Narrow() bool { return g.Read != nil || g.Write != nil || g.HTTP != nil }
+
+type serverTable struct {
+	Server
+	Confine *bool `toml:"confine"`
+}
+
+func (t serverTable) server() Server {
+	t.Unconfined = t.Confine != nil && !*t.Confine
+	return t.Server
+}
+
 func (b *builder) servers(l *layer) merge {
-	return each(l.Servers, func(at tomlfile.Place, s Server) error {
+	return each(l.Servers, func(at tomlfile.Place, t serverTable) error {
+		s := t.server()
 		if err := b.settleServer(l, at, &s); err != nil {
 			return err
 		}
@@ -63,10 +90,13 @@ func (s Server) sameAs(other Server) bool {
 func (b *builder) settleServer(l *layer, at tomlfile.Place, s *Server) error {
 	s.Command, s.Origin = slices.Clone(s.Command), at.String()
 	if key, err := s.check(); err != nil {
-		return at.Key(key).Errorf("%w", err)
+		return at.Key(strings.Split(key, ".")...).Errorf("%w", err)
 	}
 	if err := mergeKeys(at, limit("timeout", &s.Timeout, s.Timeout), limit("start_timeout", &s.StartTimeout, s.StartTimeout)); err != nil {
 		return err
+	}
+	if s.URL != "" && at.Key("confine").Exists() {
+		return at.Key("confine").Errorf("%w", errRemoteConfined)
 	}
 	if s.URL != "" {
 		return nil
@@ -116,8 +146,28 @@ func (s Server) check() (key string, _ error) {
 			return "env", errors.New(`env takes "NAME", to pass a variable on, or "NAME=VALUE"`)
 		}
 	}
+	return s.checkGrants()
+}
+
+func (s Server) checkGrants() (key string, _ error) {
+	if s.Unconfined && s.Grants.Narrow() {
+		return "grants", errors.New("grants narrow a confined server, and nothing would hold this one to them; remove confine = false, or the grants")
+	}
+	lists := map[string][]string{"read": s.Grants.Read, "write": s.Grants.Write, "http": s.Grants.HTTP}
+	for _, effect := range slices.Sorted(maps.Keys(lists)) {
+		for _, pattern := range lists[effect] {
+			if strings.TrimSpace(pattern) == "" {
+				return "grants." + effect, fmt.Errorf("grants.%s has an empty pattern; remove it", effect)
+			}
+			if _, err := rule.Parse(effect+"("+pattern+")", event.Allow, ""); err != nil {
+				return "grants." + effect, fmt.Errorf("in grants.%s: %w", effect, err)
+			}
+		}
+	}
 	return "", nil
 }
+
+var errRemoteConfined = errors.New("confine and grants go with a command; a server at a url does not run here, so limit it with rules on its tools")
 
 func (s Server) checkRemote() (key string, _ error) {
 	switch u, err := url.Parse(s.URL); {
@@ -125,6 +175,10 @@ func (s Server) checkRemote() (key string, _ error) {
 		return "url", errors.New(`an MCP server's url looks like "https://example.com/mcp", with no variable in its host`)
 	case u.User != nil:
 		return "url", errors.New(`a url cannot hold a login; use headers = { Authorization = "Basic ${MY_LOGIN}" }`)
+	case s.Unconfined:
+		return "confine", errRemoteConfined
+	case s.Grants.Narrow():
+		return "grants", errRemoteConfined
 	case len(s.Env) > 0:
 		return "env", errors.New(`env goes with a command; for a url, use headers = { Authorization = "Bearer ${MY_TOKEN}" }`)
 	}

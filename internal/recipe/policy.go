@@ -136,7 +136,7 @@ func (b *builder) policySettings(l *layer, settings []setting) []setting {
 		case "permissions.preset":
 			s.merge = highest(l.Permissions.Preset)
 		case "shell.network":
-			s.merge = savePlace(&p.networkAt, set(&p.Network, l.Shell.Network))
+			s.merge = savePlace(&p.networkAt, set(&p.Network, l.Shell.Network == true))
 		case memoryKey, retrievalKey, providerKey, embeddingsKey:
 			// These tighten already, with the value that turns them off.
 			s.merge = func(tomlfile.Place) error {

@@ -160,41 +160,6 @@ type Program struct {
 	Memory tomlfile.Size `toml:"memory"`
 }
 
-// Shell says how commands are confined.
-type Shell struct {
-	// External says that a container is the boundary.
-	External bool
-	Network  Network
-	// Credentials are the tokens for which commands hold stand-ins.
-	Credentials []ShellCredential
-	Limits      ShellLimits
-	// Env names the variables that a confined command gets beside the usual ones.
-	Env []string
-}
-
-// Network says what a confined command can reach. A greater one permits more.
-type Network int
-
-// The values of shell.network: false, "rules" and true.
-const (
-	NoNetwork Network = iota
-	NetworkByRules
-	WholeNetwork
-)
-
-// ShellCredential is one [[shell.credential]].
-type ShellCredential struct {
-	Credential
-	// Commands, if there are any, are patterns of shell rules. A call with any other command gets no stand-in.
-	Commands []string `toml:"commands"`
-}
-
-// ShellLimits bound one command, job or server. Zero means the default.
-type ShellLimits struct {
-	Memory    tomlfile.Size `toml:"memory"`
-	Processes int           `toml:"processes"`
-}
-
 // Budget bounds each turn, and a whole session.
 type Budget struct{ Turn, Session Limits }
 
@@ -251,7 +216,7 @@ type GuestLimits struct {
 	Memory, Output int64
 }
 
-// Credential is a secret that the host adds to a guest's requests to one host.
+// Credential is a secret that the host adds to a guest's or a command's requests to one host.
 // Exactly one of Scheme and Header is set.
 type Credential struct {
 	Host   string `toml:"host"`

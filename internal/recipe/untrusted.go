@@ -112,8 +112,8 @@ func (b *builder) restrains(key string, l *layer) bool {
 		return len(l.Extends) > 0
 	case "shell.confine":
 		return r.Shell.External && l.Shell.Confine != "external"
-	case "shell.network":
-		return r.Shell.Network != NoNetwork && !l.Shell.Network
+	case "shell.credential":
+		return slices.ContainsFunc(l.Shell.Credentials, func(c ShellCredential) bool { return slices.Contains(r.Shell.Env, c.Env) })
 	case "shell.env":
 		_, removed := splitEnv(r.Shell.Env, l.Shell.Env)
 		return len(removed) > 0
@@ -129,7 +129,8 @@ func (b *builder) restrains(key string, l *layer) bool {
 		return l.Program.Memory < r.Program.Memory
 	case "retrieval.embeddings.base_url":
 		return r.Retrieval.Embeddings.Model != ""
-	case "permissions.allow", "permissions.preset", "mcp", "agent", "knowledge", "context.skill_dirs", memoryKey:
+	case "permissions.allow", "permissions.preset", "shell.network", "shell.limits.memory", "shell.limits.processes",
+		"mcp", "agent", "knowledge", "context.skill_dirs", memoryKey:
 		return false // these were left out because they loosen
 	}
 	harmless := []string{"prompt.", "budget.", "retrieval.", "context.providers.", "context.spill.", "context.prune.", "context.compact."}
