@@ -34,8 +34,10 @@ type Options struct {
 	// Lasting marks a command that runs on while the user works. It can read
 	// git's files, and change none.
 	Lasting bool
-	// Cache, if set, is a folder that the command can write whatever the rules say.
+	// Cache, if set, is a folder that the command can write whatever the rules say: see [CacheFolder].
 	Cache string
+	// Command is the command's text. It tells which package caches to make ready.
+	Command string
 }
 
 // Sandbox confines one command, as its [process.Command.Sandbox]. Starting
@@ -43,6 +45,8 @@ type Options struct {
 type Sandbox struct {
 	// Temp is the command's folder for temporary files.
 	Temp string
+	// Env are variables for the command, which send what programs write to where the sandbox lets them.
+	Env []string
 
 	// outer is the backend's program, with the arguments and variables that it needs.
 	outer   process.Command
@@ -54,10 +58,14 @@ type Sandbox struct {
 // New prepares a sandbox. It fails if the sandbox cannot keep every rule, and if [Probe] does.
 func New(ctx context.Context, o Options) (*Sandbox, error) {
 	s, err := prepare(ctx, o)
-	if err == nil && !o.Lasting && o.Rules.Preset > rule.ReadOnly {
+	if err != nil {
+		return nil, err
+	}
+	s.Env = s.variables(o)
+	if !o.Lasting && o.Rules.Preset > rule.ReadOnly {
 		s.staging = watchStaging(s.layout, o)
 	}
-	return s, err
+	return s, nil
 }
 
 func prepare(ctx context.Context, o Options) (*Sandbox, error) {

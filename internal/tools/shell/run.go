@@ -2,12 +2,10 @@ package shell
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -87,19 +85,19 @@ func (c *command) start(ctx context.Context, out io.Writer) (*process.Process, e
 		Launcher: shell, // another shell might drop variables with odd names
 	}
 	if c.confinement == cmdline.Sandboxed {
-		cache, err := c.cacheFolder()
+		cache, err := confine.CacheFolder(c.CacheDir, c.rules.Workspace)
 		if err != nil {
 			return nil, fmt.Errorf("cannot make the cache folder, so nothing ran: %w", err)
 		}
 		c.sandbox, err = confine.New(ctx, confine.Options{
-			Rules: c.rules, Network: c.link.Machine, Loopback: c.link.Loopback, ProxyPort: c.link.ProxyPort, Lasting: c.background, Cache: cache,
+			Rules: c.rules, Network: c.link.Machine, Loopback: c.link.Loopback, ProxyPort: c.link.ProxyPort, Lasting: c.background, Cache: cache, Command: c.text,
 		})
 		if err != nil {
 			return nil, fmt.Errorf("cannot set up the OS sandbox, so nothing ran: %w", err)
 		}
 		c.started.Store(c.sandbox)
 		cmd.Sandbox = c.sandbox
-		cmd.Env = slices.Concat(cmd.Env, c.sandboxVariables(c.sandbox.Temp, cache), c.link.Env)
+		cmd.Env = slices.Concat(cmd.Env, c.sandbox.Env, c.link.Env)
 	}
 	p, err := process.Start(ctx, cmd)
 	if err != nil {
@@ -118,24 +116,6 @@ func findShell() (string, error) {
 		return "", errors.New("neither bash nor sh is on PATH, so nothing ran; on Windows, Git brings a bash")
 	}
 	return "/bin/sh", nil
-}
-
-// cacheFolder makes the workspace's own cache, so that one project cannot
-// poison another's builds.
-func (c command) cacheFolder() (string, error) {
-	if c.CacheDir == "" {
-		return "", nil
-	}
-	root := c.rules.Workspace.Root
-	digest := sha256.Sum256([]byte(root))
-	dir, err := filepath.Abs(filepath.Join(c.CacheDir, fmt.Sprintf("%.40s-%x", filepath.Base(root), digest[:12])))
-	if err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(dir)
 }
 
 // The end of a command's output, where it says what went wrong, gets more room.
