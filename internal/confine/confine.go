@@ -36,6 +36,8 @@ type Options struct {
 	Lasting bool
 	// Cache, if set, is a folder that the command can write whatever the rules say: see [CacheFolder].
 	Cache string
+	// Server is set for an MCP server.
+	Server *Server
 	// Command is the command's text. It tells which package caches to make ready.
 	Command string
 }
@@ -102,7 +104,7 @@ func (s *Sandbox) Lacks(path string) bool {
 
 // Shields reports whether the command cannot change a real path in the workspace or its repository.
 func (s *Sandbox) Shields(path string) bool {
-	return s.layout.covered(path, protected|hidden|replaced)
+	return s.layout.covered(path, protected|hidden|replaced) || s.layout.withheld(path)
 }
 
 // StandIns returns the secret files that the command does not get as they are.

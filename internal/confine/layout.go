@@ -33,6 +33,7 @@ const (
 	replaced                     // a read-only file with other content
 	hidden                       // empty, and nothing under it shows
 	cache                        // writable wherever it lies
+	contested                    // commands can write there, though a server may not
 )
 
 // layout is the access that a command is to have. Its paths are free of links.
@@ -61,6 +62,9 @@ func newLayout(ctx context.Context, o Options) (*layout, error) {
 		l.request(w.Home, absent) // even if it lies in a folder of the system's
 	}
 	if err := l.applyRules(ctx, o); err != nil {
+		return nil, err
+	}
+	if err := l.fitServer(ctx, o); err != nil {
 		return nil, err
 	}
 	for _, dir := range systemFolders {
@@ -257,7 +261,7 @@ func (l *layout) followLinks(path string) string {
 
 // changeable reports whether this command, or an earlier one, could write to a path.
 func (l *layout) changeable(path string) bool {
-	return l.workspace.Holds(path) || l.covered(path, writable|cache)
+	return l.workspace.Holds(path) || l.covered(path, writable|cache|contested)
 }
 
 // homeOpenedByRule reports whether a path is the home folder, and a rule opens a folder above it.

@@ -85,25 +85,35 @@ func (c *command) start(ctx context.Context, out io.Writer) (*process.Process, e
 		Launcher: shell, // another shell might drop variables with odd names
 	}
 	if c.confinement == cmdline.Sandboxed {
-		cache, err := confine.CacheFolder(c.CacheDir, c.rules.Workspace)
-		if err != nil {
-			return nil, fmt.Errorf("cannot make the cache folder, so nothing ran: %w", err)
+		if err := c.confine(ctx, &cmd, nil); err != nil {
+			return nil, err
 		}
-		c.sandbox, err = confine.New(ctx, confine.Options{
-			Rules: c.rules, Network: c.link.Machine, Loopback: c.link.Loopback, ProxyPort: c.link.ProxyPort, Lasting: c.background, Cache: cache, Command: c.text,
-		})
-		if err != nil {
-			return nil, fmt.Errorf("cannot set up the OS sandbox, so nothing ran: %w", err)
-		}
-		c.started.Store(c.sandbox)
-		cmd.Sandbox = c.sandbox
-		cmd.Env = slices.Concat(cmd.Env, c.sandbox.Env, c.link.Env)
 	}
 	p, err := process.Start(ctx, cmd)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the command: %w", err)
 	}
 	return p, nil
+}
+
+// confine gives cmd its sandbox, and the variables that go with that. It serves commands,
+// jobs and MCP servers alike.
+func (c *command) confine(ctx context.Context, cmd *process.Command, server *confine.Server) error {
+	cache, err := confine.CacheFolder(c.CacheDir, c.rules.Workspace)
+	if err != nil {
+		return fmt.Errorf("cannot make the cache folder, so nothing ran: %w", err)
+	}
+	c.sandbox, err = confine.New(ctx, confine.Options{
+		Rules: c.rules, Network: c.link.Machine, Loopback: c.link.Loopback, ProxyPort: c.link.ProxyPort, Lasting: c.background, Cache: cache,
+		Command: c.text, Server: server,
+	})
+	if err != nil {
+		return fmt.Errorf("cannot set up the OS sandbox, so nothing ran: %w", err)
+	}
+	c.started.Store(c.sandbox)
+	cmd.Sandbox = c.sandbox
+	cmd.Env = slices.Concat(cmd.Env, c.sandbox.Env, c.link.Env)
+	return nil
 }
 
 func findShell() (string, error) {
