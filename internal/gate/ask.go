@@ -37,7 +37,10 @@ func (p *pending) ask(ctx context.Context) error {
 		return nil
 	}
 	// The caller has approved its own arguments, not a hook's.
-	if p.call.Approved && p.decision.Args == nil {
+	unanswered := func(f event.Finding) bool {
+		return f.Verdict == event.Ask && !f.Audit && p.call.Answered != nil && !p.call.Answered(f)
+	}
+	if p.call.Approved && p.decision.Args == nil && !slices.ContainsFunc(p.decision.Findings, unanswered) {
 		p.decision.Approval = &event.Approval{Outcome: event.AllowedOnce, By: p.call.Caller}
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/journal"
 )
 
@@ -20,6 +21,8 @@ type Call struct {
 	Caller string
 	// Approved answers an ask in advance. It lifts no deny.
 	Approved bool
+	// Answered, if not nil, narrows Approved to the asking findings that it accepts.
+	Answered func(event.Finding) bool
 	// Grant, if not nil, must also accept the call's effects.
 	Grant func([]abi.Effect) error
 	// Op, if not nil, is called in place of the named tool, as for a guest's own read or fetch.

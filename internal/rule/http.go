@@ -126,6 +126,6 @@ func (p requestPattern) looksInside() bool {
 	return p.method != "" && p.method != "*" || p.path != "" && p.path != "/**"
 }
 
-func (p requestPattern) namesLocalPort() bool {
-	return isLoopback(p.host) && p.port != "" && p.port != "*"
-}
+func (p requestPattern) namesPort() bool { return p.port != "" && p.port != "*" }
+
+func (p requestPattern) namesLocalPort() bool { return isLoopback(p.host) && p.namesPort() }

@@ -229,6 +229,13 @@ func (s *Set) NamesHost(e abi.Effect) bool {
 	})
 }
 
+// NamesPort reports whether a rule for which [Set.NamesHost] holds spells out the port too.
+func (s *Set) NamesPort(e abi.Effect) bool {
+	return slices.ContainsFunc(s.rules, func(r bound) bool {
+		return r.opensHost() && r.request.namesPort() && r.match(e) == yes
+	})
+}
+
 // Globs returns the places that the read or write rules with the given
 // verdicts cover, for the OS sandbox to mount.
 func (s *Set) Globs(kind abi.EffectKind, verdicts ...event.Verdict) []Glob {

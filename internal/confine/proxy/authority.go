@@ -20,8 +20,9 @@ import (
 // Authority signs the certificates with which a proxy ends TLS. Its key is only ever in
 // memory, and it can vouch only for the hosts that it was made for. It is safe for concurrent use.
 type Authority struct {
-	root *x509.Certificate
-	key  *ecdsa.PrivateKey
+	root  *x509.Certificate
+	key   *ecdsa.PrivateKey
+	hosts []string
 
 	mu     sync.Mutex
 	issued map[string]*tls.Certificate
@@ -41,7 +42,7 @@ func NewAuthority(hosts []string) (*Authority, error) {
 		return nil, err
 	}
 	root, err = x509.ParseCertificate(der)
-	return &Authority{root: root, key: key, issued: map[string]*tls.Certificate{}}, err
+	return &Authority{root: root, key: key, hosts: hosts, issued: map[string]*tls.Certificate{}}, err
 }
 
 func template(name string) *x509.Certificate {
@@ -77,6 +78,13 @@ func aliases(host string) []string {
 		return rule.Localhost
 	}
 	return []string{host}
+}
+
+// covers reports whether the authority was made for a host. A nil one was made for none.
+func (a *Authority) covers(host string) bool {
+	return a != nil && slices.ContainsFunc(a.hosts, func(pattern string) bool {
+		return slices.ContainsFunc(aliases(host), func(name string) bool { return rule.MatchName(pattern, name) })
+	})
 }
 
 // Certificate returns the authority's own, in DER.

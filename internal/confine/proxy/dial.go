@@ -11,25 +11,19 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
 	xproxy "golang.org/x/net/proxy"
-
-	"github.com/bridle/bridle/internal/base/mark"
 )
 
 // route is a way to a server.
-type route int
-
-const (
-	publicOnly route = iota
-	anyAddress
-	usersProxy
-)
+type route struct {
+	reach Reach
+	// via is the user's own proxy, or "".
+	via    string
+	secure bool
+}
 
 const dialTime = 30 * time.Second
 
@@ -45,94 +39,78 @@ func upstream(scheme string, to target) (*url.URL, error) {
 	return via, nil
 }
 
-// routeTo picks the way to a target. The user's proxy dials by itself, so before going
-// there it checks what the name means here, if it means anything.
-func routeTo(ctx context.Context, scheme string, to target, private bool) (route, error) {
+// usersProxy returns the user's proxy for a target, or nil. That one dials by itself, so this
+// first checks what a name that no rule spells out means here, if it means anything.
+func usersProxy(ctx context.Context, scheme string, to target, reach Reach) (*url.URL, error) {
 	via, err := upstream(scheme, to)
-	switch {
-	case err != nil:
-		return 0, err
-	case via == nil && private:
-		return anyAddress, nil
-	case via == nil:
-		return publicOnly, nil
-	case private:
-		return usersProxy, nil
+	if via == nil || reach != PublicOnly {
+		return via, err
 	}
 	const patience = 2 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", to.host)
-	if slices.ContainsFunc(addresses, func(a netip.Addr) bool { return !Public(a) }) {
-		return 0, errPrivate(to.url(scheme).Host)
-	}
-	return usersProxy, nil
-}
-
-func errPrivate(host string) error {
-	return mark.As(fmt.Errorf("that is a private address, which needs a rule that names it, such as allow = [\"http(%s)\"]", host), ErrRefused)
-}
-
-// DialPublic connects only to a public address. The check is on the address that is
-// dialled, so no name can be made to lead elsewhere.
-func DialPublic(ctx context.Context, network, hostAndPort string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: dialTime, Control: func(_, address string, _ syscall.RawConn) error {
-		if at, err := netip.ParseAddrPort(address); err != nil || !Public(at.Addr()) {
-			return errPrivate(strings.TrimSuffix(strings.TrimSuffix(hostAndPort, ":443"), ":80"))
+	for _, address := range addresses {
+		if err := reach.check(to.String(), netip.AddrPortFrom(address, to.port)); err != nil {
+			return nil, err
 		}
-		return nil
-	}}
-	return dialer.DialContext(ctx, network, hostAndPort)
+	}
+	return via, nil
 }
 
 var dialAny = (&net.Dialer{Timeout: dialTime}).DialContext
 
-func (p *Proxy) allTransports() map[route]*http.Transport {
-	p.once.Do(func() {
-		p.transports = map[route]*http.Transport{}
-		for _, way := range []route{publicOnly, anyAddress, usersProxy} {
-			p.transports[way] = &http.Transport{
-				DialContext: dialAny, DisableCompression: true, TLSHandshakeTimeout: dialTime, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
-				MaxResponseHeaderBytes: 1 << 20, ExpectContinueTimeout: time.Second,
-			}
-		}
-		p.transports[publicOnly].DialContext = DialPublic
-		p.transports[usersProxy].Proxy = func(r *http.Request) (*url.URL, error) {
-			to, err := targetOf(r.URL)
-			if err != nil {
-				return nil, err
-			}
-			return upstream(r.URL.Scheme, to)
-		}
-	})
-	return p.transports
-}
-
-// dial opens a connection for a tunnel.
-func dial(ctx context.Context, to target, private bool) (net.Conn, error) {
-	way, err := routeTo(ctx, "https", to, private)
-	switch {
-	case err != nil:
-		return nil, err
-	case way == publicOnly:
-		return DialPublic(ctx, "tcp", to.String())
-	case way == anyAddress:
-		return dialAny(ctx, "tcp", to.String())
-	}
-	via, err := upstream("https", to)
+// roundTrip sends a request. It shares connections only with others of the same reach.
+func (p *Proxy) roundTrip(request *http.Request, to target, reach Reach) (*http.Response, error) {
+	via, err := usersProxy(request.Context(), request.URL.Scheme, to, reach)
 	if err != nil {
 		return nil, err
 	}
+	way := route{reach: reach, secure: request.URL.Scheme == "https"}
+	if via != nil {
+		way.via = via.String()
+	}
+	p.mu.Lock()
+	transport := p.transports[way]
+	if transport == nil {
+		transport = &http.Transport{
+			DialContext: reach.dial, DisableCompression: true, TLSHandshakeTimeout: dialTime, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
+			MaxResponseHeaderBytes: 1 << 20, ExpectContinueTimeout: time.Second,
+		}
+		if via != nil {
+			transport.DialContext, transport.Proxy = dialAny, http.ProxyURL(via)
+		}
+		if p.Roots != nil && (way.secure || via != nil && via.Scheme == "https") {
+			transport.TLSClientConfig = &tls.Config{RootCAs: p.Roots()}
+		}
+		if p.transports == nil {
+			p.transports = map[route]*http.Transport{}
+		}
+		p.transports[way] = transport
+	}
+	p.mu.Unlock()
+	return transport.RoundTrip(request)
+}
+
+// dial opens a connection for a tunnel.
+func (p *Proxy) dial(ctx context.Context, to target, reach Reach) (net.Conn, error) {
+	via, err := usersProxy(ctx, "https", to, reach)
+	switch {
+	case err != nil:
+		return nil, err
+	case via == nil:
+		return reach.dial(ctx, "tcp", to.String())
+	}
 	ctx, cancel := context.WithTimeout(ctx, dialTime)
 	defer cancel()
-	conn, err := dialThrough(ctx, via, to)
+	conn, err := p.dialThrough(ctx, via, to)
 	if err != nil {
 		return nil, fmt.Errorf("the user's proxy %s: %w", via.Host, err)
 	}
 	return conn, nil
 }
 
-func dialThrough(ctx context.Context, via *url.URL, to target) (net.Conn, error) {
+func (p *Proxy) dialThrough(ctx context.Context, via *url.URL, to target) (net.Conn, error) {
 	if usualPorts[via.Scheme] == "" {
 		dialer, err := xproxy.FromURL(via, xproxy.Direct)
 		if err != nil {
@@ -145,7 +123,11 @@ func dialThrough(ctx context.Context, via *url.URL, to target) (net.Conn, error)
 		return nil, err
 	}
 	if via.Scheme == "https" {
-		conn = tls.Client(conn, &tls.Config{ServerName: via.Hostname()})
+		config := &tls.Config{ServerName: via.Hostname()}
+		if p.Roots != nil {
+			config.RootCAs = p.Roots()
+		}
+		conn = tls.Client(conn, config)
 	}
 	c := newClient(conn)
 	stop := context.AfterFunc(ctx, func() { c.Close() })
@@ -165,24 +147,4 @@ func dialThrough(ctx context.Context, via *url.URL, to target) (net.Conn, error)
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
-}
-
-// special are ranges that netip counts as global, but which lead to this
-// network, to a provider's, or through a translator to any address.
-var special = []netip.Prefix{
-	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("192.0.0.0/24"),
-	netip.MustParsePrefix("198.18.0.0/15"), netip.MustParsePrefix("240.0.0.0/4"), netip.MustParsePrefix("::/96"),
-	netip.MustParsePrefix("64:ff9b:1::/48"), netip.MustParsePrefix("2001::/32"), netip.MustParsePrefix("2002::/16"),
-	netip.MustParsePrefix("fec0::/10"),
-}
-
-var nat64 = netip.MustParsePrefix("64:ff9b::/96")
-
-// Public reports whether an address leads to neither this machine nor its own network.
-func Public(a netip.Addr) bool {
-	a = a.Unmap().WithZone("")
-	if nat64.Contains(a) {
-		a, _ = netip.AddrFromSlice(a.AsSlice()[12:])
-	}
-	return a.IsGlobalUnicast() && !a.IsPrivate() && !slices.ContainsFunc(special, func(p netip.Prefix) bool { return p.Contains(a) })
 }

@@ -4,7 +4,8 @@
 //
 // Start at [Proxy.Serve]. A connection becomes a tunnel (tunnel.go), or else each of its
 // requests is judged (request.go), for which the proxy ends TLS (authority.go) and puts
-// real tokens in the place of stand-ins (credential.go). dial.go goes on from there.
+// real tokens in the place of stand-ins (credential.go). dial.go goes on from there,
+// to the addresses that reach.go permits.
 package proxy
 
 import (
@@ -12,6 +13,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -27,7 +29,6 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/base/lazy"
-	"github.com/bridle/bridle/internal/base/mark"
 	"github.com/bridle/bridle/internal/rule"
 )
 
@@ -35,9 +36,9 @@ import (
 type Guard interface {
 	// LooksInside reports whether each request of a connection must be judged by itself.
 	LooksInside(connection abi.Effect) bool
-	// Permit judges a connection or a request, and calls open if it may go on. Private says
-	// that it may reach a private address. The error is open's, or else says why not.
-	Permit(ctx context.Context, e abi.Effect, open func(private bool) error) error
+	// Permit judges a connection or a request, and calls open if it may go on. The error
+	// is open's, or else says that it may not.
+	Permit(ctx context.Context, e abi.Effect, open func(Reach) error) error
 	// Report is told of a connection that the proxy itself has refused.
 	Report(why string)
 }
@@ -48,16 +49,20 @@ type Proxy struct {
 	// Authority may be nil if no TLS is to be ended.
 	Authority   *Authority
 	Credentials []Credential
+	// Roots, if set, returns the authorities that vouch for servers, in place of the system's.
+	Roots func() *x509.CertPool
 	// Password, if set, is asked of each client, with any user's name.
 	Password string
 
-	once       sync.Once
+	mu         sync.Mutex
 	transports map[route]*http.Transport
 }
 
 // Close closes the connections that are kept for further requests.
 func (p *Proxy) Close() {
-	for _, t := range p.allTransports() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, t := range p.transports {
 		t.CloseIdleConnections()
 	}
 }
@@ -207,17 +212,18 @@ func (p *Proxy) serveConnect(ctx context.Context, w http.ResponseWriter, r *http
 var ErrRefused = errors.New("refused")
 
 // fail answers a request that did not go out. Clients try again after a 502, but not after a 403.
+// The cause is the guard's to tell, so that nobody reads it twice.
 func fail(w http.ResponseWriter, why error) {
-	status := http.StatusBadGateway
 	if errors.Is(why, ErrRefused) {
-		status = http.StatusForbidden
+		http.Error(w, "Refused by Bridle's proxy.", http.StatusForbidden)
+	} else {
+		http.Error(w, "Bridle's proxy got no answer that it could pass on.", http.StatusBadGateway)
 	}
-	http.Error(w, "Bridle: "+why.Error(), status)
 }
 
 func (p *Proxy) refuse(w http.ResponseWriter, why error) {
 	p.Guard.Report(why.Error())
-	fail(w, mark.As(why, ErrRefused))
+	fail(w, ErrRefused)
 }
 
 // serveHTTP serves the requests of one connection, and returns when that has ended and no handler runs.

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -46,12 +47,12 @@ func (p *Proxy) serveRequests(ctx context.Context, c *client, to target) {
 	case scheme == "https":
 		p.Guard.Report("a connection to " + to.host + " ended with no request; the client may not trust the certificate authority in $SSL_CERT_FILE")
 	default:
-		p.Guard.Report("a connection to " + to.String() + " carried no HTTP, which is all that a rule with a method or a path, or a credential, permits")
+		p.Guard.Report("a connection to " + to.String() + " was closed, because it carried no HTTP, and only HTTP may go there")
 	}
 }
 
 func (p *Proxy) endTLS(ctx context.Context, c *client, to target) (*tls.Conn, error) {
-	if p.Authority == nil {
+	if !p.Authority.covers(to.host) {
 		return nil, errors.New("the command began before that rule; run it again")
 	}
 	certificate, err := p.Authority.certificate(to.host)
@@ -83,6 +84,9 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, address *url.URL
 	relay := httputil.ReverseProxy{
 		Rewrite: func(pr *httputil.ProxyRequest) {
 			pr.Out.URL, pr.Out.Host = u, ""
+			if pr.Out.Body != nil {
+				pr.Out.Body = &staysEnded{ReadCloser: pr.Out.Body}
+			}
 			// After any other upgrade, such as to HTTP/2, further requests would go unseen.
 			if !strings.EqualFold(pr.Out.Header.Get("Upgrade"), "websocket") {
 				pr.Out.Header.Del("Upgrade")
@@ -92,7 +96,10 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, address *url.URL
 				pr.Out.Header.Del(name)
 			}
 		},
-		Transport:     roundTripper(func(out *http.Request) (*http.Response, error) { return p.send(out, to, effect) }),
+		// The request's own context would pass on answers such as Early Hints, with nothing concealed.
+		Transport: roundTripper(func(out *http.Request) (*http.Response, error) {
+			return p.send(out.WithContext(r.Context()), to, effect)
+		}),
 		FlushInterval: -1, ErrorLog: silent,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
 	}
@@ -102,20 +109,33 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, address *url.URL
 // methodOverrides are headers by which many servers let a request stand for another.
 var methodOverrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url"}
 
+// staysEnded is a request's body. The server closes that when the answer begins, and
+// the transport, which reads once more after the end, would take that for a failure.
+type staysEnded struct {
+	io.ReadCloser
+	ended bool
+}
+
+func (b *staysEnded) Read(p []byte) (int, error) {
+	if b.ended {
+		return 0, io.EOF
+	}
+	n, err := b.ReadCloser.Read(p)
+	b.ended = errors.Is(err, io.EOF)
+	return n, err
+}
+
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func (p *Proxy) send(request *http.Request, to target, effect abi.Effect) (response *http.Response, _ error) {
-	err := p.Guard.Permit(request.Context(), effect, func(private bool) error {
+	err := p.Guard.Permit(request.Context(), effect, func(reach Reach) error {
 		secrets, err := p.authorize(request, to, effect)
 		if err != nil {
 			return err
 		}
-		way, err := routeTo(request.Context(), request.URL.Scheme, to, private)
-		if err == nil {
-			response, err = p.allTransports()[way].RoundTrip(request)
-		}
+		response, err = p.roundTrip(request, to, reach)
 		if err == nil {
 			err = secrets.conceal(response)
 		}

@@ -55,7 +55,14 @@ func (p *Proxy) serveSocks(ctx context.Context, c *client) {
 		host = string(in.counted())
 	}
 	to, err := newTarget(host, strconv.Itoa(int(binary.BigEndian.Uint16(in.bytes(2)))))
-	if err != nil || in.err != nil || header[1] != socksConnect {
+	if header[1] != socksConnect {
+		err = errors.New("the proxy only makes TCP connections, and a SOCKS client asked for something else")
+	}
+	if in.err != nil {
+		return
+	}
+	if err != nil {
+		p.Guard.Report(err.Error())
 		answer(socksUnsupported)
 		return
 	}

@@ -29,8 +29,8 @@ func (p *Proxy) connect(ctx context.Context, to target, answer func(refusal erro
 		return
 	}
 	var server net.Conn
-	err := p.Guard.Permit(ctx, connection, func(private bool) (err error) {
-		server, err = dial(ctx, to, private)
+	err := p.Guard.Permit(ctx, connection, func(reach Reach) (err error) {
+		server, err = p.dial(ctx, to, reach)
 		return err
 	})
 	if server != nil {
@@ -45,7 +45,9 @@ func (p *Proxy) connect(ctx context.Context, to target, answer func(refusal erro
 	case (to.port == 80 || to.port == 443) && !c.startsWith(tlsHandshake):
 		// Many sites share an address, and a plain request could name another.
 		server.Close()
-		p.serveRequests(ctx, c, to)
+		if c.ahead.Buffered() > 0 {
+			p.serveRequests(ctx, c, to)
+		}
 	default:
 		Join(c, server, func() bool { return p.passHello(ctx, c, server, to) })
 	}

@@ -8,6 +8,7 @@ package network
 import (
 	"context"
 	"crypto/rand"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -46,6 +47,8 @@ type Network struct {
 	mu     sync.Mutex
 	shared *space
 	trust  trust
+	// pool is what [Network.roots] returns.
+	pool   *x509.CertPool
 	closed bool
 }
 
@@ -109,6 +112,7 @@ type Link struct {
 func (n *Network) Attach(ctx context.Context, p Process) *Link {
 	l := &Link{network: n, guard: &guard{Process: p, network: n, withheld: map[string]string{}, answers: map[string]*answer{}}}
 	l.life, l.end = context.WithCancel(context.WithoutCancel(ctx))
+	l.guard.life = l.life
 	if n == nil {
 		return l
 	}
@@ -148,7 +152,7 @@ func (n *Network) spaceFor(ctx context.Context, p Process, needed bool) (_ *spac
 func (l *Link) startProxy(ctx context.Context, p Process) error {
 	n := l.network
 	rules := l.guard.gate.Rules()
-	l.proxy = &proxy.Proxy{Guard: l.guard}
+	l.proxy = &proxy.Proxy{Guard: l.guard, Roots: n.roots}
 	if l.Loopback == nil { // any program of the machine's can reach the port
 		l.proxy.Password = rand.Text()
 	}
@@ -188,7 +192,7 @@ func proxyVariables(address netip.AddrPort, password string) []string {
 
 // issueStandIns gives the proxy the credentials that a command may use, and returns the command's variables for them.
 func (l *Link) issueStandIns(p Process) (env []string) {
-	var logins []string
+	var standIns []string
 	for _, c := range l.network.Shell.Credentials {
 		token := strings.TrimSpace(os.Getenv(c.Env))
 		switch {
@@ -205,15 +209,16 @@ func (l *Link) issueStandIns(p Process) (env []string) {
 			}
 			l.proxy.Credentials = append(l.proxy.Credentials, proxy.Credential{Host: c.Host, StandIn: standIn, Token: token, Login: c.Scheme == "basic", Header: c.Header})
 			env = append(env, c.Env+"="+standIn)
-			logins = append(logins, fmt.Sprintf("*host=*%s*) echo username=x-access-token; echo password=%s;;", rule.HostOf(c.Host), standIn))
+			standIns = append(standIns, standIn)
 		}
 	}
-	if logins == nil {
+	if standIns == nil {
 		return nil
 	}
-	// Git reads no token from a variable. The empty value drops the user's own helpers.
+	// Git reads no token from a variable. Its password holds every stand-in, and the proxy
+	// picks the one for the request. The empty value drops the user's own helpers.
 	return append(env, "GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=credential.helper", "GIT_CONFIG_VALUE_0=", "GIT_CONFIG_KEY_1=credential.helper",
-		`GIT_CONFIG_VALUE_1=!f() { case "$(cat)" in `+strings.Join(logins, " ")+" esac; }; f")
+		"GIT_CONFIG_VALUE_1=!f() { cat >/dev/null; echo username=x-access-token; echo password="+strings.Join(standIns, ".")+"; }; f")
 }
 
 // runsOnly reports whether each command of a call fits one of some patterns, if there are any.

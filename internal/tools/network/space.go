@@ -13,7 +13,6 @@ import (
 
 	"github.com/bridle/bridle/internal/base/safecall"
 	"github.com/bridle/bridle/internal/confine"
-	"github.com/bridle/bridle/internal/confine/proxy"
 	"github.com/bridle/bridle/internal/rule"
 )
 
@@ -21,8 +20,10 @@ import (
 type space struct {
 	// loopback is nil on macOS, where processes are on the machine's.
 	loopback *confine.Loopback
-	// accepting counts the listeners' goroutines.
-	accepting sync.WaitGroup
+	// life ends at close, which waits for running: the listeners, and the connections to the machine's ports.
+	life    context.Context
+	end     context.CancelFunc
+	running sync.WaitGroup
 
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -47,6 +48,7 @@ func newSpace(ctx context.Context, untrusted string) (_ *space, err error) {
 	if err != nil {
 		return nil, err
 	}
+	s.life, s.end = context.WithCancel(context.Background())
 	return s, nil
 }
 
@@ -63,7 +65,13 @@ func (s *space) attach(ctx context.Context, l *Link, ports []rule.LocalPort) (ne
 	if i < 0 {
 		d := new(door)
 		var err error
-		d.address, err = s.listen(ctx, netip.AddrPortFrom(localhost, 0), func() *Link { return d.link }, (*proxy.Proxy).Serve)
+		d.address, err = s.listen(ctx, netip.AddrPortFrom(localhost, 0), func(conn net.Conn) (*sync.WaitGroup, func()) {
+			l := d.link
+			if l == nil {
+				return nil, nil
+			}
+			return &l.serving, func() { l.proxy.Serve(l.life, conn) }
+		})
 		if err != nil {
 			return netip.AddrPort{}, err
 		}
@@ -95,7 +103,19 @@ func (s *space) openPort(ctx context.Context, port rule.LocalPort) {
 		if s.ports[at] || s.loopback == nil {
 			continue
 		}
-		_, err := s.listen(ctx, at, s.likeliest, func(p *proxy.Proxy, ctx context.Context, conn net.Conn) { p.ServePort(ctx, conn, port.Host, port.Port) })
+		_, err := s.listen(ctx, at, func(conn net.Conn) (*sync.WaitGroup, func()) {
+			l := s.likeliest()
+			if l == nil {
+				return nil, nil
+			}
+			// It outlasts the link: it may be a job's, or hold the last words of a command that has ended.
+			return &s.running, func() {
+				l.proxy.ServePort(s.life, conn, port.Host, port.Port)
+				if l.life.Err() != nil || s.life.Err() != nil {
+					l.proxy.Close()
+				}
+			}
+		})
 		s.ports[at] = !errors.Is(err, syscall.EADDRINUSE) && ctx.Err() == nil // a job has it for now
 	}
 }
@@ -117,8 +137,12 @@ func (s *space) likeliest() *Link {
 // maxConnections bounds those of one listener. Further ones wait.
 const maxConnections = 512
 
-// listen serves each connection to an address with the proxy of the link that owner then returns.
-func (s *space) listen(ctx context.Context, address netip.AddrPort, owner func() *Link, serve func(*proxy.Proxy, context.Context, net.Conn)) (netip.AddrPort, error) {
+// assigner says how a connection is to be served, and who waits for that. It runs under the
+// space's lock, and returns nil if the connection is nobody's.
+type assigner func(net.Conn) (waiting *sync.WaitGroup, serve func())
+
+// listen serves each connection to an address, and returns the address with its port.
+func (s *space) listen(ctx context.Context, address netip.AddrPort, assign assigner) (netip.AddrPort, error) {
 	var listener net.Listener
 	var err error
 	if s.loopback != nil {
@@ -130,10 +154,9 @@ func (s *space) listen(ctx context.Context, address netip.AddrPort, owner func()
 		return netip.AddrPort{}, err
 	}
 	s.listeners = append(s.listeners, listener)
-	s.accepting.Go(func() {
+	s.running.Go(func() {
 		room := make(semaphore, maxConnections)
-		for {
-			room <- struct{}{}
+		for room.acquire(s.life) {
 			conn, err := listener.Accept()
 			if errors.Is(err, net.ErrClosed) {
 				return
@@ -144,11 +167,11 @@ func (s *space) listen(ctx context.Context, address netip.AddrPort, owner func()
 				continue
 			}
 			s.mu.Lock()
-			if l := owner(); l != nil {
-				l.serving.Go(func() {
+			if waiting, serve := assign(conn); serve != nil {
+				waiting.Go(func() {
 					defer func() { <-room }()
 					_ = safecall.Catch(func() error { // a fault ends only that connection
-						serve(l.proxy, l.life, conn)
+						serve()
 						return nil
 					})
 				})
@@ -168,7 +191,8 @@ func (s *space) close() error {
 		listener.Close()
 	}
 	s.mu.Unlock()
-	s.accepting.Wait()
+	s.end()
+	s.running.Wait()
 	if s.loopback == nil {
 		return nil
 	}

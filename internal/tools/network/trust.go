@@ -2,7 +2,9 @@ package network
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"os"
@@ -58,6 +60,18 @@ func (n *Network) trustFor(p *proxy.Proxy, hosts []string) (env []string, _ erro
 		env = append(env, variable+"="+filepath.Join(confine.TempInSandbox(n.Workspace), name))
 	}
 	return env, nil
+}
+
+// roots returns the authorities by which the proxy checks a server: all that the user's programs would.
+func (n *Network) roots() *x509.CertPool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.pool == nil {
+		system, _ := x509.SystemCertPool() // then the files must do
+		n.pool = cmp.Or(system, x509.NewCertPool())
+		n.pool.AppendCertsFromPEM(machineAuthorities())
+	}
+	return n.pool
 }
 
 // machineAuthorities returns the certificates that the user's programs trust, and nothing else that their files may hold.
