@@ -63,6 +63,12 @@ type Options struct {
 	Share *Host
 	// HTTPClient talks to the model, also for embeddings. It should have no overall timeout.
 	HTTPClient *http.Client
+	// NoPorts refuses to forward the ports of jobs to this machine, as a server should.
+	// Those of a tenant's session never are.
+	NoPorts bool
+	// Services are the URLs of what the application relies on, such as its Database. No job
+	// is forwarded at the port of one, nor at that of a service which the recipe names.
+	Services []string
 	// Components take part where the recipe has a guest with source = "host:NAME".
 	Components map[string]Component
 	// Skills join those that the recipe and the workspace have.
@@ -83,7 +89,7 @@ func (o Options) forRuntime() (agent.Options, error) {
 		Discover: o.Discover, Untrusted: o.Untrusted,
 		Resume:  resume.Choice{Session: o.Resume, Standing: o.Standing, AcceptChanges: o.AcceptChanges, SendTo: o.SendTo},
 		DataDir: o.DataDir, Database: o.Database, Lease: o.Lease, HTTPClient: o.HTTPClient, OnCompile: o.OnCompile,
-		Components: map[string]guest.Handlers{},
+		Components: map[string]guest.Handlers{}, NoPorts: o.NoPorts, Services: o.Services,
 	}
 	if o.Share != nil {
 		own.Share = o.Share.runtime

@@ -37,7 +37,7 @@ type Result struct {
 	Text string
 	// Steps counts the model's replies, and Calls the calls that reached the
 	// gate. Of those, Refused did not run, and Unanswered were refused because
-	// no approver answered.
+	// no approver answered. The connections of commands and servers are not among them.
 	Steps, Calls, Refused, Unanswered int
 	// Usage includes summaries. It and the counts of calls include sub-agents.
 	Usage    event.Usage
@@ -131,6 +131,8 @@ type Status struct {
 	Window  int `json:"window"`
 	// Usage is the whole session's, with its sub-agents'.
 	Usage event.Usage `json:"usage"`
+	// Addresses are the URLs at which a browser on this machine reaches the running jobs, with spaces between them.
+	Addresses string `json:"addresses,omitempty"`
 }
 
 // Status returns where a new session would stand.
@@ -148,6 +150,7 @@ func statusOf(s *agent.Session) Status {
 	return Status{
 		Model: header.Model, Scripted: header.Scripted, Preset: s.Preset().String(), Planning: c.Planning, Goal: c.Goal,
 		Context: used, Window: cmp.Or(s.State.Window(), header.Window), Usage: meter.Session.Usage,
+		Addresses: strings.Join(s.Ports.Addresses(), " "),
 	}
 }
 

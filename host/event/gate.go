@@ -125,6 +125,9 @@ type ToolCall struct {
 	Unmetered bool `json:"unmetered,omitempty"`
 }
 
+// IsConnection reports whether the call is a connection, or a request, of a command or an MCP server.
+func (c ToolCall) IsConnection() bool { return c.Unmetered && c.Tool == string(abi.OpHTTP) }
+
 // GateDecision says whether a call may run, and who decided.
 type GateDecision struct {
 	ID   string `json:"id"`
@@ -146,6 +149,9 @@ type GateDecision struct {
 func (d GateDecision) Runs() bool {
 	return d.Verdict == Allow || d.Verdict == Ask && d.Approval != nil && d.Approval.Outcome == AllowedOnce
 }
+
+// IsConnection is [ToolCall.IsConnection] for the call that was decided on.
+func (d GateDecision) IsConnection() bool { return len(d.Effects) == 1 && d.Effects[0].Process }
 
 // AuditVerdict returns what the verdict would be if the findings of hooks in
 // audit mode counted too.

@@ -43,13 +43,14 @@ func (s *Session) buildFeatures() {
 	s.Changes = s.newWatcher()
 	s.network = &network.Network{Shell: p.Recipe.Shell, Workspace: p.Workspace, NewGate: s.newGate}
 	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{Dir: p.Workspace.Root, Withheld: secrets, OnChange: s.opts.OnToolsChange, Lasting: s.Changes.Lasting}}
+	s.Ports = s.newPorts()
 	s.Changer = permissions.Changer{Parts: p, Permissions: s.permissions, CheckRule: s.checkRule, UserRecipe: r.sources.User, Guests: a.Guests}
 	s.features = []feature.Feature{
 		prompt.Feature(p),
 		s.Changes.Feature(),
 		s.network.Feature(),
 		shell.Feature(shell.Options{
-			Network: s.network, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
+			Network: s.network, Ports: s.Ports, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
 		}),
 		{Tools: files.Tools(p.State)},
 		goal.Feature(p),

@@ -46,6 +46,8 @@ type Options struct {
 	HTTPClient *http.Client
 	Components map[string]guest.Handlers
 	OnCompile  func(guest string)
+	NoPorts    bool
+	Services   []string
 }
 
 // Runtime opens the sessions of one recipe. It is safe for concurrent use.

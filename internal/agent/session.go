@@ -72,6 +72,7 @@ type Session struct {
 	Servers *mcp.Servers
 	Changer permissions.Changer
 	Changes *changes.Watcher
+	Ports   *network.Ports
 
 	runtime *Runtime
 	agent   *Agent

@@ -110,6 +110,9 @@ func Cost(data event.Data) (cost event.AgentSpend) {
 			cost.Calls = 1
 		}
 	case event.GateDecision:
+		if data.IsConnection() {
+			break
+		}
 		if !data.Runs() {
 			cost.Refused = 1
 		}

@@ -135,3 +135,11 @@ func named(name string) func(*Server) bool {
 func nameTaken(name string) error {
 	return fmt.Errorf("there is already an MCP server %q; remove it or choose another name", name)
 }
+
+// Specs describes the servers that the session has now.
+func (all *Servers) Specs() (specs []recipe.Server) {
+	for _, server := range all.list() {
+		specs = append(specs, server.spec)
+	}
+	return specs
+}

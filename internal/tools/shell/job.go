@@ -180,14 +180,18 @@ func (s *Shell) planJob(_ *rule.Set, args jobArguments) (gate.Plan, error) {
 func list(jobs []*job) string {
 	rows := make([]string, len(jobs))
 	for i, j := range jobs {
-		rows[i] = fmt.Sprintf("%s (%s): %.200s", j.id, j.status(), strings.Join(strings.Fields(plain(j.text)), " "))
+		status := j.status()
+		if j.running() && j.addresses != nil {
+			status += ", for the user at " + strings.Join(j.addresses, " and ")
+		}
+		rows[i] = fmt.Sprintf("%s (%s): %.200s", j.id, status, strings.Join(strings.Fields(plain(j.text)), " "))
 	}
 	return cmp.Or(lines(rows...), "This session has no jobs.")
 }
 
 // runJob starts a job, and returns its first output.
 func (s *Shell) runJob(ctx context.Context, c command) abi.ToolResult {
-	j, warning, err := s.addJob(ctx, c)
+	j, notes, err := s.addJob(ctx, c)
 	if err != nil {
 		return abi.ToolResult{Content: lines(err.Error(), list(s.snapshot())), IsError: true}
 	}
@@ -197,13 +201,13 @@ func (s *Shell) runJob(ctx context.Context, c command) abi.ToolResult {
 		return abi.ToolResult{Content: process.ErrCancelled.Error(), IsError: true}
 	}
 	if j.running() {
-		result.Content = lines(result.Content, warning)
+		result.Content = lines(result.Content, notes)
 	}
 	return result
 }
 
-// addJob starts a job if there is room. The warning says that later commands cannot reach it.
-func (s *Shell) addJob(ctx context.Context, c command) (j *job, warning string, err error) {
+// addJob starts a job if there is room. The notes say where it can be reached, or that it cannot.
+func (s *Shell) addJob(ctx context.Context, c command) (j *job, notes string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ended := slices.DeleteFunc(slices.Clone(s.jobs), (*job).running)
@@ -219,12 +223,13 @@ func (s *Shell) addJob(ctx context.Context, c command) (j *job, warning string, 
 	}
 	c.attach(ctx)
 	if c.link.Fault != nil && c.link.Loopback == nil {
-		warning = fmt.Sprintf("[No other command can connect to this job: %v. For a server, the user can "+
+		notes = fmt.Sprintf("[No other command can connect to this job: %v. For a server, the user can "+
 			"set network = true under [shell].]", c.link.Fault)
 	}
+	notes = lines(notes, c.forward())
 	j = startJob(c, gate.Current(ctx))
 	s.jobs = append(s.jobs, j)
-	return j, warning, nil
+	return j, notes, nil
 }
 
 // outdated reports whether the preset was lowered after the gate judged the call.

@@ -33,6 +33,8 @@ type command struct {
 	// link and clock are set by attach.
 	link  *network.Link
 	clock *process.Clock
+	// addresses are where the user reaches a job.
+	addresses []string
 	// sandbox is set once a confined command has been given one.
 	sandbox *confine.Sandbox
 	// started holds the same for other goroutines, and for each copy of the command.

@@ -28,6 +28,8 @@ import (
 type Options struct {
 	// Network, if set, links confined commands to each other and to what the rules allow.
 	Network *network.Network
+	// Ports, if set, knows the session's services, and lists the ports that its jobs have.
+	Ports *network.Ports
 	// Env names the variables that confined commands get beside the usual ones.
 	Env []string
 	// Withheld names the variables that no command gets, under any name.
@@ -51,10 +53,11 @@ const description = "Run a bash command, and get its output and errors together.
 	"can write only to the last two, and reaches the network only through $HTTPS_PROXY, where a host may need the user's approval. To read, search and edit files, prefer the tools for that."
 
 type arguments struct {
-	Command    string `json:"command"`
-	Seconds    int    `json:"timeout_seconds,omitempty" minimum:"1" maximum:"3600" description:"Default 120, or no limit in the background."`
-	Background bool   `json:"background,omitempty" description:"Keep it running as a job, as for a server that later commands reach on localhost. Do not add &."`
-	Unconfined bool   `json:"unconfined,omitempty" description:"Run outside the sandbox, if the user agrees. Only for a command that the sandbox stops."`
+	Command    string   `json:"command"`
+	Seconds    int      `json:"timeout_seconds,omitempty" minimum:"1" maximum:"3600" description:"Default 120, or no limit in the background."`
+	Background bool     `json:"background,omitempty" description:"Keep it running as a job, as for a server that later commands reach on localhost. Do not add &."`
+	Ports      []uint16 `json:"ports,omitempty" maxItems:"8" description:"Ports of the job to open to the user's browser."`
+	Unconfined bool     `json:"unconfined,omitempty" description:"Run outside the sandbox, if the user agrees. Only for a command that the sandbox stops."`
 }
 
 // script returns the command as it is judged and run.
@@ -83,7 +86,8 @@ func Dry() *gate.Tool {
 	return gate.BuiltIn("shell", description, gate.Traits{}, func(rules *rule.Set, args arguments) (gate.Plan, error) {
 		intended := cmdline.Intended(rules, args.Unconfined)
 		effects, err := cmdline.Effects(args.script(), rules, intended)
-		return gate.Plan{Effects: effects, Opaque: canWrite(rules, intended), Confined: intended == cmdline.Sandboxed}, err
+		forwards, portErr := portEffects(new(network.Ports), rules, args, intended)
+		return gate.Plan{Effects: append(effects, forwards...), Opaque: canWrite(rules, intended), Confined: intended == cmdline.Sandboxed}, cmp.Or(err, portErr)
 	})
 }
 
@@ -115,8 +119,13 @@ func (s *Shell) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
 		return gate.Plan{}, err
 	}
 	c.effects = effects
+	c.Ports = cmp.Or(c.Ports, new(network.Ports))
+	forwards, err := portEffects(c.Ports, rules, args, c.confinement)
+	if err != nil {
+		return gate.Plan{}, err
+	}
 	return gate.Plan{
-		Effects: effects, Run: func(ctx context.Context) abi.ToolResult { return s.run(ctx, c) },
+		Effects: slices.Concat(effects, forwards), Run: func(ctx context.Context) abi.ToolResult { return s.run(ctx, c) },
 		Opaque: canWrite(rules, c.confinement), Confined: c.confinement == cmdline.Sandboxed, Shields: c.shields, Destroys: destroys,
 	}, nil
 }

@@ -39,6 +39,7 @@ type Telemetry struct {
 	metrics *sdkmetric.MeterProvider
 	tracer  trace.Tracer
 	instruments
+	collectors []string
 	// root is the span that TRACEPARENT names, if any.
 	root trace.SpanContext
 	// content says that the user has asked for prompts, arguments and results.
@@ -66,6 +67,11 @@ func Start(getenv func(name string) string) (*Telemetry, error) {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES must be a list of KEY=VALUE: %w", err)
 	}
 	t := &Telemetry{content: env.capturesContent()}
+	for _, c := range []*collector{traces, metrics} {
+		if c != nil {
+			t.collectors = append(t.collectors, c.url.Scheme+"://"+c.url.Host)
+		}
+	}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { t.failure.CompareAndSwap(nil, &err) }))
 
 	spans := sdktrace.WithSampler(sdktrace.NeverSample())
@@ -87,6 +93,14 @@ func Start(getenv func(name string) string) (*Telemetry, error) {
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
+}
+
+// Collectors returns the addresses to which t sends. A nil t has none.
+func (t *Telemetry) Collectors() []string {
+	if t == nil {
+		return nil
+	}
+	return t.collectors
 }
 
 // Close sends what is left, and returns the first failure since Start. It gives

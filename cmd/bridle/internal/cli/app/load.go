@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/cli/exit"
@@ -55,10 +56,12 @@ func (a *App) RecipeFile(user bool) (recipefile.File, error) {
 
 // HostOptions are those of the working folder and the flags.
 func (a *App) HostOptions() host.Options {
+	observe := a.observe()
 	return host.Options{
 		Recipe: a.Recipe, Discover: ".", Overrides: a.Overrides, Policies: a.Policies,
 		Untrusted: a.Untrusted, AcceptChanges: a.AcceptChanges, SendTo: a.SendTo,
-		Database: a.Database.DB, OnCompile: a.onCompile(), Observe: a.observe(),
+		Database: a.Database.DB, OnCompile: a.onCompile(), Observe: observe,
+		Services: slices.Concat(a.Database.addresses(), a.telemetry.Collectors()),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"net"
 	"net/url"
 	"os"
 	"slices"
@@ -64,6 +65,21 @@ func (d *Database) Prepare() error {
 	d.DB.SetMaxOpenConns(connections)
 	d.DB.SetMaxIdleConns(connections)
 	return nil
+}
+
+// addresses returns a URL, with no login, for each server of the database.
+func (d *Database) addresses() (all []string) {
+	if d.config == nil {
+		return nil
+	}
+	add := func(host string, port uint16) {
+		all = append(all, "postgres://"+net.JoinHostPort(host, strconv.Itoa(int(port))))
+	}
+	add(d.config.Host, d.config.Port)
+	for _, other := range d.config.Fallbacks {
+		add(other.Host, other.Port)
+	}
+	return all
 }
 
 // JoinFleet gives half of the connections to the fleet, if there is a database.

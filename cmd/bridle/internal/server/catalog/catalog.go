@@ -45,6 +45,7 @@ type Catalog struct {
 // folder, and likewise one for each recipe of the file.
 func Open(ctx context.Context, config Config, opts host.Options) (_ *Catalog, err error) {
 	c := &Catalog{Config: config, hosts: map[string]*host.Host{}}
+	opts.NoPorts = true
 	c.own, err = workspace.Find(opts.Discover)
 	if err != nil {
 		return nil, err
