@@ -28,20 +28,26 @@ const (
 // approve is the session's approver. Only a choice among the options that allow is a yes.
 func (s *session) approve(ctx context.Context, r host.ApprovalRequest) (event.Approval, error) {
 	var view sdk.ToolCallUpdate
-	yes, always, no := "Allow once", "Allow ", "Reject"
-	if len(r.Files) > 0 {
-		yes, always, no = "Keep the changes", "Keep them, and allow ", "Put them back"
+	call := event.ToolCall{ID: r.CallID, Tool: r.Tool, Args: r.Args, Caller: r.Caller}
+	forSession, forGood := strings.Join(r.Rules, " and ")+" for this session", strings.Join(r.Rules, " and ")+" in every workspace, and save it"
+	yes, session, always, no := "Allow once", "Allow "+forSession, "Allow "+forGood, "Reject"
+	switch {
+	case len(r.Files) > 0:
+		yes, session, always, no = "Keep the changes", "Keep them, and allow "+forSession, "Keep them, and allow "+forGood, "Put them back"
 		view = s.thread.presentChanges(r)
-	} else {
-		call := event.ToolCall{ID: r.CallID, Tool: r.Tool, Args: r.Args, Caller: r.Caller}
+	case r.Command != "":
+		q := render.AskAboutConnection(r)
+		yes, session, always = q.Once, q.Session, q.Always
+		call.Unmetered = true
+		view = s.thread.present(r.Session, call, nil, connectionDetails(r, q)...)
+	default:
 		view = s.thread.present(r.Session, call, diff(r.Change), approvalDetails(r)...)
 	}
 	options := []sdk.PermissionOption{{OptionId: allowOnce, Kind: sdk.PermissionOptionKindAllowOnce, Name: yes}}
 	if len(r.Rules) > 0 {
-		allow := render.Line(always + strings.Join(r.Rules, " and "))
 		options = append(options,
-			sdk.PermissionOption{OptionId: allowSession, Kind: sdk.PermissionOptionKindAllowAlways, Name: allow + " for this session"},
-			sdk.PermissionOption{OptionId: allowSave, Kind: sdk.PermissionOptionKindAllowAlways, Name: allow + " in every workspace, and save it"})
+			sdk.PermissionOption{OptionId: allowSession, Kind: sdk.PermissionOptionKindAllowAlways, Name: render.Line(session)},
+			sdk.PermissionOption{OptionId: allowSave, Kind: sdk.PermissionOptionKindAllowAlways, Name: render.Line(always)})
 	}
 	options = append(options, sdk.PermissionOption{OptionId: reject, Kind: sdk.PermissionOptionKindRejectOnce, Name: no})
 
@@ -83,6 +89,24 @@ func approvalDetails(r host.ApprovalRequest) (content []sdk.ToolCallContent) {
 	// A diff shows one passage, however often an edit replaces it.
 	if r.Original != nil || r.Change == nil || edit.All {
 		content = append(content, paragraph("What would run:\n"+arguments(r.Args)))
+	}
+	return content
+}
+
+// connectionDetails names the command that waits for a connection, and the rule that would be added.
+func connectionDetails(r host.ApprovalRequest, q render.ConnectionQuestion) []sdk.ToolCallContent {
+	content := []sdk.ToolCallContent{paragraph(literal(q.Title+"?") + "\n" + fenced(r.Command))}
+	remarks := []string{q.Request, q.Warning}
+	for _, f := range r.Findings {
+		remarks = append(remarks, f.String())
+	}
+	for _, rule := range r.Rules {
+		remarks = append(remarks, "rule to add: "+rule)
+	}
+	for _, text := range remarks {
+		if text != "" {
+			content = append(content, paragraph(literal(text)))
+		}
 	}
 	return content
 }

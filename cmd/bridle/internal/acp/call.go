@@ -115,7 +115,21 @@ func diff(change *host.FileChange) []sdk.ToolCallContent {
 	return []sdk.ToolCallContent{sdk.ToolDiffContent(change.Path, render.Text(change.After), render.Text(change.Before))}
 }
 
-func (t *thread) returned(c *call, d event.ToolResult, verdicts []string) {
+// connected puts what a story says of a connection under the call that made it, and
+// returns the rest. The connection itself is shown only if the user was asked about it.
+func (t *thread) connected(session string, c *call, rows []render.Row) []render.Row {
+	parent := t.calls[t.callID(session, c.Parent)]
+	if parent == nil {
+		return remarks(rows)
+	}
+	if said := verdicts(rows); said != nil {
+		parent.verdicts = append(parent.verdicts, said...)
+		t.update(parent)
+	}
+	return nil
+}
+
+func (t *thread) returned(session string, c *call, d event.ToolResult, rows []render.Row) {
 	if change, ok := t.changes[c.id]; ok {
 		c.subject = diff(&change)
 	}
@@ -132,9 +146,11 @@ func (t *thread) returned(c *call, d event.ToolResult, verdicts []string) {
 		if c.change.Files != nil {
 			c.output = render.WithoutNotes(d.Content, c.change)
 		}
-	} else {
-		c.verdicts = append(c.verdicts, verdicts...)
+		c.output = t.sessionStory(session).WithoutRefusals(c.output)
+		// The status says that it failed. The quiet rows sum up its connections.
+		rows = slices.DeleteFunc(rows, func(row render.Row) bool { return row.Tone != render.Quiet })
 	}
+	c.verdicts = append(c.verdicts, verdicts(rows)...)
 	if c.shown || !c.Unmetered {
 		t.update(c)
 	}
@@ -199,6 +215,9 @@ func (c *call) kind() sdk.ToolKind { return cmp.Or(kinds[c.Tool], sdk.ToolKindOt
 func (c *call) title() string {
 	title := cmp.Or(c.label, map[string]string{questionTool: "Question", planTool: "Plan"}[c.Tool],
 		strings.TrimSpace(cmp.Or(clip.Chars(c.Tool, 80), "(no name)")+" "+render.Args(c.Tool, c.Args)))
+	if c.IsConnection() {
+		title = "Connect to " + render.ConnectionOf(c.Args).Host
+	}
 	title = strings.Repeat("↳ ", c.depth) + title
 	if c.Caller != "" {
 		title += " (by " + c.Caller + ")"

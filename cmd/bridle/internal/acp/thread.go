@@ -146,15 +146,30 @@ func (t *thread) show(e event.Event) []render.Row {
 	rows := t.sessionStory(e.Session).Tell(e)
 	switch d := e.Data.(type) {
 	case event.ToolCall:
-		if c := t.call(e.Session, d); !d.Unmetered && !c.shown {
+		c := t.call(e.Session, d)
+		c.Parent = d.Parent // a question that came first did not say
+		if !d.Unmetered && !c.shown {
 			t.update(c)
 		}
 	case event.GateDecision:
-		t.decided(t.call(e.Session, event.ToolCall{ID: d.ID, Tool: d.Tool}), d, verdicts(rows))
+		c := t.call(e.Session, event.ToolCall{ID: d.ID, Tool: d.Tool})
+		if c.IsConnection() {
+			return t.connected(e.Session, c, rows)
+		}
+		t.decided(c, d, verdicts(rows))
 	case event.ToolResult:
-		t.returned(t.call(e.Session, event.ToolCall{ID: d.ID, Tool: d.Tool, Caller: d.Caller}), d, verdicts(rows))
+		c := t.call(e.Session, event.ToolCall{ID: d.ID, Tool: d.Tool, Caller: d.Caller})
+		if c.IsConnection() {
+			t.returned(e.Session, c, d, nil)
+			return t.connected(e.Session, c, rows)
+		}
+		t.returned(e.Session, c, d, rows)
 	case event.HookDecision:
-		if c := t.calls[t.callID(e.Session, d.Subject)]; c != nil {
+		c := t.calls[t.callID(e.Session, d.Subject)]
+		if c != nil && c.IsConnection() {
+			return t.connected(e.Session, c, rows)
+		}
+		if c != nil {
 			c.verdicts = append(c.verdicts, verdicts(rows)...)
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -14,24 +15,29 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/control/changes"
 	"github.com/bridle/bridle/internal/text/clip"
+	"github.com/bridle/bridle/internal/text/plainjson"
 )
 
-// clientKey finds the client in the context of one of its calls.
-type clientKey struct{}
+const answeredBy = "MCP client"
 
 // Each form has a field, so that accepting it untouched approves nothing.
 const (
 	callForm    = `{"type":"object","properties":{"allow":{"type":"boolean","title":"Allow this call, once"}},"required":["allow"]}`
 	changesForm = `{"type":"object","properties":{"allow":{"type":"boolean","title":"Keep these changes"}},"required":["allow"]}`
+	// The choices name the host.
+	connectionForm = `{"type":"object","properties":{"connection":{"type":"string","title":"This connection","enum":%s}},"required":["connection"]}`
 	// To put back what the user may have written takes a choice too.
 	unclearForm = `{"type":"object","properties":{"changes":{"type":"string","title":"These changes","enum":["keep","put back"]}},"required":["changes"]}`
 )
 
 // elicit has the client put an ask to its user.
-func elicit(ctx context.Context, request host.ApprovalRequest) (event.Approval, error) {
-	client, ok := ctx.Value(clientKey{}).(*sdk.ServerSession)
-	if !ok || !showsForms(client.InitializeParams()) {
+func (g *gateway) elicit(ctx context.Context, request host.ApprovalRequest) (event.Approval, error) {
+	client := g.client.Load()
+	if client == nil || !showsForms(client.InitializeParams()) {
 		return event.Approval{Outcome: event.Unavailable}, nil
+	}
+	if request.Command != "" {
+		return g.elicitConnection(ctx, client, request)
 	}
 	form := callForm
 	if request.Unclear {
@@ -43,7 +49,40 @@ func elicit(ctx context.Context, request host.ApprovalRequest) (event.Approval, 
 	if err != nil {
 		return event.Approval{}, err
 	}
-	return event.Approval{Outcome: outcome(answer, request.Unclear), By: "MCP client"}, nil
+	return event.Approval{Outcome: outcome(answer, request.Unclear), By: answeredBy}, nil
+}
+
+// elicitConnection asks about a connection, and adds the rule for its host if the user chooses that.
+func (g *gateway) elicitConnection(ctx context.Context, client *sdk.ServerSession, request host.ApprovalRequest) (event.Approval, error) {
+	q := render.AskAboutConnection(request)
+	lines := []string{q.Title + "?", q.Maker + ": " + request.Command, q.Request, q.Warning}
+	for _, finding := range request.Findings {
+		lines = append(lines, finding.String())
+	}
+	choices := []string{q.Once}
+	if len(request.Rules) > 0 {
+		choices = append(choices, render.Line(q.Session), render.Line(q.Always))
+		lines = append(lines, "rule to add: "+strings.Join(request.Rules, ", "))
+	}
+	form := fmt.Appendf(nil, connectionForm, plainjson.Must(slices.Concat(choices, []string{"Refuse"})))
+	answer, err := client.Elicit(ctx, &sdk.ElicitParams{Message: safeLines(lines), RequestedSchema: json.RawMessage(form)})
+	if err != nil {
+		return event.Approval{}, err
+	}
+	chosen := slices.IndexFunc(choices, func(choice string) bool { return answer.Content["connection"] == choice })
+	switch {
+	case answer.Action == "cancel":
+		return event.Approval{Outcome: event.ApprovalCancelled}, nil
+	case answer.Action != "accept" || chosen < 0:
+		return event.Approval{Outcome: event.Rejected, By: answeredBy}, nil
+	case choices[chosen] != q.Once:
+		for _, rule := range request.Rules {
+			if err := g.session.Allow(ctx, rule, chosen == len(choices)-1); err != nil {
+				return event.Approval{}, err
+			}
+		}
+	}
+	return event.Approval{Outcome: event.AllowedOnce, By: answeredBy}, nil
 }
 
 func outcome(answer *sdk.ElicitResult, unclear bool) event.Outcome {
@@ -84,7 +123,12 @@ func question(request host.ApprovalRequest) string {
 			lines = append(lines, finding.String())
 		}
 	}
-	lines = append(lines, fileLines(request.Files)...)
+	return safeLines(append(lines, fileLines(request.Files)...))
+}
+
+// safeLines joins those that are not empty, and keeps each on one line.
+func safeLines(lines []string) string {
+	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 	for i, line := range lines {
 		lines[i] = render.Line(line)
 	}

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -34,6 +35,8 @@ type gateway struct {
 	session *host.Session
 	server  *sdk.Server
 	log     *render.Printer
+	// client is nil until its first call.
+	client atomic.Pointer[sdk.ServerSession]
 
 	// listing is held while the session is asked for its tools.
 	listing sync.Mutex
@@ -49,7 +52,7 @@ func Serve(ctx context.Context, h *host.Host, in io.ReadCloser, out io.WriteClos
 	changed := make(chan struct{}, 1)
 	g := &gateway{log: log}
 	g.session, err = h.NewSession(ctx, host.SessionOptions{
-		Dir: ".", Approvers: []host.Approver{elicit},
+		Dir: ".", Approvers: []host.Approver{g.elicit},
 		OnLog: func(guest, text string) { log.Note("%s: %s", guest, text) },
 		OnEvent: func(e event.Event) {
 			if notice, ok := e.Data.(event.Notice); ok {
@@ -113,7 +116,8 @@ func (g *gateway) route(next sdk.MethodHandler) sdk.MethodHandler {
 }
 
 func (g *gateway) call(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-	result, err := g.session.CallTool(context.WithValue(ctx, clientKey{}, req.Session), host.Call{
+	g.client.Store(req.Session)
+	result, err := g.session.CallTool(ctx, host.Call{
 		Tool: req.Params.Name, Args: req.Params.Arguments, OnProgress: progress(ctx, req),
 	})
 	if err != nil {

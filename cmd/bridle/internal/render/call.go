@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -38,12 +39,16 @@ func Args(tool string, raw json.RawMessage) string {
 		Plan, Status, Text                                       string
 		Questions, Items                                         []json.RawMessage
 		Unconfined                                               bool
+		Ports                                                    []int
 	}
 	_ = json.Unmarshal(raw, &args) // arguments of any other shape are shown as they are
 	var text string
 	switch tool {
 	case "shell":
 		text = args.Command
+		if len(args.Ports) > 0 {
+			text = "(port " + strings.Trim(fmt.Sprint(args.Ports), "[]") + ") " + text
+		}
 		if args.Unconfined {
 			text = "(unconfined) " + text
 		}
@@ -93,6 +98,7 @@ func (s *Story) called(d event.ToolCall) []Row {
 		s.calls = map[string]call{}
 	}
 	s.calls[d.ID] = c
+	s.connected = s.connected || d.IsConnection()
 	// A guest's own read is worth a row only if somebody objects to it.
 	if d.Unmetered || s.View == Decisions {
 		return nil
@@ -147,6 +153,9 @@ func plain(f event.Finding) bool {
 }
 
 func (s *Story) decided(d event.GateDecision) []Row {
+	if c := s.calls[d.ID]; c.IsConnection() {
+		return s.decidedConnection(c, d)
+	}
 	var rows []Row
 	changed := slices.IndexFunc(d.Findings, func(f event.Finding) bool { return f.Rewrote && !f.Audit })
 	for i, f := range d.Findings {
@@ -193,8 +202,12 @@ func approval(a event.Approval, yes, unanswered string) Row {
 func (s *Story) returned(d event.ToolResult) []Row {
 	defer delete(s.calls, d.ID)
 	c, known := s.calls[d.ID]
+	if c.IsConnection() {
+		return s.closedConnection(c, d)
+	}
+	traffic := s.sumUp(d.ID)
 	if s.View == Decisions || c.Unmetered {
-		return nil
+		return s.under(d.ID, traffic)
 	}
 	if !known {
 		// It never reached the gate, or did so in an earlier process.
@@ -208,6 +221,7 @@ func (s *Story) returned(d event.ToolResult) []Row {
 			failed = nil // the command itself may have gone well
 		}
 	}
+	d.Content = s.WithoutRefusals(d.Content)
 	switch {
 	case d.Status == event.NotStarted:
 		rows = one(MarkVerdict, Warn, "not started")
@@ -223,7 +237,7 @@ func (s *Story) returned(d event.ToolResult) []Row {
 	case d.Tool == "todo":
 		rows = excerpt(d, 2*excerptLines)
 	}
-	return s.under(d.ID, append(rows, changed...))
+	return s.under(d.ID, slices.Concat(traffic, rows, changed))
 }
 
 // excerpt shows n lines of a result: a command's last, and any other's first.
@@ -251,6 +265,9 @@ func (s *Story) hookRows(d event.HookDecision) (rows []Row) {
 		row := verdict(f)
 		row.Text = cmp.Or(what, string(d.Event)) + ": " + row.Text
 		rows = append(rows, row)
+	}
+	if c := s.calls[d.Subject]; c.IsConnection() && len(rows) > 0 {
+		return s.remarkOnce(c, string(d.Event), rows[0].Tone, ConnectionOf(c.Args).Host+": "+rows[0].Text)
 	}
 	if _, ofCall := s.calls[d.Subject]; ofCall {
 		return s.under(d.Subject, rows)

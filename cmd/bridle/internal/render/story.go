@@ -43,6 +43,10 @@ type Story struct {
 	buried    bool
 
 	calls map[string]call
+	// traffic is by the ID of an open call, which is empty for connections outside any.
+	traffic map[string]*traffic
+	// connected says that the session has had a connection.
+	connected bool
 	// latest is the call that the last row was about, if any.
 	latest      string
 	scriptNoted bool
@@ -101,8 +105,12 @@ func (s *Story) tell(e event.Event) []Row {
 		if start, ok := d.(event.SessionStart); ok {
 			s.foreign = start.ForeignID != ""
 		}
+		switch d.(type) {
+		case event.TurnStart, event.TurnEnd:
+			rows = s.Pending()
+		}
 		if s.View != Decisions {
-			rows = s.progressRows(d)
+			rows = append(rows, s.progressRows(d)...)
 		}
 		if s.View == Full {
 			rows = append(rows, record(d)...)

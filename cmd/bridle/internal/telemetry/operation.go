@@ -24,6 +24,8 @@ type operation struct {
 	duration metric.Float64Histogram
 	// labels go on the duration as well as the span, so each has few values.
 	labels []attribute.KeyValue
+	// allowed and refused count its connections.
+	allowed, refused int
 }
 
 func (o *operation) label(labels ...attribute.KeyValue) { o.labels = append(o.labels, labels...) }
@@ -43,6 +45,7 @@ func (o *operation) finish(at time.Time, failure string) {
 		at = o.began
 	}
 	o.SetAttributes(o.labels...)
+	o.labelConnections()
 	o.End(trace.WithTimestamp(at))
 	o.duration.Record(context.Background(), at.Sub(o.began).Seconds(), o.with())
 }

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
@@ -40,7 +41,8 @@ type session struct {
 	userMessages []message
 	calls        map[string]*call
 	// closed holds the latest calls that have a result, for the hooks that follow it.
-	closed []*call
+	closed      []*call
+	connections connections
 }
 
 // Observe is for [host.Options].
@@ -151,7 +153,10 @@ func (s *session) endTurn(at time.Time, end event.TurnEnd) {
 func (s *session) guestRan(run host.GuestRun) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	op := s.begin(s.within(run.CallID), run.Role+" "+run.Guest+" "+run.Name, trace.SpanKindInternal, run.Began, s.guestTime)
+	op := &operation{Span: noop.Span{}, began: run.Began, duration: s.guestTime}
+	if _, ofConnection := s.connections.parentOf(run.CallID); !ofConnection {
+		op = s.begin(s.within(run.CallID), run.Role+" "+run.Guest+" "+run.Name, trace.SpanKindInternal, run.Began, s.guestTime)
+	}
 	op.label(attribute.String("bridle.guest.name", run.Guest), attribute.String("bridle.guest.role", run.Role))
 	if run.Name != "" {
 		op.label(attribute.String("bridle.guest.entry", run.Name))
@@ -276,6 +281,10 @@ func (s *session) findCall(id string) *call {
 }
 
 func (s *session) beginCall(at time.Time, made event.ToolCall) {
+	if made.IsConnection() {
+		s.connections.add(made)
+		return
+	}
 	op := s.begin(s.within(made.Parent), "execute_tool", trace.SpanKindInternal, at, s.callTime)
 	op.SetAttributes(attribute.String("gen_ai.tool.call.id", made.ID), attribute.String("gen_ai.tool.type", "function"))
 	if made.Caller != "" {
@@ -285,6 +294,10 @@ func (s *session) beginCall(at time.Time, made event.ToolCall) {
 }
 
 func (s *session) decided(d event.GateDecision) {
+	if parent, ofConnection := s.connections.parentOf(d.ID); ofConnection {
+		s.connected(parent, d)
+		return
+	}
 	c := s.calls[d.ID]
 	if c == nil {
 		return

@@ -21,6 +21,8 @@ const (
 	allowAndSave
 )
 
+const reasonHint = " (type a reason, if you like)"
+
 // approve is the session's [host.Approver].
 func (l *link) approve(ctx context.Context, r host.ApprovalRequest) (event.Approval, error) {
 	const by = "the user"
@@ -46,6 +48,9 @@ func (l *link) approve(ctx context.Context, r host.ApprovalRequest) (event.Appro
 }
 
 func approvalPage(r host.ApprovalRequest) page {
+	if r.Command != "" {
+		return connectionPage(r)
+	}
 	title, yes, once, no, body := "Allow "+r.Tool, "Allow", "Allow once", "Refuse", approvalBody
 	if len(r.Files) > 0 {
 		title, yes, once, no, body = "Keep these changes by "+r.Tool, "Keep them", "Keep them", "Put them back", changesBody
@@ -53,7 +58,7 @@ func approvalPage(r host.ApprovalRequest) page {
 	if r.Unclear {
 		title = "Keep these changes, which may be your own"
 	}
-	p := page{title: title, options: []string{allowOnce: once}, other: no + " (type a reason, if you like)"}
+	p := page{title: title, options: []string{allowOnce: once}, other: no + reasonHint}
 	if r.Caller != "" {
 		p.title += ", called by " + r.Caller
 	}
@@ -71,6 +76,31 @@ func approvalPage(r host.ApprovalRequest) page {
 		p.options = append(p.options, yes+", and add "+rules+" for this session", yes+", and save "+rules+" in your own recipe, for every workspace")
 	}
 	p.body = func(c canvas, mark span) []string { return body(c, mark, r) }
+	return p
+}
+
+// connectionPage asks about a connection for which a running command or server waits.
+func connectionPage(r host.ApprovalRequest) page {
+	q := render.AskAboutConnection(r)
+	p := page{title: q.Title, options: []string{allowOnce: q.Once}, other: "Refuse" + reasonHint}
+	if r.Agent != "" {
+		p.title += ", for the agent " + r.Agent
+	}
+	p.title += "?"
+	if len(r.Rules) > 0 {
+		p.options = append(p.options, q.Session, q.Always)
+	}
+	p.body = func(c canvas, mark span) []string {
+		shown := map[string]string{q.Maker: r.Command}
+		if q.Request != "" {
+			shown["request"] = q.Request
+		}
+		lines := append([]string{c.clip(mark)}, drawArguments(c, mark, strong, shown)...)
+		if q.Warning != "" {
+			lines = append(lines, c.prose(gutter(mark), warn.of(q.Warning))...)
+		}
+		return append(lines, reasons(c, mark, r)...)
+	}
 	return p
 }
 

@@ -20,6 +20,7 @@ type (
 	quitMsg    struct{}
 	printedMsg struct{}
 	tickMsg    struct{}
+	statusMsg  struct{}
 	// quietMsg says that the keyboard has rested, if it is still at that count.
 	quietMsg   int
 	filesMsg   []string
@@ -53,8 +54,8 @@ type model struct {
 	// printing says that lines are on their way to the screen. The next wait, to keep the order.
 	printing bool
 	// spill goes to the screen even while the transcript is held back.
-	spill   []string
-	ticking bool
+	spill             []string
+	ticking, watching bool
 	// leaving says that one more Ctrl+C quits.
 	leaving, quitting bool
 	failure           error
@@ -70,7 +71,7 @@ func (*model) Init() tea.Cmd { return nil }
 // Update takes a message, and then starts whatever has become possible.
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	cmd := m.update(msg)
-	return m, tea.Batch(cmd, m.dispatch(), m.present(), m.print(), m.tick())
+	return m, tea.Batch(cmd, m.dispatch(), m.present(), m.print(), m.tick(), m.watchJobs())
 }
 
 func (m *model) update(msg tea.Msg) tea.Cmd {
@@ -111,6 +112,8 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 		m.printing = false
 	case tickMsg:
 		m.ticking = false
+	case statusMsg:
+		m.watching, m.status = false, m.session.Status()
 	case quitMsg:
 		m.quit()
 	default:
@@ -212,6 +215,15 @@ func (m *model) tick() tea.Cmd {
 	}
 	m.ticking = true
 	return tea.Tick(spinnerStep, func(time.Time) tea.Msg { return tickMsg{} })
+}
+
+// watchJobs keeps the status line true while it has a job's address. No event marks the end of a job.
+func (m *model) watchJobs() tea.Cmd {
+	if m.watching || m.status.Addresses == "" {
+		return nil
+	}
+	m.watching = true
+	return tea.Tick(time.Second, func(time.Time) tea.Msg { return statusMsg{} })
 }
 
 func (m *model) commands() []host.Command {

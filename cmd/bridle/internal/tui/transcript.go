@@ -168,7 +168,7 @@ func (t *transcript) track(e event.Event, rows []render.Row) {
 			t.open[i].Args = d.Args
 		}
 	case event.ToolResult:
-		if d.Content != "" {
+		if d.Content != "" && (d.Caller == "" || find(d.ID) >= 0) {
 			t.result = d
 		}
 		if i := find(d.ID); i >= 0 {

@@ -133,7 +133,7 @@ func (m *model) drawWork() (lines []string) {
 	return lines
 }
 
-// statusLine gives the model, the preset, the context in use and the cost.
+// statusLine gives the model, the preset, the context in use, the addresses of jobs and the cost.
 func (m *model) statusLine() string {
 	s := m.status
 	switch {
@@ -155,6 +155,9 @@ func (m *model) statusLine() string {
 	}
 	dot := quiet.of(" · ")
 	rest := []span{dot, preset, dot, context}
+	for address := range strings.FieldsSeq(s.Addresses) {
+		rest = append(rest, dot, active.of(address))
+	}
 	if s.Usage.CostUSD > 0 {
 		rest = append(rest, dot, quiet.of(fmt.Sprintf("$%.2f", max(s.Usage.CostUSD, 0.01))))
 	}

@@ -22,9 +22,8 @@ type progress struct {
 	mu    sync.Mutex
 	story render.Story
 	// held is a reply that is the answer, unless the turn goes on.
-	held string
-	// unanswered counts the calls with changes that were put back for want of an approver.
-	unanswered int
+	held       string
+	unanswered unanswered
 
 	safe render.Stream
 	// speaking says that streamed text has left a line open.
@@ -84,7 +83,7 @@ func (p *progress) showHeld() {
 func (p *progress) event(e event.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.count(e)
+	p.unanswered.count(e)
 	if p.json {
 		_ = render.JSON(p.stdout, e) // the stream keeps the failure
 		return
@@ -112,15 +111,9 @@ func (p *progress) event(e event.Event) {
 func (p *progress) agentEvent(e event.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.count(e)
+	p.unanswered.count(e)
 	if !p.json {
 		p.show(p.story.Tell(e)...)
-	}
-}
-
-func (p *progress) count(e event.Event) {
-	if d, ok := e.Data.(event.WorkspaceChange); ok && !d.Unclear && d.Approval != nil && d.Approval.Outcome == event.Unavailable {
-		p.unanswered++
 	}
 }
 

@@ -40,7 +40,8 @@ func (a commands) runCommand() *cobra.Command {
 standard output, and progress to standard error.
 
 Nobody is there to approve a call, so one whose verdict is "ask" does not run,
-and a change to a file that needs an approval is put back.
+a command cannot connect to a host that no rule allows, and a change to a file
+that needs an approval is put back.
 
 Exit status: 0 done, 1 failed, 2 wrong usage or a bad recipe, 3 prompt blocked,
 4 out of budget, 5 unfinished, 130 cancelled.`,
@@ -92,6 +93,7 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 			cancel(a.Stdout.Err())
 		}
 	}}
+	opts.Approvers = []host.Approver{p.unanswered.note}
 	if !a.JSON {
 		opts.OnProgress = p.report
 	}
@@ -116,7 +118,7 @@ func (a commands) run(ctx context.Context, prompt string, f runFlags) (err error
 		return errors.Join(err, closeErr)
 	}
 	p.answer(result)
-	return errors.Join(a.summarize(session.ID(), result, err, p.unanswered, f.strict), closeErr)
+	return errors.Join(a.summarize(session.ID(), result, err, p.unanswered.advice(result.Unanswered), f.strict), closeErr)
 }
 
 // command runs a slash command, and returns the prompt that follows from it, if any.
@@ -135,9 +137,9 @@ func (a commands) command(ctx context.Context, s *host.Session, line string) (st
 	return result.Prompt, err
 }
 
-// summarize says how a turn ended, and gives that its exit status. PutBack counts the
-// calls whose changes needed an approval.
-func (a commands) summarize(id string, r host.Result, cause error, putBack int, strict bool) error {
+// summarize says how a turn ended, and gives that its exit status. Advice is empty
+// unless something needed an approval.
+func (a commands) summarize(id string, r host.Result, cause error, advice string, strict bool) error {
 	status, word := exit.Failed, string(r.Reason)
 	switch r.Reason {
 	case event.Completed:
@@ -151,15 +153,7 @@ func (a commands) summarize(id string, r host.Result, cause error, putBack int, 
 	case event.Cancelled:
 		status = exit.Cancelled
 	}
-	var unapproved []string
-	if r.Unanswered > 0 {
-		unapproved = append(unapproved, render.Count(r.Unanswered, "call")+" needed an approval, and did not run")
-	}
-	if putBack > 0 {
-		unapproved = append(unapproved, "changes by "+render.Count(putBack, "call")+" needed an approval, and were put back")
-	}
-	if unapproved != nil {
-		advice := strings.Join(unapproved, "; ") + "; an --allow rule lifts the preset's ask, but not a rule's or a hook's"
+	if advice != "" {
 		if strict && status == exit.Done {
 			status, word, cause = exit.Unfinished, string(event.Unfinished), errors.New(advice)
 		} else {

@@ -63,15 +63,19 @@ func (a commands) logStory(ctx context.Context, store *journal.Store, s journal.
 	}
 	a.Stdout.Line(render.Strong, "session %s · %s · %s", s.ID, s.Created.Local().Format(time.DateTime), render.Count(int(s.Events), "event"))
 	width := len(strconv.FormatInt(s.Events, 10))
-	return store.Read(ctx, s.ID, func(e event.Event) error {
-		number := strconv.FormatInt(e.Seq, 10)
-		for _, row := range story.Tell(e) {
+	show := func(number string, rows []render.Row) error {
+		for _, row := range rows {
 			line := a.Stdout.Paint(render.Quiet, fmt.Sprintf("%*s", width, number)) + " " + a.Stdout.Format(row)
 			fmt.Fprintln(a.Stdout, strings.TrimRight(line, " "))
 			number = ""
 		}
 		return a.Stdout.Err()
-	})
+	}
+	err := store.Read(ctx, s.ID, func(e event.Event) error { return show(strconv.FormatInt(e.Seq, 10), story.Tell(e)) })
+	if err != nil {
+		return err
+	}
+	return show("", story.Pending())
 }
 
 // findRequest rebuilds a session's nth request, which --request has asked for.

@@ -45,17 +45,22 @@ type answerApprovalRequest struct {
 	InSession
 	Approval string `path:"approval"`
 	Body     struct {
-		Outcome event.Outcome `json:"outcome" enum:"allowed-once,rejected"`
-		Reason  string        `json:"reason,omitempty" maxLength:"4096" doc:"The model reads it, if the call is rejected"`
+		Outcome    event.Outcome `json:"outcome" enum:"allowed-once,rejected"`
+		Reason     string        `json:"reason,omitempty" maxLength:"4096" doc:"The model reads it, if the call is rejected"`
+		ForSession bool          `json:"for_session,omitempty" doc:"Also add the approval's rules for the rest of the session"`
 	}
 }
 
 func (a *API) approve(ctx context.Context, s store.Session, in *answerApprovalRequest) (*nothing, error) {
-	if _, err := waiting[store.Approval](ctx, a, s.ID, in.Approval); err != nil {
+	asked, err := waiting[store.Approval](ctx, a, s.ID, in.Approval)
+	if err != nil {
 		return nil, err
 	}
+	if in.Body.ForSession && (asked.Rules == nil || in.Body.Outcome != event.AllowedOnce) {
+		return nil, huma.Error422UnprocessableEntity("for_session goes only with allowed-once, for an approval that lists rules; the approval still waits")
+	}
 	approval := event.Approval{Outcome: in.Body.Outcome, By: cmp.Or(s.Principal, "the operator"), Reason: in.Body.Reason}
-	return nil, orNotFound(a.store.Answer(ctx, s.ID, in.Approval, store.Answer{Approval: approval}), notWaiting)
+	return nil, orNotFound(a.store.Answer(ctx, s.ID, in.Approval, store.Answer{Approval: approval, ForSession: in.Body.ForSession}), notWaiting)
 }
 
 type answerQuestionsRequest struct {

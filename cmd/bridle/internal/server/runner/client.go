@@ -132,16 +132,29 @@ func (h *holder) approve(ctx context.Context, r host.ApprovalRequest) (event.App
 		}
 		return event.Approval{
 			Outcome: event.Rejected, By: "the server",
-			Reason: "a client cannot approve leaving the sandbox or the workspace, or touching a guarded file; stay within them, or ask the operator for a rule or for approve_escapes",
+			Reason: "a client cannot approve leaving the sandbox or the workspace, connecting to localhost or an IP address, or touching a guarded file; " +
+				"stay within them, or ask the operator for a rule or for approve_escapes",
 		}, nil
+	}
+	// A rule that names a host also opens the private addresses behind that name.
+	var rules []string
+	if r.Command != "" && h.approveEscapes {
+		rules = r.Rules
 	}
 	answer, err := await(ctx, h, store.Approval{
 		Waiting: store.NewWaiting(r.CallID, r.Agent, h.Catalog.Limits.AnswerTimeout),
 		Tool:    r.Tool, Args: r.Args, Original: r.Original, Effects: r.Effects, Findings: r.Findings,
-		Files: r.Files, Unclear: r.Unclear,
+		Files: r.Files, Unclear: r.Unclear, Command: r.Command, Rules: rules,
 	})
 	if answer == nil {
 		return event.Approval{Outcome: event.Unavailable}, err
+	}
+	if answer.ForSession {
+		for _, rule := range rules {
+			if err := h.session.Allow(ctx, rule, false); err != nil {
+				return event.Approval{}, err
+			}
+		}
 	}
 	return answer.Approval, nil
 }

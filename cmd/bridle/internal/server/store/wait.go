@@ -37,6 +37,8 @@ type Approval struct {
 	Findings []event.Finding     `json:"findings" doc:"Which rules and hooks ask"`
 	Files    []event.ChangedFile `json:"files,omitempty" doc:"If there are any, the call has run and made these changes. To allow keeps them, and all else puts them back"`
 	Unclear  bool                `json:"unclear,omitempty" doc:"A person may have made the changes, so only a rejection puts them back"`
+	Command  string              `json:"command,omitempty" doc:"If set, the call is a connection of this running command or MCP server. To allow a host holds for as long as that runs"`
+	Rules    []string            `json:"rules,omitempty" doc:"The allow rules that an answer with for_session adds"`
 }
 
 // Questions are one call's questions, which wait for answers.
@@ -79,7 +81,9 @@ func Unanswered[R Request](ctx context.Context, s *Store, session string) ([]R, 
 // Answer is an approval's outcome, or the answers to questions.
 type Answer struct {
 	Approval event.Approval `json:"approval,omitzero"`
-	Answers  []host.Answer  `json:"answers,omitempty"`
+	// ForSession adds the rules of the approval.
+	ForSession bool          `json:"for_session,omitempty"`
+	Answers    []host.Answer `json:"answers,omitempty"`
 }
 
 // Answer answers a request. Only the first answer counts: for a later one there
