@@ -8,6 +8,7 @@ import (
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent/protect"
 	"github.com/bridle/bridle/internal/confine/checkpoint"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/context/compact"
 	"github.com/bridle/bridle/internal/context/knowledge"
 	"github.com/bridle/bridle/internal/context/memory"
@@ -51,6 +52,7 @@ func (s *Session) buildFeatures() {
 		s.network.Feature(),
 		shell.Feature(shell.Options{
 			Network: s.network, Ports: s.Ports, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
+			Limits: process.Limits{Memory: int64(p.Recipe.Shell.Limits.Memory), Processes: p.Recipe.Shell.Limits.Processes},
 		}),
 		{Tools: files.Tools(p.State)},
 		goal.Feature(p),

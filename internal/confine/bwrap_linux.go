@@ -73,6 +73,12 @@ func prepareBubblewrap(ctx context.Context, program string, o Options) (*Sandbox
 		}
 	}
 	outer := process.Command{Args: []string{program, "--args", strconv.Itoa(argsFD), "--"}, Files: slices.Clone(files[process.FirstFile:])}
+	outer.MemoryFolders = []string{"/dev"}
+	for path, got := range v.mounts {
+		if got == private && (path != v.temp || v.workspace.Temp == "") {
+			outer.MemoryFolders = append(outer.MemoryFolders, path)
+		}
+	}
 	if joins {
 		outer = o.Loopback.join(outer)
 	}

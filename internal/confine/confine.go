@@ -85,7 +85,7 @@ func prepare(ctx context.Context, o Options) (*Sandbox, error) {
 func (s *Sandbox) Wrap(c process.Command) process.Command {
 	c.Args = slices.Concat(s.outer.Args, c.Args)
 	c.Env = slices.Concat(c.Env, s.outer.Env)
-	c.Dir, c.Files = s.outer.Dir, s.outer.Files
+	c.Dir, c.Files, c.MemoryFolders, c.Restrict = s.outer.Dir, s.outer.Files, s.outer.MemoryFolders, s.outer.Restrict
 	// A session of its own keeps the command from the terminal. With bubblewrap's
 	// --new-session, the first process would leave the group before it is bound to
 	// die with its parent, and a kill at that moment would miss it.

@@ -245,7 +245,7 @@ func TestAllowingEveryWriteKeepsTheRest(t *testing.T) {
 func TestProcessIsAlone(t *testing.T) {
 	m := newMachine(t)
 	testenv.Need(t, "nsenter")
-	shared, err := confine.NewLoopback(t.Context(), rule.NewSet(m.Workspace, m.preset, false, nil))
+	shared, err := confine.NewLoopback(t.Context(), m.Root)
 	must(t, err)
 	defer shared.Close()
 	for _, m.shared = range []*confine.Loopback{nil, shared} {

@@ -12,6 +12,7 @@ import (
 // group is a job object that holds a program and its children. Windows ends them when
 // the job's handle is closed, as it is when Bridle dies.
 type group struct {
+	id     int // always 0, since Windows has no numbers for groups
 	job    windows.Handle
 	closed sync.Once
 }

@@ -8,7 +8,7 @@
 // Commands and their time limits pause while Bridle does, as after Ctrl-Z or when a laptop sleeps.
 //
 // [Start] runs a [Command], and [Output] a short one whose output is wanted.
-// A [Buffer] caps output. Package confine makes a [Sandbox].
+// A [Buffer] caps output, and [Limits] memory and processes. Package confine makes a [Sandbox].
 package process
 
 import (
@@ -53,6 +53,13 @@ type Command struct {
 	Launcher string
 	// Files are passed on from descriptor [FirstFile]. They need a Launcher.
 	Files []*os.File
+	// Limits, if set, end the program when it passes them, and make it the kernel's first choice to kill.
+	Limits *Limits
+	// MemoryFolders are the sandbox's own that lie in memory. What they hold counts toward the limit.
+	MemoryFolders []string
+	// Restrict, if set, runs first on the thread that starts the program, which inherits
+	// what it does to that thread. The thread ends with the program.
+	Restrict func() error
 
 	// childless says that the program starts no other. On Linux, that spares it a watchdog process.
 	childless bool
@@ -95,8 +102,11 @@ type Process struct {
 	In  io.WriteCloser
 	Out *os.File
 
-	cmd   *exec.Cmd
-	group *group
+	cmd     *exec.Cmd
+	group   *group
+	monitor *monitor // nil if it has no limits
+	// restricted says that the program's thread is fit for nothing else.
+	restricted bool
 	// readers are Bridle's ends of the output pipes, and copying counts those that are still open.
 	readers []*os.File
 	copying sync.WaitGroup
@@ -112,8 +122,10 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 	go func() {
 		// A sandbox or a childless program dies with the thread that started it, so that thread must stay.
 		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
 		err := safecall.Catch(func() error { return p.start(ctx, c) })
+		if !p.restricted {
+			defer runtime.UnlockOSThread()
+		}
 		started <- err
 		if err == nil {
 			p.exitErr = p.supervise(ctx, c.Server)
@@ -205,7 +217,16 @@ func (p *Process) start(ctx context.Context, c Command) (err error) {
 	if err := errors.Join(inErr, outErr, errErr); err != nil {
 		return err
 	}
+	if c.Restrict != nil {
+		p.restricted = true
+		if err := c.Restrict(); err != nil {
+			return err
+		}
+	}
 	p.group, err = startGroup(p.cmd, c)
+	if err == nil && c.Limits != nil && DefaultLimits().Memory > 0 {
+		p.monitor = newMonitor(c, p.cmd.Process.Pid, p.group.id)
+	}
 	return err
 }
 
@@ -217,19 +238,39 @@ func (p *Process) copyOutput(w io.Writer, reader *os.File) {
 // supervise waits for the program's end, and then kills what it left running.
 func (p *Process) supervise(ctx context.Context, isServer bool) error {
 	stop := context.AfterFunc(ctx, p.kill)
+	stopWatching := p.watch()
 	err := p.cmd.Wait()
 	stop()
+	excess := stopWatching()
 	if isServer {
 		p.finishOutput() // a wrapper such as npx may end before the server that it started
 	}
 	p.group.close()
 	switch {
+	case excess != nil:
+		return excess
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return nil
 	case ctx.Err() != nil:
 		return Reason(ctx)
+	case p.monitor != nil:
+		return p.monitor.explain(err)
 	}
 	return err
+}
+
+// watch holds the program to its limits until stop is called, which says whether it passed one.
+func (p *Process) watch() (stop func() error) {
+	if p.monitor == nil {
+		return func() error { return nil }
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	excess := make(chan error, 1)
+	go func() { excess <- safecall.Catch(func() error { return p.monitor.watch(ctx, p.kill) }) }()
+	return func() error {
+		cancel()
+		return <-excess
+	}
 }
 
 func (p *Process) kill() {

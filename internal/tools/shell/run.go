@@ -84,6 +84,7 @@ func (c *command) start(ctx context.Context, out io.Writer) (*process.Process, e
 	}
 	cmd := process.Command{
 		Args: []string{shell, "-c", "--", c.text}, Dir: c.rules.Workspace.Dir, Env: c.environment(), Stdout: out, Stderr: out,
+		Limits:   &c.Limits,
 		Launcher: shell, // another shell might drop variables with odd names
 	}
 	if c.confinement == cmdline.Sandboxed {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/confine"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/rule"
@@ -32,6 +33,8 @@ type Options struct {
 	Ports *network.Ports
 	// Env names the variables that confined commands get beside the usual ones.
 	Env []string
+	// Limits bound each command and job.
+	Limits process.Limits
 	// Withheld names the variables that no command gets, under any name.
 	Withheld []string
 	// CacheDir holds a cache folder for each workspace's confined commands.
