@@ -110,7 +110,8 @@ func (h *Host) Tools(ctx context.Context, opts SessionOptions) (tools []ToolInfo
 // MCPServer describes an MCP server. It has a Command or a URL. Unlike in a recipe,
 // every value is used as it is: ${NAME} stands for nothing.
 //
-// A server runs outside the sandbox. The gate governs its calls, not what it does.
+// A command runs in the OS sandbox, under the session's rules, and can also read its own
+// program and what its arguments name. Where no sandbox works, it does not start.
 type MCPServer struct {
 	// Name becomes part of its tools' names, mcp__NAME__TOOL. It has up to 40
 	// letters, digits, - and single _, with a letter or digit at each end.
@@ -119,6 +120,10 @@ type MCPServer struct {
 	Command []string
 	// Env holds the command's variables, beside PATH, HOME and the locale.
 	Env map[string]string
+	// Unconfined runs the command with all of the user's rights, unless a policy forbids that.
+	Unconfined bool
+	// Grants narrow what the rules let the command do.
+	Grants MCPGrants
 	// URL is a streamable HTTP endpoint, and Headers go with each request to it.
 	URL     string
 	Headers map[string]string
@@ -127,10 +132,17 @@ type MCPServer struct {
 	Timeout, StartTimeout time.Duration
 }
 
+// MCPGrants hold patterns as in the rules read(…), write(…) and http(…). A nil list
+// narrows nothing, and an empty one leaves nothing.
+type MCPGrants struct {
+	Read, Write, HTTP []string
+}
+
 func (s MCPServer) spec() recipe.Server {
 	spec := recipe.Server{
 		Name: s.Name, Command: slices.Clone(s.Command), URL: s.URL, Headers: maps.Clone(s.Headers),
-		Timeout: s.Timeout, StartTimeout: s.StartTimeout, Literal: true, Origin: "AddMCPServer",
+		Timeout: s.Timeout, StartTimeout: s.StartTimeout, Literal: true, Origin: "AddMCPServer", Unconfined: s.Unconfined,
+		Grants: recipe.ServerGrants{Read: slices.Clone(s.Grants.Read), Write: slices.Clone(s.Grants.Write), HTTP: slices.Clone(s.Grants.HTTP)},
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		spec.Env = append(spec.Env, name+"="+s.Env[name])
@@ -139,7 +151,8 @@ func (s MCPServer) spec() recipe.Server {
 }
 
 // AddMCPServer starts an MCP server, waits until it is ready, and offers its tools
-// from the next turn on. If it fails, nothing is left running. The server lasts
+// from the next turn on. The session's approvers may be asked about the connections that it
+// makes meanwhile. If it fails, nothing is left running. The server lasts
 // until the session is closed; a resumed session must be given it again.
 func (s *Session) AddMCPServer(ctx context.Context, server MCPServer) error {
 	return s.inner.Do(ctx, func(ctx context.Context) error { return s.inner.Servers.Add(ctx, server.spec()) })

@@ -133,7 +133,13 @@ func (s *Session) prepareWorkspace() {
 		stored := s.State.Start().Workspace != ""
 		s.checkpoints = s.runtime.checkpoints.Open(w.Root, s.ID(), stored, s.State.StandingTurn)
 	}
-	secrets := dotenv.NewKeeper(*w, filepath.Join(places.Cache, "secret-files"), func(path string) bool { return s.Rules().OpensSecret(path) })
+	s.keepSecrets()
+}
+
+// keepSecrets gives the workspace's secret files their stand-ins.
+func (s *Session) keepSecrets() {
+	w := &s.Workspace
+	secrets := dotenv.NewKeeper(*w, filepath.Join(s.runtime.Dirs.Cache, "secret-files"), func(path string) bool { return s.Rules().OpensSecret(path) })
 	w.Secrets, s.Hooks.Mask = secrets, secrets.Mask
 	s.permissions.Rebind()
 }

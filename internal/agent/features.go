@@ -43,17 +43,20 @@ func (s *Session) buildFeatures() {
 	s.Memory = &memory.Session{Parts: p, Own: s.ownMemory(), Off: !s.remembers()}
 	s.Changes = s.newWatcher()
 	s.network = &network.Network{Shell: p.Recipe.Shell, Workspace: p.Workspace, NewGate: s.newGate}
-	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{Dir: p.Workspace.Root, Withheld: secrets, OnChange: s.opts.OnToolsChange, Lasting: s.Changes.Lasting}}
+	commands := shell.Options{
+		Network: s.network, Ports: s.Ports, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
+		Limits: process.Limits{Memory: int64(p.Recipe.Shell.Limits.Memory), Processes: p.Recipe.Shell.Limits.Processes},
+	}
+	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{
+		Rules: p.Rules, Shell: commands, CanAsk: len(s.opts.Approvers)+len(r.Approvers) > 0, OnChange: s.opts.OnToolsChange,
+	}}
 	s.Ports = s.newPorts()
 	s.Changer = permissions.Changer{Parts: p, Permissions: s.permissions, CheckRule: s.checkRule, UserRecipe: r.sources.User, Guests: a.Guests}
 	s.features = []feature.Feature{
 		prompt.Feature(p),
 		s.Changes.Feature(),
 		s.network.Feature(),
-		shell.Feature(shell.Options{
-			Network: s.network, Ports: s.Ports, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
-			Limits: process.Limits{Memory: int64(p.Recipe.Shell.Limits.Memory), Processes: p.Recipe.Shell.Limits.Processes},
-		}),
+		shell.Feature(commands),
 		{Tools: files.Tools(p.State)},
 		goal.Feature(p),
 		plan.Feature(p, person),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/agent/resume"
@@ -150,6 +151,15 @@ func (r *Runtime) PreviewTurn(ctx context.Context, opts SessionOptions) (*featur
 		return nil, err
 	}
 	s.assemble(journal.Scratch(func(event.Event) {}))
+	if len(s.Recipe.Servers) > 0 {
+		temp, err := os.MkdirTemp("", "bridle-preview-")
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(temp)
+		s.Workspace.Temp = workspace.Follow("/", temp)
+		s.keepSecrets()
+	}
 	s.buildFeatures()
 	if err := s.Servers.StartAll(ctx); err != nil {
 		return nil, errors.Join(err, s.closeFeatures())

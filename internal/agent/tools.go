@@ -75,6 +75,7 @@ func (s *Session) survey(ctx context.Context) *feature.Turn {
 
 // NewTurn surveys the session, and journals what is new among the warnings.
 func (s *Session) NewTurn(ctx context.Context) *feature.Turn {
+	s.Servers.Await(ctx)
 	turn := s.survey(ctx)
 	for _, warning := range turn.Warnings {
 		s.warnOnce(warning)
@@ -83,7 +84,12 @@ func (s *Session) NewTurn(ctx context.Context) *feature.Turn {
 }
 
 func (s *Session) checkRule(ctx context.Context, r rule.Rule) error {
-	_, err := s.agent.CheckRule(r, s.survey(ctx).Gate.Tools)
+	var tools []*gate.Tool
+	// A rule on a host may be the answer that a server's start is waiting for.
+	if !slices.Contains(rule.EffectNames, r.Tool) {
+		tools = s.survey(ctx).Gate.Tools
+	}
+	_, err := s.agent.CheckRule(r, tools)
 	return err
 }
 

@@ -97,6 +97,22 @@ func (s *Set) HostsLookedInside() (hosts []string) {
 	return hosts
 }
 
+// HasMethodOrPath reports whether the pattern of an http rule tells one host's requests apart.
+func HasMethodOrPath(pattern string) bool {
+	p, _ := parseRequest(pattern) // a bad one has neither
+	return p.looksInside()
+}
+
+// Allowed returns the patterns of the allow rules for one kind of effect.
+func (s *Set) Allowed(kind abi.EffectKind) (patterns []string) {
+	for _, r := range s.rules {
+		if r.Verdict == event.Allow && r.governs(kind) {
+			patterns = append(patterns, r.Pattern)
+		}
+	}
+	return patterns
+}
+
 // HostOf returns the host in the pattern of an http rule.
 func HostOf(pattern string) string {
 	p, _ := parseRequest(pattern) // a bad one has none

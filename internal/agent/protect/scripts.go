@@ -13,7 +13,7 @@ import (
 )
 
 // serverScripts returns the patterns of the code that MCP servers start from.
-// Each session runs it anew, outside the sandbox.
+// Each session runs it anew, with the server's variables, and perhaps outside the sandbox.
 func serverScripts(w workspace.Workspace, servers []recipe.Server) (patterns []string) {
 	for _, server := range servers {
 		var words []string

@@ -18,7 +18,11 @@ import (
 
 	"github.com/bridle/bridle/internal/base/mark"
 	"github.com/bridle/bridle/internal/base/version"
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/tools/network"
+	"github.com/bridle/bridle/internal/tools/shell"
 )
 
 const (
@@ -35,6 +39,7 @@ var errHung = errors.New("it had stopped answering")
 
 // conn is one run of a server's process, or one session with its URL.
 type conn struct {
+	*launch
 	session *sdk.ClientSession
 	vars    *variables
 	meter   *meter
@@ -48,41 +53,60 @@ type conn struct {
 	// changed says that the list of tools is stale, and needsPing that a request has failed.
 	changed, needsPing atomic.Bool
 
+	// clock stands still while somebody is asked about a connection.
+	clock process.Clock
+	// sandbox and network are set for a confined process, and warnings say what it did not get.
+	sandbox  *shell.Server
+	network  *network.Link
+	warnings []string
+	// lacking says that a call has failed for want of something that a rule could open.
+	lacking atomic.Bool
+
 	mu        sync.Mutex
 	tokens    int
 	reporters map[string]func(text string)
 }
 
+// launch is what a server is started with.
+type launch struct {
+	spec     recipe.Server
+	opts     Options
+	rules    *rule.Set
+	standing standing
+	audience audience
+}
+
 // connect starts a server and lists its tools. If that fails, nothing is left running.
-func connect(life context.Context, spec recipe.Server, opts Options) (*conn, []*sdk.Tool, error) {
-	c, tools, err := dial(life, spec, opts, handshakeVersion)
+func connect(life context.Context, l *launch) (*conn, []*sdk.Tool, error) {
+	c, tools, err := dial(life, l, handshakeVersion)
 	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok &&
 		(refusal.Code == jsonrpc.CodeMethodNotFound || refusal.Code == sdk.CodeUnsupportedProtocolVersion) {
-		return dial(life, spec, opts, "")
+		return dial(life, l, "")
 	}
 	return c, tools, err
 }
 
-func dial(life context.Context, spec recipe.Server, opts Options, protocol string) (*conn, []*sdk.Tool, error) {
-	c := &conn{vars: newVariables(spec), gone: make(chan struct{}), reporters: map[string]func(string){}}
+func dial(life context.Context, l *launch, protocol string) (*conn, []*sdk.Tool, error) {
+	c := &conn{launch: l, vars: newVariables(l.spec), gone: make(chan struct{}), reporters: map[string]func(string){}}
 	c.life, c.end = context.WithCancelCause(life)
 	c.meter = &meter{overrun: c.end}
-	defer time.AfterFunc(spec.StartTimeout, func() {
-		c.end(fmt.Errorf("it was not ready after %s (start_timeout)", spec.StartTimeout))
-	}).Stop()
+	late := fmt.Errorf("it was not ready after %s (start_timeout)", l.spec.StartTimeout)
+	limit, cancel := c.clock.WithTimeoutCause(context.Background(), l.spec.StartTimeout, late)
+	defer cancel()
+	defer context.AfterFunc(limit, func() { c.end(late) })()
 
 	open := c.openStdio
-	if spec.URL != "" {
+	if l.spec.URL != "" {
 		open = c.openHTTP
 	}
-	link, err := open(spec, opts)
+	link, err := open()
 	if err != nil {
 		c.end(err)
-		return nil, nil, c.explain(err)
+		return nil, nil, c.explain(context.Cause(c.life))
 	}
 	var tools []*sdk.Tool
 	context.AfterFunc(c.life, link.stop)
-	c.session, err = c.client(opts.OnChange).Connect(c.life, link, &sdk.ClientSessionOptions{ProtocolVersion: protocol})
+	c.session, err = c.client(l.opts.OnChange).Connect(c.life, link, &sdk.ClientSessionOptions{ProtocolVersion: protocol})
 	if err == nil {
 		tools, err = c.list(c.life)
 	}
@@ -92,9 +116,14 @@ func dial(life context.Context, spec recipe.Server, opts Options, protocol strin
 	go c.cleanUp(link)
 	if err != nil {
 		<-c.gone
-		return nil, nil, c.explain(link.annotate(context.Cause(c.life)))
+		err = c.explain(link.annotate(context.Cause(c.life)))
+		return nil, nil, mark.As(errors.New(c.vars.hide(withHints(err.Error(), c.startHints(err.Error())))), err)
 	}
 	return c, tools, nil
+}
+
+func withHints(text string, hints []string) string {
+	return strings.Join(append([]string{text}, hints...), "\n")
 }
 
 // link is the transport to a server: stdio or HTTP.
@@ -119,6 +148,9 @@ func (c *conn) cleanUp(link link) {
 		_ = c.session.Close() // the server may be gone
 	}
 	link.stop()
+	if c.network != nil {
+		c.network.Close()
+	}
 }
 
 // client offers the server nothing: no roots, no sampling and no elicitation.

@@ -110,14 +110,18 @@ func (v *variables) hideSecrets(text string) string {
 	return strings.NewReplacer(v.secrets...).Replace(text)
 }
 
-// environment returns a server's variables. Of two with one name, the last counts.
-func (v *variables) environment(named, withheld []string) []string {
-	var env []string
+// inherited returns the variables that every server gets.
+func inherited(withheld []string) (env []string) {
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); isUsual(name) && !slices.Contains(withheld, name) {
 			env = append(env, entry)
 		}
 	}
+	return env
+}
+
+// environment returns the variables that a server's env names.
+func (v *variables) environment(named []string) (env []string) {
 	for _, entry := range named {
 		if name, value, given := strings.Cut(entry, "="); given {
 			value = v.expand(value)

@@ -4,6 +4,7 @@ package mcp_test
 
 import (
 	"bufio"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -53,6 +54,9 @@ func TestMain(m *testing.M) {
 		f.handle(lines.Bytes())
 	}
 }
+
+// identity tells processes apart. Each has the same number in its own sandbox.
+var identity = rand.Text()
 
 // fake is a server that is written without the SDK, so that it can break any rule.
 type fake struct {
@@ -132,7 +136,7 @@ func (f *fake) list(cursor string) string {
 func (f *fake) call(r request) {
 	switch r.Params.Name {
 	case "pid":
-		f.say(r, strconv.Itoa(os.Getpid()))
+		f.say(r, identity)
 	case "env":
 		dir, _ := os.Getwd()
 		f.say(r, strings.Join(append(append(os.Environ(), os.Args[4:]...), "in "+dir), "\n"))

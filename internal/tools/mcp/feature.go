@@ -21,12 +21,14 @@ type Servers struct {
 	mu sync.Mutex
 	// running is replaced, never changed, so that a turn can keep it.
 	running []*Server
+	// unlisted are those that are being added, or that have been removed.
+	unlisted []*Server
 }
 
 // Feature offers each turn the tools that the servers have as it begins. It waits
 // for the servers to start.
 func (all *Servers) Feature() feature.Feature {
-	return feature.Feature{Start: all.StartAll, Close: all.close, ForTurn: func(ctx context.Context) (f feature.Feature) {
+	return feature.Feature{Start: all.StartAll, OnTighten: all.tighten, Close: all.close, ForTurn: func(ctx context.Context) (f feature.Feature) {
 		for _, server := range all.list() {
 			tools, warnings := server.Tools(ctx)
 			f.Tools = append(f.Tools, tools...)
@@ -36,6 +38,33 @@ func (all *Servers) Feature() feature.Feature {
 		}
 		return f
 	}}
+}
+
+// Await waits for the servers that a turn would otherwise lack. Meanwhile, the session's
+// approvers can be asked about their connections.
+func (all *Servers) Await(ctx context.Context) {
+	var waiting sync.WaitGroup
+	for _, server := range all.list() {
+		waiting.Go(func() { server.Await(ctx) })
+	}
+	waiting.Wait()
+}
+
+func (all *Servers) tighten() {
+	all.mu.Lock()
+	servers := slices.Concat(all.running, all.unlisted)
+	all.mu.Unlock()
+	var stopping sync.WaitGroup
+	for _, server := range servers {
+		stopping.Go(server.Tighten)
+	}
+	stopping.Wait()
+}
+
+// unlist keeps a server that offers no tools within reach of tighten, until it is closed. The caller holds mu.
+func (all *Servers) unlist(server *Server) {
+	closed := func(other *Server) bool { return other.life.Err() != nil }
+	all.unlisted = append(slices.DeleteFunc(all.unlisted, closed), server)
 }
 
 // StartAll starts the recipe's servers, which connect in the background.
@@ -61,6 +90,9 @@ func (all *Servers) Add(ctx context.Context, spec recipe.Server) error {
 	if err != nil {
 		return err
 	}
+	all.mu.Lock()
+	all.unlist(server)
+	all.mu.Unlock()
 	if err := server.Started(ctx); err != nil {
 		return errors.Join(err, server.Close())
 	}
@@ -77,6 +109,7 @@ func (all *Servers) Remove(name string) (*Server, error) {
 	}
 	server := all.running[i]
 	all.running = slices.Concat(all.running[:i], all.running[i+1:])
+	all.unlist(server)
 	return server, nil
 }
 
@@ -103,6 +136,7 @@ func (all *Servers) keep(server *Server) error {
 	taken := slices.ContainsFunc(all.running, named(server.Name()))
 	if !taken {
 		all.running = append(slices.Clip(all.running), server)
+		all.unlisted = slices.DeleteFunc(all.unlisted, func(other *Server) bool { return other == server })
 	}
 	all.mu.Unlock()
 	if taken {

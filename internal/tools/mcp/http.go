@@ -10,8 +10,6 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/bridle/bridle/internal/recipe"
 )
 
 // remote is the link to a server that speaks streamable HTTP.
@@ -23,7 +21,8 @@ type remote struct {
 	status    atomic.Int64
 }
 
-func (c *conn) openHTTP(spec recipe.Server, _ Options) (link, error) {
+func (c *conn) openHTTP() (link, error) {
+	spec := c.spec
 	r := &remote{headers: http.Header{}, conn: c, transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
 		ResponseHeaderTimeout: max(spec.Timeout, spec.StartTimeout) + shortWait,

@@ -99,7 +99,10 @@ type rig struct {
 	onProgress atomic.Pointer[func(text string)]
 }
 
-const allowAll = "[permissions]\nallow = [\"mcp__*\"]\n"
+// wholeNetwork lets a confined server reach its witness directly, so that only its own end closes that connection.
+const wholeNetwork = "[shell]\nnetwork = true\n"
+
+const allowAll = wholeNetwork + "[permissions]\nallow = [\"mcp__*\"]\n"
 
 func newRig(t *testing.T, recipe string) *rig {
 	return newRigWith(t, hosttest.Setup{Recipe: allowAll + recipe})

@@ -5,13 +5,13 @@
 // is stopped with its children, and is started again for the next call.
 //
 // A [Server] lasts through restarts, and has one conn at a time, over a process
-// (stdio.go) or a URL (http.go). tool.go makes the gate's tools of its list.
+// (stdio.go) or a URL (http.go). confine.go puts the process in the OS sandbox, and
+// tool.go makes the gate's tools of its list.
 package mcp
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -19,6 +19,8 @@ import (
 
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/tools/shell"
 )
 
 const (
@@ -30,18 +32,21 @@ const (
 	firstPause, longestPause = 2 * time.Second, 5 * time.Minute
 )
 
-var errClosed = errors.New("it has been closed")
+var (
+	errClosed   = errors.New("it has been closed")
+	errOutdated = errors.New("it was stopped, because the session's permissions changed, or a change beside it was not approved")
+)
 
-// Options say where a server runs.
+// Options say what a session gives its servers.
 type Options struct {
-	// Dir is the working folder of a server that is a command.
-	Dir string
-	// Withheld are variables that the server gets only if its env names them.
-	Withheld []string
+	// Rules returns the session's rules as they are now.
+	Rules func() *rule.Set
+	// Shell is what the session's jobs get. A server gets a withheld variable if its env names it.
+	Shell shell.Options
+	// CanAsk says that the session has approvers.
+	CanAsk bool
 	// OnChange, if set, says that Tools may have a new answer. It must return at once.
 	OnChange func()
-	// Lasting, if set, is told of a server's process, and then of its end.
-	Lasting func(call, tool string, args json.RawMessage, shields func(path string) bool) (ended func())
 }
 
 // Server is one MCP server, through all its restarts. It is safe for concurrent use.
@@ -52,7 +57,6 @@ type Server struct {
 	close context.CancelCauseFunc
 	// running counts the starts under way, and the connections not yet cleaned up.
 	running sync.WaitGroup
-	first   *start
 
 	mu       sync.Mutex
 	latest   *start
@@ -63,8 +67,17 @@ type Server struct {
 	warned map[string]bool
 }
 
-// start is one attempt to connect. Its other fields are set before done is closed.
+// start is one attempt to connect.
 type start struct {
+	launch
+	// awaited says that a turn waits for it, since that would otherwise lack the server's tools.
+	awaited bool
+	// life is cancelled to replace it. gone is closed once nothing is left of it, or of those before it.
+	life context.Context
+	stop context.CancelCauseFunc
+	gone chan struct{}
+
+	// The rest is set before done is closed.
 	done    chan struct{}
 	conn    *conn
 	err     error
@@ -80,26 +93,38 @@ func Start(spec recipe.Server, opts Options) *Server {
 	}
 	s := &Server{spec: spec, opts: opts}
 	s.life, s.close = context.WithCancelCause(context.Background())
-	s.first = s.current()
+	s.current(false)
 	return s
 }
 
 // Name returns the server's name in the recipe.
 func (s *Server) Name() string { return s.spec.Name }
 
-// Started waits for the first start, and says why it failed, if it did.
+// Started waits for the start under way, and says why it failed, if it did.
 func (s *Server) Started(ctx context.Context) error {
-	if _, err := s.first.wait(ctx); err != nil {
+	if _, err := s.ready(ctx); err != nil {
 		return fmt.Errorf("the MCP server %q did not start: %w", s.spec.Name, err)
 	}
 	return nil
 }
 
-// Tools returns the server's tools as they are now, and the warnings that it has
-// not returned before. It waits for the first start, but for no later one.
+// Await waits for a start without which a turn would lack the server's tools. Meanwhile,
+// the session's approvers can be asked about the server's connections.
+func (s *Server) Await(ctx context.Context) {
+	if st := s.current(true); st.awaited && !st.finished() {
+		_, _ = s.ready(ctx) // a failure is among the warnings
+	}
+}
+
+// Tools returns the server's tools as they are now, and the warnings that it has not returned
+// before. It waits for the same starts as [Server.Await], but nobody is asked anything for it.
 func (s *Server) Tools(ctx context.Context) (tools []*gate.Tool, warnings []string) {
-	_, _ = s.first.wait(ctx) // a failure is among the warnings
-	if st := s.current(); st.finished() && st.err == nil && st.conn.changed.Swap(false) {
+	st := s.current(false)
+	for st.awaited && !st.finished() && ctx.Err() == nil {
+		_, _ = st.wait(ctx) // a failure is among the warnings
+		st = s.current(false)
+	}
+	if st.finished() && st.err == nil && st.conn.changed.Swap(false) {
 		s.relist(ctx, st.conn)
 	}
 	s.mu.Lock()
@@ -118,37 +143,71 @@ func (s *Server) Close() error {
 	return nil
 }
 
+// Tighten restarts a server that has more than the rules now give, and returns when that process is gone.
+// So it does with a confined one that can write: a protected file that was replaced has lost its mount.
+func (s *Server) Tighten() {
+	s.mu.Lock()
+	last := s.latest
+	now := standingOf(s.spec, s.opts.Rules())
+	outdated := now != last.standing || now.confined && now.writes
+	if outdated {
+		last.stop(errOutdated)
+	}
+	s.mu.Unlock()
+	if outdated {
+		s.current(false)
+		<-last.gone
+	}
+}
+
 // current returns the latest start, after beginning a new one if that is due.
-func (s *Server) current() *start {
+// Asking says that the caller will wait for it, and can be asked.
+func (s *Server) current(asking bool) *start {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if last := s.latest; s.life.Err() == nil && (last == nil || last.expired()) {
-		next := &start{done: make(chan struct{})}
-		s.latest = next
-		s.running.Go(func() { s.run(last, next) })
+	last, rules := s.latest, s.opts.Rules()
+	if s.life.Err() != nil {
+		return last
 	}
-	return s.latest
+	// A start that has failed may do better with other rules, or with somebody to ask.
+	hopeful := last == nil || last.outdated(rules) || asking && s.opts.CanAsk && last.failed() && last.audience.missed()
+	if !hopeful && !last.expired() {
+		return last
+	}
+	next := &start{
+		launch:  launch{spec: s.spec, opts: s.opts, rules: rules, standing: standingOf(s.spec, rules)},
+		awaited: hopeful && len(s.tools) == 0, done: make(chan struct{}), gone: make(chan struct{}),
+	}
+	next.life, next.stop = context.WithCancelCause(s.life)
+	if last != nil {
+		last.stop(errOutdated)
+	}
+	s.latest = next
+	s.running.Go(func() { s.run(last, next) })
+	return next
 }
 
 // run makes one start, and lasts as long as its connection.
 func (s *Server) run(last, st *start) {
-	if last != nil && last.err == nil {
-		<-last.conn.gone // it may hold a port or a lock that its successor needs
+	defer close(st.gone)
+	if last != nil {
+		<-last.gone // it may hold a port or a lock that its successor needs
 	}
-	c, listed, err := connect(s.life, s.spec, s.opts)
+	c, listed, err := connect(st.life, &st.launch)
 	tools, problems := s.adopt(listed)
 
 	s.mu.Lock()
 	differs := last != nil && !sameTools(s.tools, tools)
-	st.conn, st.err, s.tools = c, err, tools
-	if err == nil {
-		s.pause = 0
-	} else {
-		s.pause = min(max(2*s.pause, firstPause), longestPause)
+	st.conn, st.err = c, err
+	switch {
+	case err == nil:
+		s.tools, s.pause = tools, 0
+		s.warn(append(problems, c.warnings...)...)
+	case st.life.Err() == nil:
+		s.tools, s.pause = nil, min(max(2*s.pause, firstPause), longestPause)
 		st.retryAt = time.Now().Add(s.pause)
-		problems = []string{"its tools are left out, as it did not start: " + err.Error()}
+		s.warn("its tools are left out, as it did not start: " + err.Error())
 	}
-	s.warn(problems...)
 	s.mu.Unlock()
 
 	close(st.done)
@@ -193,11 +252,31 @@ func (s *Server) warn(problems ...string) {
 
 // connection returns a connection that can take a call.
 func (s *Server) connection(ctx context.Context) (*conn, error) {
-	c, err := s.current().wait(ctx)
+	c, err := s.ready(ctx)
 	if err != nil || c.fit() {
 		return c, err
 	}
-	return s.current().wait(ctx)
+	return s.ready(ctx)
+}
+
+// ready waits for the latest start, as somebody who can be asked. If that start is replaced,
+// or fails for a connection that came before anybody waited, it waits for the next.
+func (s *Server) ready(ctx context.Context) (*conn, error) {
+	for retried := false; ; {
+		st := s.current(true)
+		done := st.audience.join(ctx)
+		c, err := st.wait(ctx)
+		done()
+		switch {
+		case ctx.Err() != nil, s.life.Err() != nil:
+		case st.life.Err() != nil:
+			continue
+		case err != nil && !retried && s.opts.CanAsk && st.audience.missed():
+			retried = true
+			continue
+		}
+		return c, err
+	}
 }
 
 func (st *start) wait(ctx context.Context) (*conn, error) {
@@ -218,13 +297,25 @@ func (st *start) finished() bool {
 	}
 }
 
-// expired reports whether it is time for another start.
+func (st *start) failed() bool { return st.finished() && st.err != nil }
+
+// outdated reports whether the server should start again under other rules. One that works
+// keeps its state through a new allow rule, unless it has been found to lack something.
+func (st *start) outdated(rules *rule.Set) bool {
+	if st.life.Err() != nil || standingOf(st.spec, rules) != st.standing {
+		return true
+	}
+	wanting := st.standing.confined && st.finished() && (st.err != nil || st.conn.lacking.Load())
+	return wanting && openings(rules) != openings(st.rules)
+}
+
+// expired reports whether it is time for another start under the same rules.
 func (st *start) expired() bool {
 	switch {
 	case !st.finished():
 		return false
 	case st.err != nil:
-		return time.Now().After(st.retryAt)
+		return time.Now().After(st.retryAt) && !st.audience.declined()
 	}
 	return st.conn.life.Err() != nil
 }

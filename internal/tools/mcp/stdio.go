@@ -15,7 +15,6 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/bridle/bridle/internal/confine/process"
-	"github.com/bridle/bridle/internal/recipe"
 	"github.com/bridle/bridle/internal/rule"
 )
 
@@ -34,24 +33,34 @@ type stdio struct {
 	log *process.Buffer
 }
 
-func (c *conn) openStdio(spec recipe.Server, opts Options) (link, error) {
+func (c *conn) openStdio() (link, error) {
+	spec := c.spec
 	args := []string{spec.Command[0]}
 	for _, arg := range spec.Command[1:] {
 		args = append(args, c.vars.expand(arg))
 	}
-	env := c.vars.environment(spec.Env, opts.Withheld)
+	named := c.vars.environment(spec.Env)
 	if c.vars.err != nil {
 		return nil, c.vars.err
 	}
 	log := &process.Buffer{Tail: tailSize}
-	// The connection's end must not kill the server: stop gives it time.
-	ended := func() {}
-	if opts.Lasting != nil {
-		ended = opts.Lasting("", rule.MCPPrefix+spec.Name, nil, nil)
+	cmd := process.Command{Args: args, Dir: c.rules.Workspace.Root, Env: inherited(c.opts.Shell.Withheld), Stderr: log, Server: true}
+	if !c.standing.confined {
+		cmd.Env = append(cmd.Env, named...)
+	} else if err := c.confine(&cmd, named); err != nil {
+		return nil, err
 	}
-	server, err := process.Start(context.Background(), process.Command{Args: args, Dir: opts.Dir, Env: env, Stderr: log, Server: true})
+	ended := func() {}
+	if lasting := c.opts.Shell.Lasting; lasting != nil && c.standing.writes {
+		ended = lasting("", rule.MCPPrefix+spec.Name, nil, c.shields)
+	}
+	// The connection's end must not kill the server: stop gives it time.
+	server, err := process.Start(context.Background(), cmd)
 	if err != nil {
 		ended()
+		if c.network != nil {
+			c.network.Close()
+		}
 		return nil, err
 	}
 	lines := bufio.NewScanner(metered{server.Out, c.meter})

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -86,33 +87,48 @@ func (s *Server) tool(name string, t *sdk.Tool) (*gate.Tool, error) {
 	// Never ReadOnly, since a server's own claim to be read-only cannot be trusted.
 	return gate.NewTool(spec, gate.Traits{Guest: "mcp:" + s.spec.Name}, func(_ *rule.Set, args json.RawMessage) (gate.Plan, error) {
 		var images []event.Blob
+		var used atomic.Pointer[conn]
 		run := func(ctx context.Context) (result abi.ToolResult) {
-			result, images = s.call(ctx, t.Name, args)
+			c, err := s.connection(ctx)
+			if err != nil {
+				return failure("The call was not sent, as the MCP server %q is not running: %v", s.spec.Name, err)
+			}
+			used.Store(c)
+			result, images = c.use(ctx, t.Name, args)
 			return result
 		}
-		return gate.Plan{Run: run, Opaque: true, Blobs: func() []event.Blob { return images }}, nil
+		shields := func(path string) bool {
+			c := used.Load()
+			return c != nil && c.shields(path)
+		}
+		// The server has the rules of the session that started it, also when a sub-agent calls.
+		now := standingOf(s.spec, s.opts.Rules())
+		return gate.Plan{Run: run, Opaque: now.writes, Confined: now.confined, Shields: shields, Blobs: func() []event.Blob { return images }}, nil
 	})
 }
 
-// call returns a call's result in words, and the images that came with it.
-func (s *Server) call(ctx context.Context, tool string, args json.RawMessage) (abi.ToolResult, []event.Blob) {
-	c, err := s.connection(ctx)
-	if err != nil {
-		return failure("The call was not sent, as the MCP server %q is not running: %v", s.spec.Name, err), nil
-	}
-	late := fmt.Errorf("no answer came within %s (timeout)", s.spec.Timeout)
-	bounded, cancel := context.WithTimeoutCause(ctx, s.spec.Timeout, late)
+// use makes a call, and returns its result in words, and the images that came with it.
+func (c *conn) use(ctx context.Context, tool string, args json.RawMessage) (answer abi.ToolResult, blobs []event.Blob) {
+	late := fmt.Errorf("no answer came within %s (timeout)", c.spec.Timeout)
+	bounded, cancel := c.clock.WithTimeoutCause(ctx, c.spec.Timeout, late)
 	defer cancel()
+	done := c.audience.join(bounded)
 	result, err := c.call(bounded, tool, args, throttled(func(text string) { gate.Progress(ctx, text) }))
-	if err == nil {
-		answer := toolResult(result)
-		answer.Content = c.vars.hideSecrets(answer.Content)
-		return answer, images(result, c.vars.hideSecrets)
-	}
+	done()
 	if errors.Is(err, late) {
 		c.fit() // so that a stuck server is stopped now, and not at its next call
 	}
-	return failure("The call to the MCP server %q failed, and may or may not have taken effect: %v", s.spec.Name, err), nil
+	if err == nil {
+		answer, blobs = toolResult(result), images(result, c.vars.hideSecrets)
+	} else {
+		answer = failure("The call to the MCP server %q failed, and may or may not have taken effect: %v", c.spec.Name, err)
+	}
+	var failed string
+	if answer.IsError {
+		failed = answer.Content
+	}
+	answer.Content = c.vars.hideSecrets(withHints(answer.Content, c.hints(failed)))
+	return answer, blobs
 }
 
 // throttled passes on a call's first few reports, and then one a second.

@@ -18,7 +18,7 @@ import (
 func TestEveryCallPassesTheGate(t *testing.T) {
 	t.Parallel()
 	r := newRigWith(t, hosttest.Setup{
-		Recipe: "[permissions]\nallow = ['mcp__s__echo']\ndeny = ['mcp__s__crash', 'mcp__s__qiut']\n" +
+		Recipe: wholeNetwork + "[permissions]\nallow = ['mcp__s__echo']\ndeny = ['mcp__s__crash', 'mcp__s__qiut']\n" +
 			entry("s", newWitness(t).command("server")) + hosttest.Guest("censor"),
 		Components: map[string]host.Component{"censor": hosttest.On(abi.PreToolResult, func(_ context.Context, e abi.Hook) (abi.Decision, error) {
 			if strings.Contains(e.Text, "swordfish") {

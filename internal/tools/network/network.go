@@ -84,6 +84,8 @@ type Process struct {
 	Grant func([]abi.Effect) error
 	// LooksInsideToo, if set, reports whether Grant must see each request of a connection.
 	LooksInsideToo func(connection abi.Effect) bool
+	// HostsLookedInside are the patterns of the hosts for which LooksInsideToo may hold.
+	HostsLookedInside []string
 	// Clock, if set, is paused while somebody is asked about a connection.
 	Clock *process.Clock
 }
@@ -157,7 +159,7 @@ func (l *Link) startProxy(ctx context.Context, p Process) error {
 		l.proxy.Password = rand.Text()
 	}
 	standIns := l.issueStandIns(p)
-	hosts := rules.HostsLookedInside()
+	hosts := append(rules.HostsLookedInside(), p.HostsLookedInside...)
 	for _, c := range l.proxy.Credentials {
 		hosts = append(hosts, rule.HostOf(c.Host))
 	}
@@ -243,6 +245,13 @@ func (l *Link) During(ctx context.Context) (done func()) {
 
 // Notes tells the model of the connections that were refused or failed since it was last called. It returns "" if none were.
 func (l *Link) Notes() string { return l.guard.notes() }
+
+// Refusals counts the connections that the gate has refused.
+func (l *Link) Refusals() int {
+	l.guard.mu.Lock()
+	defer l.guard.mu.Unlock()
+	return l.guard.refusals
+}
 
 // Proxied reports whether the process can ask for connections.
 func (l *Link) Proxied() bool { return l.Env != nil }
