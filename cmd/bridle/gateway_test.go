@@ -124,7 +124,7 @@ func TestAGatewayDoesNotStartItselfForEver(t *testing.T) {
 	u := newUser(t)
 	u.write("other.toml", "[[guest]]\nname = 'guard'\nsource = 'guard.js'\n")
 	entry := "[[mcp]]\nname = '%s'\ncommand = ['bridle', 'mcp', 'serve', '--recipe', '%s']\nenv = ['XDG_CACHE_HOME']\n"
-	u.gatewayRecipe(fmt.Sprintf(entry, "self", "gateway.toml") + fmt.Sprintf(entry, "other", "other.toml"))
+	u.gatewayRecipe(fmt.Sprintf(entry, "self", "gateway.toml") + fmt.Sprintf(entry, "other", "other.toml") + "confine = false # it keeps a journal\n")
 	c := u.connectToGateway("--allow", "mcp__other__*")
 	c.calls("mcp__other__guard__hello", "hello")
 	if told := c.leave(); !strings.Contains(told, "server of its own recipe") {
