@@ -89,8 +89,10 @@ func OpenArchive(ctx context.Context, dir string) (*Store, error) {
 	}
 	// Without its index, which needs the disk, SQLite would overlook what is in the log.
 	path := filepath.Join(dir, "journal.db")
-	if log, err := os.Stat(path + "-wal"); !errors.Is(err, os.ErrNotExist) && (err != nil || log.Size() > 0) {
-		return nil, failure
+	for _, suffix := range []string{"-wal", "-journal"} { // the second holds what a crash left half done
+		if log, err := os.Stat(path + suffix); !errors.Is(err, os.ErrNotExist) && (err != nil || log.Size() > 0) {
+			return nil, failure
+		}
 	}
 	db, err := sqlite.Connect(path, "mode=ro&immutable=1")
 	if err != nil {

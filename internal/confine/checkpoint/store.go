@@ -120,7 +120,7 @@ func (s *store) write(durable bool, work func(*sql.Tx) error) error {
 	}
 	level := "NORMAL"
 	if durable {
-		level = "FULL"
+		level = "EXTRA"
 	}
 	if _, err := s.db.Exec("PRAGMA synchronous = " + level); err != nil {
 		return err

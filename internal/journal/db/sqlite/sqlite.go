@@ -25,7 +25,8 @@ type File struct {
 	// Migrations make the tables. The file's format, in its user_version, is the
 	// number of them that it has had, so a released one never changes.
 	Migrations []string
-	// WAL chooses a write-ahead log, with which readers wait for no writer.
+	// WAL chooses a write-ahead log, with which readers wait for no writer. On a network disk
+	// the file gets none, since the log's index is memory that two machines cannot share.
 	WAL bool
 	// Pragmas, such as "secure_delete(ON)", hold for each connection.
 	Pragmas []string
@@ -33,7 +34,9 @@ type File struct {
 
 // Open makes the file if need be, for its owner alone, and brings its tables up
 // to date. It refuses a newer format, and leaves such a file as it is.
-func (f File) Open(ctx context.Context) (*sql.DB, error) {
+func (f File) Open(ctx context.Context) (*sql.DB, error) { return f.open(ctx, NetworkDisk) }
+
+func (f File) open(ctx context.Context, networkDisk func(dir string) string) (*sql.DB, error) {
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
 		return nil, err
 	}
@@ -49,19 +52,32 @@ func (f File) Open(ctx context.Context) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.migrate(ctx, db); err != nil {
+	remote := f.WAL && networkDisk(filepath.Dir(f.Path)) != ""
+	f.WAL = f.WAL && !remote
+	err = f.migrate(ctx, db)
+	if err == nil && remote {
+		err = dropLog(ctx, db)
+	}
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
 }
 
+// dropLog folds in the log of a file that has one. Such a file never gets it back, since
+// the disk's own machine sees it as local.
+func dropLog(ctx context.Context, db *sql.DB) error {
+	_, err := db.ExecContext(ctx, "PRAGMA journal_mode = DELETE")
+	if err != nil && says(err, "locked") {
+		return fmt.Errorf("its write-ahead log is unsafe on a network disk, and is in use (%w); end the other programs that have it open", err)
+	}
+	return err
+}
+
 // Connect returns another pool of connections to a file that has been opened.
 func (f File) Connect() (*sql.DB, error) {
-	synchronous := "synchronous(EXTRA)" // without a log, a commit deletes a file, so the folder needs a sync too
-	if f.WAL {
-		synchronous = "synchronous(FULL)"
-	}
-	pragmas := slices.Concat([]string{"busy_timeout(30000)", synchronous, "fullfsync(1)"}, f.Pragmas)
+	// Without a log, a commit deletes a file, so the folder needs a sync too. With one, EXTRA costs no more than FULL.
+	pragmas := slices.Concat([]string{"busy_timeout(30000)", "synchronous(EXTRA)", "fullfsync(1)"}, f.Pragmas)
 	return Connect(f.Path, "_txlock=immediate&_pragma="+strings.Join(pragmas, "&_pragma="))
 }
 
@@ -129,6 +145,8 @@ func Advise(err error) error {
 		return fmt.Errorf("%w; free some disk space, then try again", err)
 	case Damaged(err):
 		return fmt.Errorf("%w; restore it from a backup, or move it away to start a new one", err)
+	case says(err, "no locks available", "(3850)"): // SQLITE_IOERR_LOCK
+		return fmt.Errorf("%w; the disk gives no file locks, as NFS without its lock service, so set BRIDLE_HOME to a folder on a local disk", err)
 	case errors.Is(err, fs.ErrPermission) || says(err, "read-only", "readonly", "unable to open database"):
 		return fmt.Errorf("%w; set BRIDLE_HOME to a folder that you can write to", err)
 	}

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -51,5 +52,29 @@ func TestEachMigrationIsTakenOnceAndAllOrNone(t *testing.T) {
 		}
 		want(fmt.Sprint(err), "<nil>")
 		want(rows(create), "its format is malformed (-1); restore it from a backup")
+	}
+}
+
+func TestAFileOnANetworkDiskHasNoLog(t *testing.T) {
+	for _, disks := range [][]string{{"NFS", ""}, {"", "NFS", ""}} {
+		f := File{Path: filepath.Join(t.TempDir(), "test.db"), Migrations: []string{"CREATE TABLE t (n INTEGER)"}, WAL: true}
+		want := "wal"
+		for i, disk := range disks {
+			if disk != "" {
+				want = "delete"
+			}
+			db, err := f.open(t.Context(), func(string) string { return disk })
+			if err != nil {
+				t.Fatal(err)
+			}
+			var mode string
+			var rows int
+			_, err = db.Exec("INSERT INTO t VALUES (1)")
+			err = errors.Join(err, f.MarkErased(), f.Scrub(t.Context()),
+				db.QueryRow("SELECT journal_mode, (SELECT count(*) FROM t) FROM pragma_journal_mode").Scan(&mode, &rows), db.Close())
+			if err != nil || mode != want || rows != i+1 {
+				t.Errorf("after %q: the mode is %s, with %d rows: %v", disks[:i+1], mode, rows, err)
+			}
+		}
 	}
 }
