@@ -33,11 +33,13 @@ func prepareBubblewrap(ctx context.Context, program string, o Options) (*Sandbox
 	if err != nil {
 		return nil, err
 	}
-	sockets, complete := machineSockets()
+	sockets, ban := machineSockets(ctx, l)
+	// Abstract sockets belong to the network, and have no file to hide.
+	if o.Network && ban == nil {
+		ban = canScope(program)
+	}
 	v := newView(l, o, sockets)
-	// Abstract sockets belong to the network and have no file to hide. With
-	// them, or a socket that was not found, only a ban keeps the machine's out.
-	filter, err := seccompFilter(o.Network || !complete)
+	filter, err := seccompFilter(ban != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +75,9 @@ func prepareBubblewrap(ctx context.Context, program string, o Options) (*Sandbox
 		}
 	}
 	outer := process.Command{Args: []string{program, "--args", strconv.Itoa(argsFD), "--"}, Files: slices.Clone(files[process.FirstFile:])}
+	if o.Network && ban == nil {
+		outer.Restrict = scopeAbstractSockets
+	}
 	outer.MemoryFolders = []string{"/dev"}
 	for path, got := range v.mounts {
 		if got == private && (path != v.temp || v.workspace.Temp == "") {
@@ -86,7 +91,7 @@ func prepareBubblewrap(ctx context.Context, program string, o Options) (*Sandbox
 		reap(files[reportFD])
 		closeAll(files)
 	}
-	return &Sandbox{Temp: v.temp, outer: outer, layout: l, release: release}, nil
+	return &Sandbox{Temp: v.temp, SocketBan: ban, outer: outer, layout: l, release: release}, nil
 }
 
 func closeAll(files []*os.File) {

@@ -49,6 +49,8 @@ type Sandbox struct {
 	Temp string
 	// Env are variables for the command, which send what programs write to where the sandbox lets them.
 	Env []string
+	// SocketBan, if not nil, says why the command can open no Unix socket, not even its own.
+	SocketBan error
 
 	// outer is the backend's program, with the arguments and variables that it needs.
 	outer   process.Command

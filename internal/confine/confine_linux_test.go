@@ -4,11 +4,11 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -36,9 +36,6 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 }
-
-// relativeName matches a socket in /proc/net/unix that cannot be found.
-var relativeName = regexp.MustCompile(`(?m)^\S+:( +\S+){6} [^/@]`)
 
 // machine is a workspace and a home folder.
 type machine struct {
@@ -263,10 +260,17 @@ func TestSockets(t *testing.T) {
 	must(t, err)
 	m.outside("cp " + self + " client")
 	dial := func(network, address string) string {
-		listener, err := net.Listen(network, address)
-		must(t, err)
+		var listener io.Closer
+		if network == "unixgram" {
+			listener, err = net.ListenPacket(network, address)
+			must(t, err)
+		} else {
+			stream, err := net.Listen(network, address)
+			must(t, err)
+			listener, address = stream, stream.Addr().String()
+		}
 		t.Cleanup(func() { listener.Close() })
-		script := fmt.Sprintf("./client dial %s '%s'", network, listener.Addr())
+		script := fmt.Sprintf("./client dial %s '%s'", network, address)
 		m.outside(script)
 		return script
 	}
@@ -274,17 +278,29 @@ func TestSockets(t *testing.T) {
 	unix := []string{dial("unix", m.Home+"/an agent"), dial("unix", m.Root+"/s"), dial("unix", "@"+m.Root)}
 	m.cannot(tcp)
 	m.cannot(unix...)
-	if listed, _ := os.ReadFile("/proc/net/unix"); !relativeName.Match(listed) {
-		m.can("./client dial own /tmp/own")
-	}
+	own := []string{"./client dial own /tmp/own", "./client dial own @own" + m.Root, "./client dial own own; rm own"}
+	m.can(own...)
+
+	t.Chdir(m.Root)
+	unix = append(unix, dial("unix", "relative"), dial("unixgram", "datagrams"), dial("unixgram", "@datagrams"+m.Root))
+	m.cannot(unix...)
+	m.can(own...)
 
 	m.network = true
 	m.can(tcp)
 	m.cannot(unix...)
-
-	m.network = false
-	t.Chdir(m.Root)
-	m.cannot(dial("unix", "relative"))
+	m.outside(unix[2]) // what confined the command has left Bridle as it was
+	s, err := m.sandbox()
+	must(t, err)
+	must(t, s.Close())
+	if s.SocketBan == nil {
+		m.can(own...)
+		return
+	}
+	m.cannot(own...)
+	if !strings.Contains(s.SocketBan.Error(), "network = true") {
+		t.Errorf("with the machine's network: %v", s.SocketBan)
+	}
 }
 
 func TestGit(t *testing.T) {

@@ -69,6 +69,8 @@ func (c *command) limitHint(output string) string {
 		}
 	case !fileFailure().MatchString(output):
 		return ""
+	case c.sandbox.SocketBan != nil && (strings.Contains(output, "EPERM") || strings.Contains(output, "not permitted")):
+		limit = "lets this command open no Unix socket, not even its own (" + c.sandbox.SocketBan.Error() + ")"
 	case c.rules.Preset == rule.ReadOnly, c.rules.Workspace.None:
 		limit = "can write only to $TMPDIR, and shuts protected files"
 	case c.background && strings.Contains(output, ".git/"):
