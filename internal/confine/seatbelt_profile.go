@@ -3,45 +3,113 @@ package confine
 import (
 	"fmt"
 	"maps"
+	"net"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/rule"
 )
 
-// baseProfile is what any program needs. It leaves out the services that would
-// act for a command, such as launchd and the keychain, and the sysctl that shows
-// another process's environment.
+// baseProfile is what any program needs. It leaves out the services that would act for a
+// command, such as launchd, Launch Services, the preferences and the keychain, and the
+// sysctl that shows another process's environment. The two fcntl calls change a file
+// through a descriptor that is open for reading, and the default does not cover them.
 const baseProfile = `(version 1)
 (deny default)
-(allow process-exec process-fork file-read-metadata ipc-posix-sem)
+(deny system-fcntl (fcntl-command 80 110))
+(allow process-exec process-fork file-read-metadata ipc-posix-sem pseudo-tty)
 (allow file-read* (literal "/"))
 (allow signal process-info* (target same-sandbox))
-(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
-  (sysctl-name-prefix "kern.max") (sysctl-name "kern.argmax") (sysctl-name "kern.hostname") (sysctl-name "kern.version")
-  (sysctl-name "kern.usrstack64") (sysctl-name "sysctl.proc_translated") (sysctl-name "vm.loadavg"))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
-(allow file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.") (sysctl-name-prefix "kern.os")
+  (sysctl-name-prefix "kern.max") (sysctl-name-prefix "kern.proc.pid.") (sysctl-name-prefix "kern.proc.pgrp.")
+  (sysctl-name-prefix "sysctl.proc_") (sysctl-name-prefix "net.routetable.")
+  (sysctl-name "kern.argmax") (sysctl-name "kern.boottime") (sysctl-name "kern.hostname") (sysctl-name "kern.ngroups")
+  (sysctl-name "kern.secure_kernel") (sysctl-name "kern.tcsm_available") (sysctl-name "kern.tcsm_enable")
+  (sysctl-name "kern.usrstack64") (sysctl-name "kern.version") (sysctl-name "vm.loadavg"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype") (sysctl-name "kern.tcsm_enable"))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.system.opendirectoryd.membership")
+  (global-name "com.apple.bsd.dirhelper") (global-name "com.apple.PowerManagement.control")
+  (global-name "com.apple.system.notification_center"))
+(allow ipc-posix-shm-read* (ipc-posix-name "apple.shm.notification_center"))
+(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper"))
+(allow file-write-data (subpath "/dev/fd"))
+(allow system-socket (socket-domain AF_UNIX))
 `
 
-// networkProfile opens IP, names and certificates, and no other Unix socket.
+// terminalProfile gives a command the terminals that it makes itself, and none of the user's.
+const terminalProfile = `(deny file-read* file-write* (regex "^/dev/ttys[0-9]"))
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx")
+  (require-all (regex "^/dev/ttys[0-9]") (extension "com.apple.sandbox.pty")))
+`
+
+// networkProfile opens IP and names, and no other Unix socket.
 const networkProfile = `(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 (allow network-bind network-inbound (local ip "*:*"))
 (allow system-socket)
 (allow sysctl-read (sysctl-name-prefix "net."))
-(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.networkd")
+(allow mach-lookup (global-name "com.apple.networkd")
   (global-name "com.apple.SystemConfiguration.configd") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
 `
 
+// trustProfile opens the service that checks certificates for Go and for Apple's own libraries.
+// It fetches addresses that a certificate names, so it is a narrow way past the proxy.
+const trustProfile = `(allow mach-lookup (global-name "com.apple.trustd.agent"))
+`
+
+// socketProfile returns what a command may connect to and listen on. Its own Unix sockets are those
+// in temp, to which it cannot move another. Seatbelt cannot tell its ports from the machine's.
+func socketProfile(o Options, temp string) string {
+	text := fmt.Sprintf(`(allow network-bind network-inbound (local unix-socket %[1]s))
+(allow network-outbound (remote unix-socket %[1]s))
+(deny file-write-unlink file-link (require-all (vnode-type SOCKET) (require-not %[1]s)))
+`, filters("subpath", []string{temp})[0])
+	if o.Network {
+		return text + networkProfile + trustProfile
+	}
+	if o.ProxyPort == 0 {
+		return text
+	}
+	ports := []int{o.ProxyPort}
+	if o.Server == nil { // only the proxy knows a server's grants
+		ports = append(ports, openPorts(o.Rules)...)
+	}
+	for _, port := range ports {
+		text += fmt.Sprintf("(allow network-outbound (remote tcp \"localhost:%d\"))\n", port)
+	}
+	if o.Server == nil && o.Rules.OpensAHost() {
+		text += trustProfile
+	}
+	return text
+}
+
+// openPorts returns the ports of the machine that the rules allow outright, by each of its names.
+func openPorts(rules *rule.Set) (ports []int) {
+	for _, local := range rules.LocalPorts() {
+		refused := slices.ContainsFunc(rule.Localhost, func(host string) bool {
+			address := net.JoinHostPort(host, strconv.Itoa(int(local.Port)))
+			e := abi.Effect{Kind: abi.HTTP, Method: rule.Connect, URL: "https://" + address, Process: true}
+			return rules.JudgeEffect(e).Verdict != event.Allow || rules.LooksInside(e)
+		})
+		if !refused {
+			ports = append(ports, int(local.Port))
+		}
+	}
+	return ports
+}
+
 // profile returns a layout in Seatbelt's language, where the last rule that
 // matches counts. The globs also hold for files that do not exist yet.
-func profile(l *layout, unreadable, unwritable []rule.Glob, network bool) string {
+func profile(l *layout, unreadable, unwritable []rule.Glob) string {
 	requested := func(a access) []string {
 		return slices.DeleteFunc(slices.Sorted(maps.Keys(l.requests)), func(path string) bool { return l.requests[path]&a == 0 })
 	}
@@ -51,9 +119,6 @@ func profile(l *layout, unreadable, unwritable []rule.Glob, network bool) string
 	}
 
 	text := baseProfile
-	if network {
-		text += networkProfile
-	}
 	add := func(action string, lists ...[]string) {
 		// A rule with no filter would cover every file.
 		if all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...)))); len(all) > 0 {

@@ -25,7 +25,7 @@ func TestProfile(t *testing.T) {
 		requests: map[string]access{"/": absent, "/usr": readable, work: writable, work + "/a/.env": hidden, work + "/.git/config": protected, "/c/own": cache},
 		pins:     []pin{{path: work + "/.git/commondir"}},
 	}
-	got := profile(l, []rule.Glob{{Base: "/c"}, {Base: "/w", Rest: "**/*.k"}}, []rule.Glob{{Base: "/new\nline"}}, false)
+	got := profile(l, []rule.Glob{{Base: "/c"}, {Base: "/w", Rest: "**/*.k"}}, []rule.Glob{{Base: "/new\nline"}})
 	want := baseProfile + strings.ReplaceAll(`(allow file-read* file-write*
   (subpath "WORK"))
 (allow file-read*
@@ -53,13 +53,65 @@ func TestProfile(t *testing.T) {
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	if got := profile(&layout{}, nil, nil, true); got != baseProfile+networkProfile || strings.Contains(baseProfile, "network") {
-		t.Errorf("with the network and no paths:\n%s", got)
+	if got := profile(&layout{}, nil, nil); got != baseProfile || strings.Contains(got, "network") || strings.Contains(got, "trustd") {
+		t.Errorf("with no paths:\n%s", got)
+	}
+}
+
+func TestSocketProfile(t *testing.T) {
+	const own = `(allow network-bind network-inbound (local unix-socket (subpath "/t")))
+(allow network-outbound (remote unix-socket (subpath "/t")))
+(deny file-write-unlink file-link (require-all (vnode-type SOCKET) (require-not (subpath "/t"))))
+`
+	port := func(n string) string { return `(allow network-outbound (remote tcp "localhost:` + n + "\"))\n" }
+	set := func(preset rule.Preset, allow ...string) *rule.Set {
+		var rules []rule.Rule
+		for verdict, texts := range map[event.Verdict][]string{event.Allow: allow, event.Ask: {"localhost:81"}, event.Deny: {"127.0.0.1:82"}} {
+			for _, text := range texts {
+				r, err := rule.Parse("http("+text+")", verdict, "")
+				if err != nil {
+					t.Fatal(err)
+				}
+				rules = append(rules, r)
+			}
+		}
+		return rule.NewSet(workspace.Workspace{Root: "/w", Past: true}, preset, false, rules)
+	}
+	open := set(rule.WorkspaceWrite, "localhost:5432", "*.example.com")
+	for name, c := range map[string]struct {
+		Options
+		want string
+	}{
+		"no network":         {Options{Rules: open}, ""},
+		"the whole network":  {Options{Rules: open, Network: true}, networkProfile + trustProfile},
+		"a host and a port":  {Options{Rules: open, ProxyPort: 9}, port("9") + port("5432") + trustProfile},
+		"a server":           {Options{Rules: open, ProxyPort: 9, Server: new(Server)}, port("9")},
+		"read-only":          {Options{Rules: set(rule.ReadOnly, "localhost:5432", "example.com"), ProxyPort: 9}, port("9")},
+		"ports with a catch": {Options{Rules: set(rule.WorkspaceWrite, "localhost:81", "localhost:82", "GET localhost:83"), ProxyPort: 9}, port("9")},
+	} {
+		if got := socketProfile(c.Options, "/t"); got != own+c.want {
+			t.Errorf("%s: got\n%s\nwant\n%s", name, got, own+c.want)
+		}
+	}
+}
+
+func TestXcrunGetsACopyOfItsCache(t *testing.T) {
+	users, own := t.TempDir(), t.TempDir()
+	t.Setenv("TMPDIR", users)
+	t.Setenv("TMP", users)
+	for _, content := range []string{"first", "second"} {
+		if err := os.WriteFile(filepath.Join(users, "xcrun_db"), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		path := strings.TrimPrefix(ownXcrunCache(own), "xcrun_db=")
+		if got, err := os.ReadFile(path); string(got) != "first" || filepath.Dir(path) != own {
+			t.Errorf("%s holds %q: %v", path, got, err)
+		}
 	}
 }
 
 func TestProfileShowsOnlyTheWorkspaceOfAnEnclosure(t *testing.T) {
-	got := profile(&layout{requests: map[string]access{"/": readable, "/all": absent, "/all/own": writable}}, nil, nil, false)
+	got := profile(&layout{requests: map[string]access{"/": readable, "/all": absent, "/all/own": writable}}, nil, nil)
 	const want = `(allow file-read*
   (subpath "/"))
 (deny file-read-data file-write*
@@ -122,11 +174,13 @@ func TestSeatbeltTrial(t *testing.T) {
 		t.Skip("the trial is a bash script")
 	}
 	for script, want := range map[string]string{
-		`shift 2; exec "$@"`:           "could write-outside, read-outside, read-hidden, link-hidden, move-hidden, connect",
-		"echo work; echo connect":      "could connect",
-		"echo bad profile >&2; exit 1": "bad profile",
-		"exit 0":                       "could not write",
-		"echo work":                    "",
+		`shift 2; exec "$@"`:            "could write-outside, read-outside, read-hidden, link-hidden, move-hidden, connect",
+		"echo work proxy tools connect": "could connect",
+		"echo bad profile >&2; exit 1":  "bad profile",
+		"exit 0":                        "could not write",
+		"echo work tools":               "could not reach its proxy",
+		"echo work proxy":               "the system's git",
+		"echo work proxy tools":         "",
 	} {
 		program := filepath.Join(t.TempDir(), "sandbox-exec")
 		if err := os.WriteFile(program, []byte("#!/bin/sh\n"+script), 0o755); err != nil {

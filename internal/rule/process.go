@@ -40,6 +40,15 @@ func (r bound) opensHost() bool {
 	return r.request.host != "" && r.Verdict != event.Deny && !r.narrowing && !strings.Contains(r.request.host, "*")
 }
 
+// OpensAHost reports whether the rules let a process reach some host beyond this machine, with no question asked.
+func (s *Set) OpensAHost() bool {
+	return slices.ContainsFunc(s.rules, func(r bound) bool {
+		host := strings.ReplaceAll(r.request.host, "*", "any")
+		e := abi.Effect{Kind: abi.HTTP, Method: Connect, URL: "https://" + host, Process: true}
+		return host != "" && !isLoopback(host) && r.Verdict == event.Allow && s.JudgeEffect(e).Verdict == event.Allow
+	})
+}
+
 // LocalPort is a port of this machine.
 type LocalPort struct {
 	// Host is localhost, or a loopback address.
