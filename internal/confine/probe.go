@@ -22,18 +22,23 @@ const orContainer = `or, if Bridle runs in a container that is the boundary, set
 type backend struct {
 	name string
 	// ifAbsent and ifBroken say what the user can do.
-	ifAbsent, ifBroken string
-	prepare            func(ctx context.Context, program string, o Options) (*Sandbox, error)
-	trial              func(ctx context.Context, program string, scratch workspace.Workspace) error
+	ifAbsent string
+	ifBroken func(program string, failure error) cure
+	prepare  func(ctx context.Context, program string, o Options) (*Sandbox, error)
+	trial    func(ctx context.Context, program string, scratch workspace.Workspace) error
 }
 
 // native returns this system's backend, or nil.
 func native() *backend {
 	switch runtime.GOOS {
 	case "linux":
-		return &backend{"bwrap", "install the bubblewrap package", "let it create user namespaces", prepareBubblewrap, tryBubblewrap}
+		return &backend{"bwrap", "install the bubblewrap package", func(program string, failure error) cure {
+			return cureBubblewrap(os.DirFS("/"), program, failure.Error())
+		}, prepareBubblewrap, tryBubblewrap}
 	case "darwin":
-		return &backend{"sandbox-exec", "add /usr/bin to it", "approve each command", prepareSeatbelt, trySeatbelt}
+		return &backend{"sandbox-exec", "add /usr/bin to it", func(string, error) cure {
+			return cure{advice: "approve each command"}
+		}, prepareSeatbelt, trySeatbelt}
 	}
 	return nil
 }
@@ -79,7 +84,7 @@ func checkedProgram(ctx context.Context, untrusted ...string) (string, error) {
 			return "", ctx.Err()
 		}
 		if err != nil {
-			err = fmt.Errorf("%s cannot confine here (%w); %s, %s", b.name, err, b.ifBroken, orContainer)
+			err = fmt.Errorf("%s cannot confine here (%w); %s", b.name, err, b.ifBroken(program, err))
 		}
 		trials.of[program] = err
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/netip"
 	"os"
 	"runtime"
 	"slices"
@@ -19,6 +21,7 @@ import (
 	"github.com/bridle/bridle/internal/base/version"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/journal"
+	"github.com/bridle/bridle/internal/journal/db/sqlite"
 )
 
 func (a commands) doctorCommand() *cobra.Command {
@@ -76,7 +79,7 @@ func (a commands) doctor(ctx context.Context) error {
 		findingOf("checkpoints", s.Own.Checkpoints, writable(s.Own.Checkpoints), broken),
 		findingOf("cache", s.Own.Cache, writable(s.Own.Cache), degraded),
 	)
-	findings = append(findings, a.recipeFindings(ctx, s)...)
+	findings = slices.Concat(findings, diskFindings(s), a.recipeFindings(ctx, s))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -97,16 +100,52 @@ func sandboxFindings(ctx context.Context, s app.Site) []finding {
 	if err := confine.Probe(ctx, s.Root); err != nil {
 		return []finding{{"OS sandbox", degraded, err.Error() + "\nuntil then, every command counts as unconfined, and needs an allow rule or an approval"}}
 	}
-	loopback, err := confine.NewLoopback(ctx, s.Root)
-	if err == nil {
-		err = loopback.Close()
-	} else {
-		err = fmt.Errorf("%w\nso no confined command can reach a background job, unless network = true under [shell]", err)
+	return []finding{{"OS sandbox", healthy, confine.Program() + " confines shell commands"}, proxyFinding(ctx, s)}
+}
+
+func proxyFinding(ctx context.Context, s app.Site) finding {
+	if err := tryProxy(ctx, s.Root); err != nil {
+		return finding{"proxy", degraded, err.Error() + "\nso confined commands reach no host and no background job, unless network = true under [shell]"}
 	}
-	return []finding{
-		{"OS sandbox", healthy, confine.Program() + " confines shell commands"},
-		findingOf("jobs", "a session's commands can reach its background jobs on localhost", err, degraded),
+	return finding{"proxy", healthy, "confined commands can reach the hosts that rules allow"}
+}
+
+// tryProxy listens where a session's proxy would, and connects to that.
+func tryProxy(ctx context.Context, untrusted string) error {
+	anyPort := netip.MustParseAddrPort("127.0.0.1:0")
+	if runtime.GOOS != "linux" {
+		listener, err := net.Listen("tcp", anyPort.String())
+		if err != nil {
+			return err
+		}
+		return listener.Close()
 	}
+	loopback, err := confine.NewLoopback(ctx, untrusted)
+	if err != nil {
+		return err
+	}
+	defer loopback.Close()
+	listener, err := loopback.Listen(ctx, anyPort)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	conn, err := loopback.Dial(ctx, listener.Addr().(*net.TCPAddr).AddrPort())
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// diskFindings has one if Bridle's stores lie on a network disk.
+func diskFindings(s app.Site) []finding {
+	for _, dir := range []string{s.Own.Journal, s.Own.Checkpoints} {
+		if kind := sqlite.NetworkDisk(dir); kind != "" {
+			return []finding{{"disk", degraded, fmt.Sprintf("%s is on a network disk (%s), where SQLite's write-ahead log is unsafe\n"+
+				"Bridle does without it, which is slower and relies on the disk's locks; set BRIDLE_HOME to a folder on a local disk", dir, kind)}}
+		}
+	}
+	return nil
 }
 
 func (a commands) journalFinding(ctx context.Context, s app.Site) finding {
