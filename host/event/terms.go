@@ -44,12 +44,19 @@ type Limits struct {
 	// Budget holds KEY=VALUE and session.KEY=VALUE. Price is what its dollars are counted by.
 	Budget []string `json:"budget,omitempty"`
 	Price  *Price   `json:"price,omitempty"`
-	// External, Network and Env are the keys of [shell].
-	External bool     `json:"external,omitempty"`
-	Network  bool     `json:"network,omitempty"`
-	Env      []string `json:"env,omitempty"`
-	Isolated bool     `json:"isolated,omitempty"`
-	NoMemory bool     `json:"no_memory,omitempty"`
+	// External, Network and Env are the keys of [shell]. Network is the whole network, and
+	// NetworkByRules what the http rules allow. With neither, commands have none.
+	External       bool         `json:"external,omitempty"`
+	Network        bool         `json:"network,omitempty"`
+	NetworkByRules bool         `json:"network_by_rules,omitempty"`
+	Env            []string     `json:"env,omitempty"`
+	Credentials    []Credential `json:"credentials,omitempty"`
+	// CommandMemory, in bytes, and CommandProcesses are shell.limits. Zero means the default.
+	CommandMemory    int64 `json:"command_memory,omitempty"`
+	CommandProcesses int   `json:"command_processes,omitempty"`
+
+	Isolated bool `json:"isolated,omitempty"`
+	NoMemory bool `json:"no_memory,omitempty"`
 	// NoInstructions says that files such as AGENTS.md are not read unasked.
 	NoInstructions bool `json:"no_instructions,omitempty"`
 	// Memory is the owner that the recipe names.
@@ -58,11 +65,30 @@ type Limits struct {
 	Endpoint   string `json:"endpoint,omitempty"`
 	Embeddings string `json:"embeddings,omitempty"`
 	// Hooks are the guests whose hooks are enforced, and Servers the MCP servers.
-	Hooks    []Part    `json:"hooks,omitempty"`
-	Servers  []Part    `json:"servers,omitempty"`
-	Ceilings []Ceiling `json:"ceilings,omitempty"`
+	Hooks   []Part `json:"hooks,omitempty"`
+	Servers []Part `json:"servers,omitempty"`
+	// ConfinedServers holds, by name, the grants of those of Servers that run in the OS sandbox.
+	ConfinedServers map[string]ServerGrants `json:"confined_servers,omitempty"`
+	Ceilings        []Ceiling               `json:"ceilings,omitempty"`
 	// Agents holds each sub-agent's own limits.
 	Agents map[string]Limits `json:"agents,omitempty"`
+}
+
+// Credential is a token for which commands hold a stand-in. Env names its variable.
+type Credential struct {
+	Host   string `json:"host"`
+	Env    string `json:"env"`
+	Scheme string `json:"scheme,omitempty"`
+	Header string `json:"header,omitempty"`
+	// Commands limit nothing if they are nil.
+	Commands []string `json:"commands,omitzero"`
+}
+
+// ServerGrants narrow what a confined MCP server may do. A nil list narrows nothing.
+type ServerGrants struct {
+	Read  []string `json:"read,omitzero"`
+	Write []string `json:"write,omitzero"`
+	HTTP  []string `json:"http,omitzero"`
 }
 
 // Owner says whose memory a session has.
@@ -96,6 +122,10 @@ type Ceiling struct {
 	// ModelEndpoints and MCPServers limit nothing if they are nil.
 	ModelEndpoints []string `json:"model_endpoints,omitzero"`
 	MCPServers     []string `json:"mcp_servers,omitzero"`
+	// OnlyHosts says that processes reach no host but those of Allow.
+	OnlyHosts bool `json:"only_hosts,omitempty"`
+	// ConfinesServers says that no MCP server may have confine = false.
+	ConfinesServers bool `json:"confines_servers,omitempty"`
 }
 
 // Path is an absolute path. In JSON it is escaped as in a URL, since a path can

@@ -108,6 +108,7 @@ func (b *builder) child() *builder {
 	}}
 	c.recipe.Knowledge = slices.Clone(p.Knowledge)
 	c.recipe.Model.APIKey, c.recipe.Shell.Env = "", slices.Clone(p.Shell.Env)
+	c.recipe.Shell.Credentials = nil // it gets the parent's unless it names some
 	return c
 }
 
@@ -119,8 +120,14 @@ func (b *builder) mergeAgent(file *content) error {
 	if r.Prompt == (Prompt{}) {
 		r.Prompt = p.Prompt
 	}
-	r.Shell.External, r.Shell.Network = p.Shell.External, min(r.Shell.Network, p.Shell.Network)
-	r.Shell.Env, _ = splitEnv(r.Shell.Env, p.Shell.Env)
+	if r.Shell.Credentials == nil {
+		r.Shell.Credentials = p.Shell.Credentials
+	}
+	_, cut := credentialsWithin(r.Shell.Credentials, p.Shell.Credentials)
+	for _, c := range cut {
+		b.warn("%s: a sub-agent gets no more of the credential %s than its parent has", c.Origin, c)
+	}
+	r.Shell = r.Shell.within(p.Shell)
 	if b.getenv != nil {
 		if err := b.finish(); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/BurntSushi/toml"
+	"github.com/dustin/go-humanize"
 
 	"github.com/bridle/bridle/internal/recipe/bundle"
 	"github.com/bridle/bridle/internal/rule"
@@ -123,7 +124,7 @@ func (t terms) addTable(prefix string, values table) {
 		switch class := classOf(key); {
 		case isTable && class != guestSetting:
 			t.addTable(key+".", inner)
-		case isList && (class == grant || class == guard):
+		case isList && (class == grant || class == guard || class == anyItem && len(items) > 0):
 			for _, item := range items {
 				line := key + " = " + jsonText(item)
 				t.lines[line] = line
@@ -161,6 +162,7 @@ type class int
 
 const (
 	anySetting   class = iota // every change
+	anyItem                   // every change to a list that adds up
 	grant                     // adding it
 	guard                     // dropping it
 	ceiling                   // all but lowering it
@@ -180,8 +182,10 @@ func classOf(key string) class {
 		return grant
 	case key == "permissions.deny", key == "permissions.ask", key == "guest.source":
 		return guard
-	case parts[0] == "budget", key == "permissions.preset", key == "policy.max_preset":
+	case parts[0] == "budget", key == "permissions.preset", key == "policy.max_preset", key == "shell.network", strings.HasPrefix(key, "shell.limits."):
 		return ceiling
+	case key == "shell.credential": // without one, a command may get the variable, or a sub-agent its parent's
+		return anyItem
 	case key == "guest.config", key == "guest.mode", key == "guest.on_error":
 		return guestSetting
 	}
@@ -241,19 +245,27 @@ func loosens(key string, added bool, was, is map[string][]string) bool {
 	case guestSetting:
 		return was[key[:strings.LastIndex(key, ".")]+".source"] != nil
 	case ceiling:
-		from, known := ceilingValue(was[key])
-		to, stillKnown := ceilingValue(is[key])
+		from, known := ceilingValue(key, was[key])
+		to, stillKnown := ceilingValue(key, is[key])
 		return !stillKnown || to > 0 && (!known || to > from)
 	}
 	return true
 }
 
-// ceilingValue orders the values of one ceiling. Only the lowest preset has 0.
-func ceilingValue(values []string) (_ float64, ok bool) {
+// ceilingValue orders the values of one ceiling. Only the lowest preset and no network have 0.
+func ceilingValue(key string, values []string) (_ float64, ok bool) {
 	if len(values) != 1 {
 		return 0, false
 	}
 	text := strings.Trim(values[0], `"`)
+	switch {
+	case strings.HasSuffix(key, "shell.network"):
+		n := slices.Index(networkValues, values[0])
+		return float64(n), n >= 0
+	case strings.HasSuffix(key, "shell.limits.memory"):
+		n, err := humanize.ParseBytes(text)
+		return float64(n), err == nil && n > 0
+	}
 	if preset, err := rule.ParsePreset(text); err == nil {
 		return float64(preset - rule.ReadOnly), true
 	}

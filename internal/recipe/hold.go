@@ -57,7 +57,7 @@ func (h *holder) hold(r *Recipe, before event.Limits) {
 	h.holdCeilings(r, before.Ceilings)
 	h.holdBudget(r, before)
 	h.holdShell(r, before)
-	h.holdServers(r, before.Servers)
+	h.holdServers(r, before)
 	h.checkHooks(r, before.Hooks)
 	if before.Isolated && !r.Context.Isolated {
 		r.Context.Isolated = true
@@ -129,6 +129,8 @@ func (h *holder) holdCeilings(r *Recipe, before []event.Ceiling) {
 		same := func(p *Policy) bool {
 			now := p.ceiling()
 			now.Policy = old.Policy
+			now.OnlyHosts = now.OnlyHosts && old.OnlyHosts
+			now.ConfinesServers = now.ConfinesServers && old.ConfinesServers
 			return reflect.DeepEqual(now, old)
 		}
 		if slices.ContainsFunc(r.Policies, same) {
@@ -137,7 +139,11 @@ func (h *holder) holdCeilings(r *Recipe, before []event.Ceiling) {
 		at := tomlfile.Named(old.Policy + keptMark)
 		p := &Policy{
 			Name: old.Policy, MaxPreset: presetNamed(old.MaxPreset), ModelEndpoints: old.ModelEndpoints, MCPServers: old.MCPServers,
-			presetAt: at, endpointsAt: at, serversAt: at,
+			Network: WholeNetwork, UnconfinedServers: !old.ConfinesServers,
+			presetAt: at, endpointsAt: at, serversAt: at, networkAt: at,
+		}
+		if old.OnlyHosts {
+			p.Network = NetworkByRules
 		}
 		for _, text := range old.Allow {
 			if lift, err := rule.Parse(text, event.Allow, at.String()); err == nil {
@@ -177,26 +183,63 @@ func (h *holder) holdShell(r *Recipe, before event.Limits) {
 		r.Shell.External = false
 		h.keep("the OS sandbox")
 	}
-	if r.Shell.Network == WholeNetwork && !before.Network {
-		r.Shell.Network = NetworkByRules
-		h.keep("no network for commands")
+	had := shellOf(before)
+	if r.Shell.Network > had.Network {
+		r.Shell.Network = had.Network
+		if had.Network == NoNetwork {
+			h.keep("no network for commands")
+		} else {
+			h.keep("the network only by rules")
+		}
 	}
-	if had, added := splitEnv(r.Shell.Env, before.Env); len(added) > 0 {
-		r.Shell.Env = had
+	if lower := r.Shell.Limits.within(had.Limits); lower != r.Shell.Limits {
+		r.Shell.Limits = lower
+		h.keep("a command's limits of %s", lower)
+	}
+	if left, cut := credentialsWithin(r.Shell.Credentials, had.Credentials); len(cut) > 0 {
+		r.Shell.Credentials = left
+		for _, c := range cut {
+			h.keep("no new or wider credential %s for %s", c.Env, c.Host)
+		}
+	}
+	if left, added := splitEnv(r.Shell.Env, had.Env); len(added) > 0 {
+		r.Shell.Env = left
 		h.keep("no %s for commands", strings.Join(added, " or "))
 	}
 }
 
-// holdServers leaves out the MCP servers that are new, since one runs with the
-// user's rights, and gets what the model sends it.
-func (h *holder) holdServers(r *Recipe, before []event.Part) {
+// holdServers leaves out the MCP servers that are new, since one gets what the model
+// sends it. The others keep their confinement.
+func (h *holder) holdServers(r *Recipe, before event.Limits) {
 	r.Servers = slices.DeleteFunc(slices.Clone(r.Servers), func(s Server) bool {
-		if slices.Contains(before, s.part()) {
+		if slices.Contains(before.Servers, s.part()) {
 			return false
 		}
 		h.keep("no new or changed MCP server %s", s.Name)
 		return true
 	})
+	for i, s := range r.Servers {
+		had, confined := before.ConfinedServers[s.Name]
+		if !confined {
+			continue
+		}
+		if s.Unconfined {
+			h.keep("the OS sandbox around the MCP server %s", s.Name)
+		}
+		hold := func(effect string, now, old []string) []string {
+			left, narrowed := patternsWithin(now, old)
+			if narrowed {
+				h.keep("no wider grants.%s for the MCP server %s", effect, s.Name)
+			}
+			return left
+		}
+		r.Servers[i].Unconfined = false
+		r.Servers[i].Grants = ServerGrants{
+			Read:  hold("read", s.Grants.Read, had.Read),
+			Write: hold("write", s.Grants.Write, had.Write),
+			HTTP:  hold("http", s.Grants.HTTP, had.HTTP),
+		}
+	}
 }
 
 func (h *holder) checkHooks(r *Recipe, before []event.Part) {
@@ -228,10 +271,10 @@ func (h *holder) holdAgents(r *Recipe, before event.Limits) {
 		if !known {
 			own = a.Recipe.Limits()
 			own.Servers, own.Price = nil, cmp.Or(own.Price, before.Price)
-			own.External, own.Network, own.Env = before.External, before.Network, before.Env
 			own.Isolated, own.NoInstructions = before.Isolated, before.NoInstructions
 		}
 		child := *a.Recipe
+		child.Shell = child.Shell.within(r.Shell)
 		h.hold(&child, own)
 		r.Agents[i].Recipe = &child
 	}
@@ -286,7 +329,8 @@ const ScriptEndpoint = "script"
 func (r *Recipe) Limits() event.Limits {
 	l := event.Limits{
 		Preset: r.Preset.String(), Budget: slices.Concat(r.Budget.Turn.pairs(""), r.Budget.Session.pairs("session.")),
-		External: r.Shell.External, Network: r.Shell.Network == WholeNetwork, Env: r.Shell.Env,
+		External: r.Shell.External, Network: r.Shell.Network == WholeNetwork, NetworkByRules: r.Shell.Network == NetworkByRules, Env: r.Shell.Env,
+		CommandMemory: int64(r.Shell.Limits.Memory), CommandProcesses: r.Shell.Limits.Processes,
 		Isolated: r.Context.Isolated, NoInstructions: !r.Context.Instructions,
 		NoMemory: r.Memory.Off, Memory: r.Memory.Owner,
 		Endpoint: r.endpoint(), Embeddings: r.embeddingsEndpoint(),
@@ -297,15 +341,40 @@ func (r *Recipe) Limits() event.Limits {
 	for _, one := range r.Rules {
 		l.Rules = append(l.Rules, event.Rule{Verdict: one.Verdict, Rule: one.String(), Origin: one.Origin})
 	}
+	for _, c := range r.Shell.Credentials {
+		l.Credentials = append(l.Credentials, event.Credential{Host: c.Host, Env: c.Env, Scheme: c.Scheme, Header: c.Header, Commands: c.Commands})
+	}
 	for _, s := range r.Servers {
 		l.Servers = append(l.Servers, s.part())
+		if s.URL != "" || s.Unconfined {
+			continue
+		}
+		if l.ConfinedServers == nil {
+			l.ConfinedServers = map[string]event.ServerGrants{}
+		}
+		l.ConfinedServers[s.Name] = event.ServerGrants(s.Grants)
 	}
 	for _, p := range r.Policies {
-		if p.MaxPreset < rule.DangerFullAccess || p.ModelEndpoints != nil || p.MCPServers != nil {
+		if p.MaxPreset < rule.DangerFullAccess || p.ModelEndpoints != nil || p.MCPServers != nil || p.Network < WholeNetwork || !p.UnconfinedServers {
 			l.Ceilings = append(l.Ceilings, p.ceiling())
 		}
 	}
 	return l
+}
+
+// shellOf returns the [shell] that a journal records.
+func shellOf(l event.Limits) Shell {
+	s := Shell{External: l.External, Env: l.Env, Limits: ShellLimits{tomlfile.Size(l.CommandMemory), l.CommandProcesses}}
+	switch {
+	case l.Network:
+		s.Network = WholeNetwork
+	case l.NetworkByRules:
+		s.Network = NetworkByRules
+	}
+	for _, c := range l.Credentials {
+		s.Credentials = append(s.Credentials, ShellCredential{Credential: Credential{c.Host, c.Env, c.Scheme, c.Header}, Commands: c.Commands})
+	}
+	return s
 }
 
 // endpoint is empty if no model is set up.
@@ -353,7 +422,8 @@ func (g *Guest) Part() event.Part {
 	return event.Part{Name: name, Digest: digest(settings), Default: g.IsDefault()}
 }
 
-// part identifies what a server is, and not its tokens, which may be renewed.
+// part identifies what a server is. It leaves out its tokens, which may be renewed, and
+// its confinement, which may become tighter.
 func (s Server) part() event.Part {
 	command := slices.Clone(s.Command)
 	if len(command) > 0 {
@@ -363,7 +433,10 @@ func (s Server) part() event.Part {
 }
 
 func (p *Policy) ceiling() event.Ceiling {
-	c := event.Ceiling{Policy: p.Name, MaxPreset: p.MaxPreset.String(), ModelEndpoints: p.ModelEndpoints, MCPServers: p.MCPServers}
+	c := event.Ceiling{
+		Policy: p.Name, MaxPreset: p.MaxPreset.String(), ModelEndpoints: p.ModelEndpoints, MCPServers: p.MCPServers,
+		OnlyHosts: p.Network < WholeNetwork, ConfinesServers: !p.UnconfinedServers,
+	}
 	for _, r := range (Policies{p}).Rules(event.Allow) {
 		c.Allow = append(c.Allow, r.String())
 	}

@@ -36,15 +36,20 @@ type Policy struct {
 	// ModelEndpoints, MCPServers and SigningKeys limit nothing if they are nil.
 	// An empty list permits nothing.
 	ModelEndpoints, MCPServers, SigningKeys []string
-	// ExternalConfinement permits confine = "external", and Network [shell] network.
-	ExternalConfinement, Network bool
+	// ExternalConfinement permits confine = "external", and UnconfinedServers confine = false under [[mcp]].
+	ExternalConfinement, UnconfinedServers bool
+	// Network is the most that a recipe may have. Short of the whole network, processes
+	// reach only the hosts that Rules allow.
+	Network Network
+	// ShellLimits are upper bounds, where they are not zero.
+	ShellLimits ShellLimits
 	// Off lists the keys of memory and retrieval that it turns off.
 	Off []string
 
 	guests []Guest
 	signed []signed
 	// The places of keys, for messages.
-	presetAt, endpointsAt, serversAt, keysAt, externalAt, networkAt, costAt tomlfile.Place
+	presetAt, endpointsAt, serversAt, keysAt, externalAt, unconfinedAt, networkAt, costAt tomlfile.Place
 }
 
 type policyTable struct {
@@ -52,6 +57,7 @@ type policyTable struct {
 	ModelEndpoints      []string `toml:"model_endpoints"`
 	MCPServers          []string `toml:"mcp_servers"`
 	ExternalConfinement bool     `toml:"external_confinement"`
+	UnconfinedServers   bool     `toml:"unconfined_servers"`
 	SigningKeys         []string `toml:"signing_keys"`
 }
 
@@ -111,8 +117,16 @@ func (b *builder) addPolicy(file location) error {
 		p.ExternalConfinement = open
 	}
 	if !p.networkAt.Exists() {
-		p.Network = open
+		p.Network, p.networkAt = NetworkByRules, tomlfile.Named(p.Name)
+		if open {
+			p.Network = WholeNetwork
+		}
 	}
+	// A server outside the sandbox would get around each of these.
+	if !p.unconfinedAt.Exists() {
+		p.UnconfinedServers = open && p.ExternalConfinement && p.Network == WholeNetwork
+	}
+	p.ShellLimits = r.Shell.Limits
 	for _, f := range r.Files {
 		f.Policy = true
 		b.recipe.Files = append(slices.DeleteFunc(b.recipe.Files, f.same), f)
@@ -136,7 +150,7 @@ func (b *builder) policySettings(l *layer, settings []setting) []setting {
 		case "permissions.preset":
 			s.merge = highest(l.Permissions.Preset)
 		case "shell.network":
-			s.merge = savePlace(&p.networkAt, set(&p.Network, l.Shell.Network == true))
+			s.merge = savePlace(&p.networkAt, setNetwork(&p.Network, l.Shell))
 		case memoryKey, retrievalKey, providerKey, embeddingsKey:
 			// These tighten already, with the value that turns them off.
 			s.merge = func(tomlfile.Place) error {
@@ -144,7 +158,7 @@ func (b *builder) policySettings(l *layer, settings []setting) []setting {
 				return nil
 			}
 			continue
-		case "extends", "guest", "model.price", "permissions.allow", "permissions.ask", "permissions.deny":
+		case "extends", "guest", "model.price", "permissions.allow", "permissions.ask", "permissions.deny", "shell.limits.memory", "shell.limits.processes":
 		default:
 			s.tightens = strings.HasPrefix(s.key, "budget.")
 			continue
@@ -157,6 +171,7 @@ func (b *builder) policySettings(l *layer, settings []setting) []setting {
 		{"policy.model_endpoints", savePlace(&p.endpointsAt, setList(&p.ModelEndpoints, t.ModelEndpoints, checkAddressPattern)), true},
 		{"policy.mcp_servers", savePlace(&p.serversAt, setList(&p.MCPServers, t.MCPServers, checkServerPattern)), true},
 		{"policy.external_confinement", savePlace(&p.externalAt, set(&p.ExternalConfinement, t.ExternalConfinement)), true},
+		{"policy.unconfined_servers", savePlace(&p.unconfinedAt, set(&p.UnconfinedServers, t.UnconfinedServers)), true},
 	})
 }
 
@@ -165,6 +180,12 @@ func (b *builder) policySettings(l *layer, settings []setting) []setting {
 func (b *builder) applyPolicies() {
 	r := &b.recipe
 	r.Model.forbidden = r.Policies.PermitEndpoint(r.Model.BaseURL)
+	for i, s := range r.Servers {
+		if err := r.Policies.PermitUnconfinedServers(); s.Unconfined && err != nil {
+			b.warn("%s: confine = false is left out: %v", s.Origin, err)
+			r.Servers[i].Unconfined = false
+		}
+	}
 	r.Servers = slices.DeleteFunc(r.Servers, func(s Server) bool {
 		err := r.Policies.PermitServer(s, b.getenv)
 		if err != nil {
@@ -197,12 +218,28 @@ func (b *builder) applyCeilings(p *Policy) {
 		b.warn(`confine = "external" is left out: the policy (%s) does not have external_confinement = true`, p.Name)
 		r.Shell.External = false
 	}
-	if r.Shell.Network == WholeNetwork && !p.Network {
-		b.warn("confined commands get no network: the policy (%s) does not have network = true", p.Name)
-		r.Shell.Network = NetworkByRules
+	if r.Shell.Network > p.Network {
+		switch {
+		case p.Network == NetworkByRules:
+			b.warn("confined commands reach only hosts that the policy allows: the policy (%s) does not have network = true", p.networkAt)
+		case r.Shell.Network == WholeNetwork: // the default is lowered with no warning
+			b.warn("confined commands get no network: the policy (%s) has network = false", p.networkAt)
+		}
+		r.Shell.Network = p.Network
 	}
+	b.lowerShellLimits(p)
 	b.lowerBudget("", &r.Budget.Turn, p.Budget.Turn, defaults().Budget.Turn, p)
 	b.lowerBudget("session.", &r.Budget.Session, p.Budget.Session, Limits{}, p)
+}
+
+// lowerShellLimits warns only if it lowers a limit that was not the default.
+func (b *builder) lowerShellLimits(p *Policy) {
+	asked := b.recipe.Shell.Limits
+	now := asked.within(ShellLimits{cmp.Or(p.ShellLimits.Memory, asked.Memory), cmp.Or(p.ShellLimits.Processes, asked.Processes)})
+	if asked.Memory != 0 && now.Memory != asked.Memory || asked.Processes != 0 && now.Processes != asked.Processes {
+		b.warn("a command's limits are %s, not %s: that is the most that the policy permits (%s)", now, asked, p.Name)
+	}
+	b.recipe.Shell.Limits = now
 }
 
 // lowerBudget lowers l to a ceiling, and warns of each lowered limit that was not the default.
@@ -288,12 +325,16 @@ func (ps Policies) Rules(verdicts ...event.Verdict) (rules []rule.Rule) {
 	return rules
 }
 
-// Cap puts a set of rules under each policy's highest preset.
+// Cap puts a set of rules under each policy's highest preset, and its hosts for processes.
 func (ps Policies) Cap(rules *rule.Set) *rule.Set {
 	for _, p := range ps {
 		rules = rules.Under(p.MaxPreset, p.presetAt.String(), Policies{p}.Rules(event.Allow))
-		if !p.Network {
-			rules = rules.OnlyHosts(p.Name, Policies{p}.Rules(event.Allow))
+		switch p.Network {
+		case NoNetwork:
+			rules = rules.OnlyHosts(p.networkAt.String(), nil)
+		case NetworkByRules:
+			rules = rules.OnlyHosts(p.networkAt.String(), Policies{p}.Rules(event.Allow))
+		case WholeNetwork:
 		}
 	}
 	return rules
@@ -328,8 +369,21 @@ func (ps Policies) PermitEndpoint(address string) error {
 	return nil
 }
 
+// PermitUnconfinedServers says why no MCP server may run outside the OS sandbox, if none may.
+func (ps Policies) PermitUnconfinedServers() error {
+	for _, p := range ps {
+		if !p.UnconfinedServers {
+			return fmt.Errorf("the policy (%s) does not have unconfined_servers = true", p.Name)
+		}
+	}
+	return nil
+}
+
 // PermitServer says why an MCP server may not be used, if it may not.
 func (ps Policies) PermitServer(s Server, getenv func(string) string) error {
+	if err := ps.PermitUnconfinedServers(); s.Unconfined && err != nil {
+		return fmt.Errorf("the MCP server %q must be confined: %w", s.Name, err)
+	}
 	expand := func(text string) string {
 		if !s.Literal {
 			text, _ = Expand(text, getenv) // a server that lacks a variable does not start

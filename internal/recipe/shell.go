@@ -1,8 +1,12 @@
 package recipe
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
@@ -32,8 +36,10 @@ const (
 	WholeNetwork
 )
 
+var networkValues = []string{"false", `"rules"`, "true"}
+
 // String returns the value as a recipe spells it.
-func (n Network) String() string { return [...]string{"false", `"rules"`, "true"}[n] }
+func (n Network) String() string { return networkValues[n] }
 
 // ShellCredential is one [[shell.credential]].
 type ShellCredential struct {
@@ -49,6 +55,30 @@ type ShellLimits struct {
 	Memory    tomlfile.Size `toml:"memory"`
 	Processes int           `toml:"processes"`
 }
+
+// InForce returns the limits with this machine's defaults filled in.
+func (l ShellLimits) InForce() ShellLimits {
+	return ShellLimits{cmp.Or(l.Memory, tomlfile.Size(defaultMemory())), cmp.Or(l.Processes, 4096)}
+}
+
+// within returns the lower of each pair of limits.
+func (l ShellLimits) within(most ShellLimits) ShellLimits {
+	if l.InForce().Memory > most.InForce().Memory {
+		l.Memory = most.Memory
+	}
+	if l.InForce().Processes > most.InForce().Processes {
+		l.Processes = most.Processes
+	}
+	return l
+}
+
+// String describes the limits in force.
+func (l ShellLimits) String() string {
+	l = l.InForce()
+	return fmt.Sprintf("%s of memory and %d processes", humanize.IBytes(uint64(l.Memory)), l.Processes)
+}
+
+func defaultMemory() int64 { return 1 << 33 }
 
 type shellTable struct {
 	Confine string `toml:"confine" oneof:"auto external"`
@@ -75,14 +105,18 @@ func (t shellTable) network() (Network, bool) {
 func (b *builder) shellSettings(t shellTable) []setting {
 	s := &b.recipe.Shell
 	network, _ := t.network()
+	var most ShellLimits
+	if t.Limits != most { // only then is the machine's memory looked up
+		most = s.Limits.InForce()
+	}
 	return []setting{
 		{key: "shell.confine", merge: set(&s.External, t.Confine == "external")},
 		// A misspelt value is reported, not left out: it may have meant to tighten.
 		{key: "shell.network", merge: setNetwork(&s.Network, t), tightens: network <= s.Network},
 		{key: "shell.env", merge: setList(&s.Env, t.Env, checkEnv)},
-		{key: "shell.limits.memory", merge: setPositive(&s.Limits.Memory, t.Limits.Memory), tightens: t.Limits.Memory <= s.Limits.Memory},
-		{key: "shell.limits.processes", merge: setPositive(&s.Limits.Processes, t.Limits.Processes), tightens: t.Limits.Processes <= s.Limits.Processes},
-		{key: "shell.credential", merge: each(t.Credentials, s.addCredential)},
+		{key: "shell.limits.memory", merge: setPositive(&s.Limits.Memory, t.Limits.Memory), tightens: t.Limits.Memory <= most.Memory},
+		{key: "shell.limits.processes", merge: setPositive(&s.Limits.Processes, t.Limits.Processes), tightens: t.Limits.Processes <= most.Processes},
+		{key: "shell.credential", merge: s.addCredentials(t.Credentials)},
 	}
 }
 
@@ -94,6 +128,14 @@ func setNetwork(to *Network, t shellTable) merge {
 		}
 		*to = network
 		return nil
+	}
+}
+
+// addCredentials leaves a list that is not nil, so that a sub-agent can ask for none.
+func (s *Shell) addCredentials(list []ShellCredential) merge {
+	return func(at tomlfile.Place) error {
+		s.Credentials = append([]ShellCredential{}, s.Credentials...)
+		return each(list, s.addCredential)(at)
 	}
 }
 
@@ -119,7 +161,7 @@ func (s *Shell) addCredential(at tomlfile.Place, c ShellCredential) error {
 		return nil
 	}
 	s.Credentials = append(s.Credentials, c)
-	s.Withheld = append(s.Withheld, c.Env)
+	s.Withheld = append(slices.Clip(s.Withheld), c.Env)
 	return nil
 }
 
@@ -130,4 +172,47 @@ func (c ShellCredential) String() string {
 		text += " (only " + strings.Join(c.Commands, ", ") + ")"
 	}
 	return text
+}
+
+// within returns what is left of s under a parent's table. It changes no list in place.
+func (s Shell) within(parent Shell) Shell {
+	s.External = parent.External
+	s.Network = min(s.Network, parent.Network)
+	s.Env, _ = splitEnv(s.Env, parent.Env)
+	s.Limits = s.Limits.within(parent.Limits)
+	s.Credentials, _ = credentialsWithin(s.Credentials, parent.Credentials)
+	return s
+}
+
+// credentialsWithin cuts each credential down to the commands for which it is among the permitted
+// ones. It also returns, as they were, those that it has cut down or left out.
+func credentialsWithin(all, permitted []ShellCredential) (left, cut []ShellCredential) {
+	for _, c := range all {
+		i := slices.IndexFunc(permitted, func(p ShellCredential) bool { return p.Credential == c.Credential })
+		if i < 0 {
+			cut = append(cut, c)
+			continue
+		}
+		commands, narrowed := patternsWithin(c.Commands, permitted[i].Commands)
+		if narrowed {
+			cut = append(cut, c)
+		}
+		c.Commands = commands
+		if commands == nil || len(commands) > 0 {
+			left = append(left, c)
+		}
+	}
+	return left, cut
+}
+
+// patternsWithin returns the patterns that both lists have. A nil list stands for every pattern.
+func patternsWithin(patterns, permitted []string) (_ []string, narrowed bool) {
+	switch {
+	case permitted == nil:
+		return patterns, false
+	case patterns == nil:
+		return permitted, true
+	}
+	both := slices.DeleteFunc(slices.Clone(patterns), func(p string) bool { return !slices.Contains(permitted, p) })
+	return both, len(both) < len(patterns)
 }

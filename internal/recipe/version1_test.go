@@ -127,7 +127,7 @@ func TestVersion1Policy(t *testing.T) {
 	equal(t, p.ModelEndpoints, []string{"https://*.example.com/v1"})
 	equal(t, p.MCPServers, []string{"https://mcp.example.com/*", "docs: MODE=* docs-server *"})
 	equal(t, p.SigningKeys, []string{"ed25519:iojj3XQJ8ZX9UtstPLpdcspnCb8dlBIb83SIAbQPb1w="})
-	equal(t, []bool{p.ExternalConfinement, p.Network}, []bool{true, true})
+	equal(t, []bool{p.ExternalConfinement, p.Network == recipe.WholeNetwork}, []bool{true, true})
 	equal(t, p.Price, &recipe.Price{Input: 2, Cached: 2, Output: 8})
 	equal(t, r.Budget, version1Budget)
 	equal(t, p.Off, []string{"memory.enabled", "retrieval.enabled", "retrieval.provider", "retrieval.embeddings.model"})

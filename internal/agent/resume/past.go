@@ -163,6 +163,8 @@ func (p Past) respell(text string, w workspace.Workspace) string {
 // earlyLimits reads a setup that has no terms, starting from today's limits and recipe.
 func (p Past) earlyLimits(limits event.Limits, now *recipe.Recipe) event.Limits {
 	limits.External, limits.Endpoint = p.setup.External, p.header.Endpoint
+	// Its http rules bound only guests, and no command had a token.
+	limits.NetworkByRules, limits.Credentials = false, nil
 	if p.header.Scripted {
 		limits.Endpoint = recipe.ScriptEndpoint
 	}
