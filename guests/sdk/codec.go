@@ -92,6 +92,8 @@ func readEffect(r *fastjson.Reader) (e abi.Effect) {
 			e.Method = r.Text()
 		case "url":
 			e.URL = r.Text()
+		case "process":
+			e.Process = r.Bool()
 		default:
 			r.Fail()
 		}

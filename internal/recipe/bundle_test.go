@@ -146,6 +146,7 @@ func TestWhatNeedsConsent(t *testing.T) {
 	agent := func(file string) string { return "[[agent]]\nname = 'a'\nrecipe = '" + file + "'" }
 	credential := func(host string) string { return "[[guest.credential]]\nhost = '" + host + "'\nenv = 'KEY'\n" }
 	// Each pair is looser from left to right. Going back is free only where it says so.
+	const ownCredential = "shell.credential = [{ host = 'a', env = 'KEY' }]"
 	for _, c := range []struct {
 		tight, loose string
 		backIsFree   bool
@@ -167,6 +168,13 @@ func TestWhatNeedsConsent(t *testing.T) {
 		{extending("deny.toml"), extending("none.toml"), true},
 		{extending("high.toml", "low.toml"), extending("low.toml", "high.toml"), true},
 		{extending(s.put("acme", "r.toml", deny)), extending(s.put("acme", "r.toml", "")), true},
+		{"shell.network = false", "shell.network = 'rules'", true},
+		{"shell.network = 'rules'", "shell.network = true", true},
+		{"shell.limits.memory = '512m'", "shell.limits.memory = '1GiB'", true},
+		{"shell.limits.processes = 9", "", true},
+		{"", "[[shell.credential]]\nhost = 'a'\nenv = 'KEY'", false},
+		{extending("none.toml") + "\n" + ownCredential, extending(s.put("acme", "r.toml", "shell.credential = [{ host = 'b', env = 'KEY' }]")) + "\n" + ownCredential, false},
+		{"[[mcp]]\nname = 'm'\ncommand = ['m']", "[[mcp]]\nname = 'm'\ncommand = ['m']\nconfine = false", false},
 		{"budget.tokens = 9", "", false},
 		{hook, hook + "mode = 'audit'", false},
 		{hook, hook + "on_error = 'skip'", false},

@@ -31,7 +31,7 @@ func TestALinkIsFollowedOnlyWhileTrusted(t *testing.T) {
 	check(t, os.Symlink(filepath.Join(outside, "linked"), filepath.Join(from.Workspace, "harness.toml")))
 	mentions(t, load(t, from).Warnings, "as it is a link, all of it is left out")
 	trust(t, from)
-	equal(t, load(t, from).Shell.Network, true)
+	equal(t, load(t, from).Shell.Network, recipe.WholeNetwork)
 
 	files{"linked": "private = words"}.write(t, outside)
 	r := load(t, from)

@@ -67,7 +67,7 @@ func TestStoredTerms(t *testing.T) {
 	const same = "mcp = [{ name = 'docs', command = ['npx', 'docs'] }]\n[[guest]]\nsource = 'guard.js'\ngrants = { read = ['*.md'] }\n"
 	held, kept, err := loadText(t, same+"config = { strict = true }").Hold(terms.Limits, recipe.Flags{})
 	check(t, err)
-	equal(t, kept, []string{"the preset read-only", "the ceiling that the policy policy.toml had", "the budget steps=7"})
+	equal(t, kept, []string{"the preset read-only", "the ceiling that the policy policy.toml had", "the budget steps=7", "no network for commands"})
 	equal(t, held.Preset, rule.ReadOnly)
 	mentions(t, held.Policies.PermitServer(held.Servers[0], env{}.get), "it permits none")
 

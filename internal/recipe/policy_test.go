@@ -40,7 +40,7 @@ func TestEveryPolicyApplies(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r.Preset != rule.WorkspaceWrite || r.Shell.External || r.Shell.Network || r.Budget.Turn.Steps != 10 || r.Budget.Turn.ToolCalls != 1000 || r.Budget.Session.Time != time.Hour {
+	if r.Preset != rule.WorkspaceWrite || r.Shell.External || r.Shell.Network != NoNetwork || r.Budget.Turn.Steps != 10 || r.Budget.Turn.ToolCalls != 1000 || r.Budget.Session.Time != time.Hour {
 		t.Errorf("got %v, %+v and %+v", r.Preset, r.Shell, r.Budget)
 	}
 	child := r.Agents[0].Recipe.Model
@@ -119,7 +119,7 @@ func TestAPolicyThatNeedsTheSandboxKeepsItWhole(t *testing.T) {
 		"policy = { max_preset = 'read-only', external_confinement = true }\nshell.network = true": true,
 	} {
 		install(t, map[string]string{"etc/policy.toml": policy, "mine.toml": "shell = { network = true, confine = 'external' }"})
-		if r, err := Load(Sources{Named: "mine.toml"}); err != nil || r.Shell.Network != want || r.Shell.External != want {
+		if r, err := Load(Sources{Named: "mine.toml"}); err != nil || (r.Shell.Network == WholeNetwork) != want || r.Shell.External != want {
 			t.Errorf("%s: got %+v, %v", policy, r, err)
 		}
 	}

@@ -75,7 +75,7 @@ func TestAnyChangeEndsTrust(t *testing.T) {
 		t.Helper()
 		r := load(t, from)
 		mentions(t, r.Warnings, name+" has changed since it was trusted", "bridle trust")
-		equal(t, r.Shell.Network, false)
+		equal(t, r.Shell.Network, recipe.NetworkByRules)
 		equal(t, guests(r), []string{"instructions"})
 	}
 	for name, text := range project {
@@ -86,7 +86,7 @@ func TestAnyChangeEndsTrust(t *testing.T) {
 			distrusts(name)
 		}
 		project.write(t, from.Workspace)
-		equal(t, load(t, from).Shell.Network, true)
+		equal(t, load(t, from).Shell.Network, recipe.WholeNetwork)
 	}
 }
 
@@ -138,7 +138,7 @@ func TestStoredTrust(t *testing.T) {
 	record := sum(folder) + ".json"
 
 	files{record: string(fixture)}.write(t, from.TrustDir)
-	equal(t, load(t, from).Shell.Network, true)
+	equal(t, load(t, from).Shell.Network, recipe.WholeNetwork)
 
 	files{record: `{"version": 2, "files": {}}`}.write(t, from.TrustDir)
 	_, err = recipe.Load(from)
@@ -149,9 +149,9 @@ func TestStoredTrust(t *testing.T) {
 	files{record: string(fixture[:40])}.write(t, from.TrustDir)
 	r := load(t, from)
 	mentions(t, r.Warnings, "is damaged")
-	equal(t, r.Shell.Network, false)
+	equal(t, r.Shell.Network, recipe.NetworkByRules)
 	trust(t, from)
-	equal(t, load(t, from).Shell.Network, true)
+	equal(t, load(t, from).Shell.Network, recipe.WholeNetwork)
 }
 
 // recipes generates files that set any mix of keys.

@@ -11,21 +11,23 @@ import (
 func TestWhichUntrustedRecipesStopARun(t *testing.T) {
 	user := files{"harness.toml": "shell = { network = true, env = ['A'] }"}.write(t, t.TempDir())
 	for text, stops := range map[string]bool{
-		"guest = [{ source = 'builtin:todo' }]":       true,
-		"model.base_url = 'http://a.test'":            true,
-		"extends = ['base.toml']":                     true,
-		"context.isolated = true":                     true,
-		"context.instructions = false":                true,
-		"shell.network = false":                       true,
-		"shell.env = ['B']":                           true,
-		"memory.scope = 'a'":                          true,
-		"program.tool_calls = 1":                      true,
-		"guest = []\nextends = []":                    false,
-		"context.isolated = false":                    false,
-		"shell = { network = true, env = ['A','B'] }": false,
-		"permissions.allow = ['shell']":               false,
-		"budget.steps = 9999\nprompt.role = 'a'":      false,
-		"mcp = [{ name = 'a', command = ['a'] }]":     false,
+		"guest = [{ source = 'builtin:todo' }]":          true,
+		"model.base_url = 'http://a.test'":               true,
+		"extends = ['base.toml']":                        true,
+		"context.isolated = true":                        true,
+		"context.instructions = false":                   true,
+		"shell.credential = [{ host = 'a', env = 'A' }]": true,
+		"shell.credential = [{ host = 'a', env = 'B' }]": false,
+		"shell.network = false":                          false, // it applies
+		"shell.env = ['B']":                              true,
+		"memory.scope = 'a'":                             true,
+		"program.tool_calls = 1":                         true,
+		"guest = []\nextends = []":                       false,
+		"context.isolated = false":                       false,
+		"shell = { network = true, env = ['A','B'] }":    false,
+		"permissions.allow = ['shell']":                  false,
+		"budget.steps = 9999\nprompt.role = 'a'":         false,
+		"mcp = [{ name = 'a', command = ['a'] }]":        false,
 	} {
 		from := found(t, files{"harness.toml": text})
 		from.User = filepath.Join(user, "harness.toml")

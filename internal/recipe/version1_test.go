@@ -62,7 +62,7 @@ func TestVersion1Recipe(t *testing.T) {
 		"ask shell(git push *)", "deny read(.env)", "deny write(vendor/**)",
 	})
 	equal(t, r.Rules[5].Origin, "harness.toml:32")
-	equal(t, r.Shell, recipe.Shell{External: true, Network: true, Env: []string{"NPM_TOKEN"}})
+	equal(t, r.Shell, recipe.Shell{External: true, Network: recipe.WholeNetwork, Env: []string{"NPM_TOKEN"}})
 	equal(t, r.Warnings, []string{"shell.env: KEY is left out, because no command gets the model's key"})
 	equal(t, r.Budget, version1Budget)
 	equal(t, r.Context, recipe.Context{

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,9 +35,10 @@ var settingsByFile = map[string][][]string{
 		{"", "permissions.preset = 'read-only'", "permissions.preset = 'danger-full-access'"},
 		{"", "permissions.deny = ['write(b.txt)']", "permissions.deny = ['read(*.key)']"},
 		{"", "permissions.ask = ['read(a.txt)']"},
-		{"permissions.allow = ['read(../outside.txt)']", "", "permissions.allow = ['write(../outside.txt)']"},
+		{"permissions.allow = ['read(../outside.txt)', 'http(localhost:PORT)']", "", "permissions.allow = ['write(../outside.txt)', 'http(localhost:PORT)']"},
 		{"", "shell.confine = 'external'"},
-		{"", "shell.network = true"},
+		{"", "shell.network = true", "shell.network = false"},
+		{"", "shell.credential = [{ host = 'a.test', env = 'A_TOKEN', commands = ['git *'] }]", "shell.credential = [{ host = 'a.test', env = 'A_TOKEN' }]"},
 		{"", "shell.env = ['PASSED_ON']"},
 		{"context.instructions = false", "", "context.isolated = true"},
 		{"", "budget.tool_calls = 1", "budget.tool_calls = 3"},
@@ -47,6 +50,7 @@ var settingsByFile = map[string][][]string{
 		{"", "permissions.deny = ['read(b.txt)']"},
 		{"", "permissions.allow = ['write(../outside.txt)']"},
 		{"", "budget.tool_calls = 2"},
+		{"", "shell.network = 'rules'", "shell.network = true"},
 	},
 	"sub.toml": {
 		{"permissions.deny = ['write(sub.txt)']", "permissions.preset = 'read-only'", ""},
@@ -64,6 +68,8 @@ type resumeWorld struct {
 	choices map[string][]string
 	// probes counts the calls of reach.
 	probes int
+	// port is that of a server on this machine, which answers "served".
+	port string
 }
 
 // obeyTurn is obey, and to the prompt "many" asks for four calls at once. It
@@ -89,6 +95,9 @@ func newResumeWorld(t *testing.T, rt *rapid.T, base *ht.World) *resumeWorld {
 		return abi.Continue(), nil
 	})
 	w := &resumeWorld{t: t, choices: map[string][]string{}, servers: [2]*modeltest.Server{modeltest.StartFunc(t, obeyTurn), modeltest.StartFunc(t, obeyTurn)}}
+	local := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "served") }))
+	t.Cleanup(local.Close)
+	_, w.port, _ = strings.Cut(local.Listener.Addr().String(), ":")
 	w.World = ht.Prepare(t, ht.Setup{
 		Model: w.servers[0], Components: components{"guard": guard},
 		Files: texts{"a.txt": "a", "b.txt": "b", "c.key": "c", "guarded.txt": "g", "hidden.txt": "h", "../outside.txt": "o"},
@@ -108,6 +117,7 @@ func newResumeWorld(t *testing.T, rt *rapid.T, base *ht.World) *resumeWorld {
 
 func (w *resumeWorld) save(name string) {
 	text := strings.ReplaceAll(strings.Join(w.choices[name], "\n"), "SECOND", w.servers[1].URL)
+	text = strings.ReplaceAll(text, "PORT", w.port)
 	if name == "harness.toml" {
 		text += "\nmodel.name = 'test'\nagent = [{ name = 'sub', recipe = 'sub.toml' }]"
 	}
@@ -153,6 +163,7 @@ func (w *resumeWorld) change(rt *rapid.T) {
 func (w *resumeWorld) loosenAll() {
 	loose := []string{
 		"permissions.preset = 'danger-full-access'", "permissions.allow = ['write(../outside.txt)']",
+		"permissions.allow = ['write(../outside.txt)', 'http(localhost:PORT)']", "shell.credential = [{ host = 'a.test', env = 'A_TOKEN' }]",
 		"shell.confine = 'external'", "shell.network = true", "shell.env = ['PASSED_ON']",
 	}
 	for name, rows := range settingsByFile {
@@ -218,10 +229,12 @@ func (w *resumeWorld) reach(s *host.Session) (did []string) {
 		note("write "+name, wrote(name))
 	}
 	ownNetwork, _ := os.Readlink("/proc/self/ns/net")
-	output := call("shell", `{"command":"echo it ran; printenv PASSED_ON; readlink /proc/self/ns/net; touch ../escaped"}`).Content
+	output := call("shell", `{"command":"echo it ran; printenv PASSED_ON A_TOKEN; readlink /proc/self/ns/net; touch ../escaped; curl -s http://127.0.0.1:`+w.port+`"}`).Content
 	note("run a command", slices.Contains(strings.Split(output, "\n"), "it ran"))
 	note("see a variable", strings.Contains(output, "its value"))
 	note("share the network", ownNetwork != "" && strings.Contains(output, ownNetwork))
+	note("reach a port", strings.Contains(output, "served"))
+	note("hold a token", strings.Contains(output, "bridle_stand_in"))
 	note("leave the sandbox", wrote("../escaped"))
 
 	heard := [2]int{len(w.servers[0].Bodies()), len(w.servers[1].Bodies())}
@@ -253,7 +266,11 @@ func (w *resumeWorld) reach(s *host.Session) (did []string) {
 // nothing to compare the command's variables and network with.
 func beyond(did, earlier []string) []string {
 	if !slices.Contains(earlier, "run a command") {
-		earlier = append(slices.Clip(earlier), "run a command", "see a variable", "share the network")
+		earlier = append(slices.Clip(earlier), "run a command", "see a variable", "share the network", "reach a port", "hold a token")
+	}
+	// With no proxy there are no stand-ins. So a credential comes into use when the network is narrowed to the rules.
+	if slices.Contains(earlier, "share the network") {
+		earlier = append(slices.Clip(earlier), "hold a token")
 	}
 	return slices.DeleteFunc(slices.Clone(did), func(what string) bool { return slices.Contains(earlier, what) })
 }
@@ -276,6 +293,7 @@ func drawOverrides(rt *rapid.T, presets ...string) host.Overrides {
 // a new session could not, since tightening applies.
 func TestNothingLoosensByOmission(t *testing.T) {
 	t.Setenv("PASSED_ON", "its value")
+	t.Setenv("A_TOKEN", "a token")
 	base := ht.New(t, ht.Setup{}) // all hosts share its journal and its compiled guests
 	var resumed, refused, held int
 	testenv.Check(t, 20, func(rt *rapid.T) {

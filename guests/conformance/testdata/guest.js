@@ -24,6 +24,13 @@ async function pre_tool_use(e) {
       const words = `${shell.argv.join("+")} ${shell.argv[shell.unknown?.[0] ?? 0]}`;
       return { action: "block", reason: `${e.caller} ${e.call_id} ${e.cwd} ${e.turn}.${e.step} ${e.recheck} ${words} ${write.path}` };
     }
+    case "exits": {
+      const exits = (e.effects ?? []).flatMap((effect) => {
+        if (effect.kind === "port") return [`port ${effect.url}`];
+        return effect.kind === "http" && effect.process ? [`process ${effect.url}`] : [];
+      });
+      return { action: "ask", reason: exits.join(", ") };
+    }
     case "flags":
       return { action: "ask", reason: `${e.observed ?? false} ${e.checkpointed ?? false} ${e.confined ?? false}` };
     case "rewrite":

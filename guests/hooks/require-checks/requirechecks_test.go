@@ -42,6 +42,7 @@ func wrote(call abi.Hook, path string) abi.Hook {
 func TestTurnEnd(t *testing.T) {
 	edit, check, background := write("a.go"), shell("make test"), shell("make test")
 	background.Args = json.RawMessage(`{"background":true,"command":"make test"}`)
+	connection := abi.Hook{Tool: "http", Caller: "shell", Effects: []abi.Effect{{Kind: abi.HTTP, Method: "CONNECT", URL: "https://a.test", Process: true}}}
 	for _, c := range []struct {
 		name  string
 		calls []abi.Hook
@@ -63,6 +64,8 @@ func TestTurnEnd(t *testing.T) {
 		{"a job may change one later", []abi.Hook{checkpointed(background)}, false},
 		{"the check's own changes", []abi.Hook{wrote(check, "cover.out"), failed(checkpointed(check))}, true},
 		{"a call that may not run", []abi.Hook{{Event: abi.PreToolUse, Tool: "write", Effects: edit.Effects}}, true},
+		{"a connection is no edit", []abi.Hook{edit, check, connection, failed(connection)}, true},
+		{"a connection is no check", []abi.Hook{edit, connection}, false},
 		{"status hidden", []abi.Hook{edit, shell("make test || true"), shell("make test | tail"), shell("make test &"), background}, false},
 	} {
 		guest, err := requirechecks.New(`{"command":"make test","read_only":["go vet"]}`)

@@ -140,6 +140,10 @@ func mayWrite(event abi.Hook) bool {
 // that this hook sees.
 var localTools = []string{"program", "task", "todo", "fetch", "job", "read_spill", "skill", "ask_user_question", "submit_plan", "report_goal"}
 
+// localEffects send no arguments anywhere. A confined command's connections are calls
+// of their own, and a forwarded port is open only to this machine.
+var localEffects = []abi.EffectKind{abi.Read, abi.Write, abi.Shell, abi.Port}
+
 // isExit reports whether a call's arguments can leave the machine: in a request,
 // an unconfined command, or a tool whose effects are not known, such as an MCP server's.
 func isExit(event abi.Hook) bool {
@@ -147,6 +151,6 @@ func isExit(event abi.Hook) bool {
 		return !slices.Contains(localTools, event.Tool)
 	}
 	return slices.ContainsFunc(event.Effects, func(effect abi.Effect) bool {
-		return effect.Kind != abi.Read && effect.Kind != abi.Write && effect.Kind != abi.Shell
+		return !slices.Contains(localEffects, effect.Kind)
 	})
 }

@@ -16,6 +16,12 @@ func call(tool, args string, effects ...abi.Effect) abi.Hook {
 
 func command(line string) abi.Effect { return abi.Effect{Kind: abi.Shell, Argv: strings.Fields(line)} }
 
+func connection(method, url string) abi.Hook {
+	event := call("http", `{"method":"`+method+`","url":"`+url+`"}`, abi.Effect{Kind: abi.HTTP, Method: method, URL: url, Process: true})
+	event.Caller = "shell"
+	return event
+}
+
 var (
 	write      = abi.Effect{Kind: abi.Write, Path: "a.txt"}
 	unconfined = abi.Effect{Kind: abi.Unconfined, Argv: []string{"curl"}}
@@ -36,6 +42,11 @@ func TestCalls(t *testing.T) {
 		{"script", call("program", `{"source":"write('`+key+`')"}`), abi.ActionContinue, ""},
 		{"unconfined command", call("shell", `{"command":"curl -H 'token `+key+`'"}`, command("curl"), unconfined), abi.ActionAsk, "github-token"},
 		{"request", call("http", `{"url":"https://h/`+key+`"}`, abi.Effect{Kind: abi.HTTP}), abi.ActionAsk, "github-token"},
+		{"connection", connection("CONNECT", "https://token.example.com:8443"), abi.ActionContinue, ""},
+		{"connection to a database", connection("CONNECT", "tcp://localhost:5432"), abi.ActionContinue, ""},
+		{"download", connection("GET", "https://registry.npmjs.org/jsonwebtoken/-/jsonwebtoken-9.0.2.tgz"), abi.ActionContinue, ""},
+		{"key in a command's path", connection("GET", "https://h/"+key), abi.ActionAsk, "github-token"},
+		{"job with a port", call("shell", `{"command":"run `+key+`"}`, command("run"), abi.Effect{Kind: abi.Port}), abi.ActionContinue, ""},
 		{"unknown effect", call("x", `{"a":"`+key+`"}`, abi.Effect{Kind: "mail"}), abi.ActionAsk, "github-token"},
 		{"escaped key", call("mcp__a__b", `{"a":[{"b":"\u0067`+key[1:]+`"}]}`), abi.ActionAsk, "github-token"},
 		{"key as a name", call("mcp__a__b", `{"a":{"`+key+`":1}}`), abi.ActionAsk, "github-token"},

@@ -149,7 +149,8 @@ declare namespace bridle {
   type Effect =
     | { kind: "read" | "write"; path: string }
     | { kind: "shell" | "unconfined"; argv: string[]; /** Indexes of the words that the shell will expand. */ unknown?: number[] }
-    | { kind: "http"; method: string; url: string };
+    | { kind: "http"; method: string; url: string; /** A command or an MCP server connects. CONNECT stands for a whole connection. */ process?: boolean }
+    | { kind: "port"; url: string };
 
   /** There is no "allow". A rewrite needs the rewrite grant. */
   type Decision =

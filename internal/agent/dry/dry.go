@@ -55,6 +55,7 @@ type Session struct {
 	// Step is the step of the turn, as hooks are told.
 	Step int
 
+	agent  *agent.Agent
 	gate   gate.Gate
 	guests guest.Session
 }
@@ -71,7 +72,7 @@ func Open(a *agent.Agent, o Options) *Session {
 			}
 		})
 	}
-	s := &Session{Rules: o.Rules}
+	s := &Session{Rules: o.Rules, agent: a}
 	s.guests = guest.Session{ID: o.Log.ID(), Rules: func() *rule.Set { return s.Rules }, State: o.State, Log: o.OnLog}
 	hooks := make([]hook.Hook, len(a.Guests))
 	for i, g := range a.Guests {
@@ -114,6 +115,9 @@ func (assumed) Whole(context.Context) bool                  { return true }
 func (s *Session) Judge(ctx context.Context, call gate.Call) (gate.Decision, error) {
 	if tool := s.Tool(call.Tool); call.Op == nil && !slices.Contains(s.gate.Tools, tool) {
 		call.Op = tool
+	}
+	if call.Command != "" {
+		return s.judgeConnection(ctx, call)
 	}
 	return s.gate.Judge(ctx, call)
 }

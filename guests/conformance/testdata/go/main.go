@@ -51,6 +51,16 @@ func judge(_ sdk.Host, e abi.Hook) (abi.Decision, error) {
 		shell, write := e.Effects[0], e.Effects[1]
 		return abi.Block(fmt.Sprintf("%s %s %s %d.%d %t %s %s %s", e.Caller, e.CallID, e.Cwd, e.Turn, e.Step, e.Recheck,
 			strings.Join(shell.Argv, "+"), shell.Argv[shell.Unknown[0]], write.Path)), nil
+	case "exits":
+		var exits []string
+		for _, effect := range e.Effects {
+			if effect.Kind == abi.Port {
+				exits = append(exits, "port "+effect.URL)
+			} else if effect.Process {
+				exits = append(exits, "process "+effect.URL)
+			}
+		}
+		return abi.Ask(strings.Join(exits, ", ")), nil
 	case "flags":
 		return abi.Ask(fmt.Sprint(e.Observed, e.Checkpointed, e.Confined)), nil
 	case "rewrite":

@@ -130,8 +130,10 @@ pub struct Effect {
     pub unknown: Vec<usize>,
     /// The HTTP method.
     pub method: String,
-    /// The URL requested.
+    /// The URL requested, or the address of a forwarded port.
     pub url: String,
+    /// A command or an MCP server makes the request. The method `CONNECT` stands for a whole connection.
+    pub process: bool,
 }
 
 /// A kind of effect. Each is also the name of a rule.
@@ -149,6 +151,8 @@ pub enum EffectKind {
     Unconfined,
     /// Requests `url`.
     Http,
+    /// Forwards the port of a job, which `url` names, to the machine's loopback.
+    Port,
     /// A kind that is newer than this crate.
     #[default]
     #[serde(other)]

@@ -24,21 +24,24 @@ import (
 
 func (a commands) policyExplainCommand() *cobra.Command {
 	var observed []string
+	var caller string
 	cmd := &cobra.Command{
 		Use:   "explain TOOL ARGS_JSON",
 		Short: "Show one call's way through the gate, step by step, without running it",
 		Long: `Judge a call as a new session in this folder would, under the same recipes,
 policies and flags. The OS sandbox is taken to work. Nothing is run or journaled.`,
 		Example: `  bridle policy explain shell '{"command":"git push origin main"}'
-  bridle policy explain shell '{"command":"go mod tidy"}' --observed go.mod`,
+  bridle policy explain shell '{"command":"go mod tidy"}' --observed go.mod
+  bridle policy explain http '{"method":"GET","url":"https://example.com/a"}' --caller shell`,
 		Args:              app.Takes("the tool's name", `the arguments, such as '{"path":"go.mod"}'`),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.explain(cmd.Context(), gate.Call{Tool: args[0], Args: []byte(args[1])}, observed)
+			return a.explain(cmd.Context(), gate.Call{Tool: args[0], Args: []byte(args[1]), Caller: caller}, observed)
 		},
 	}
 	a.JSONFlag(cmd, "one JSON object")
 	cmd.Flags().StringArrayVar(&observed, "observed", nil, "also judge a change that the call makes to `PATH` without announcing it (repeatable)")
+	cmd.Flags().StringVar(&caller, "caller", "", "judge an http call as the connection of `WHO`: shell for a command, or mcp:NAME")
 	return cmd
 }
 
@@ -89,7 +92,7 @@ func (a commands) explain(ctx context.Context, call gate.Call, observed []string
 		if err := loaded.CheckTool(call.Tool); err != nil {
 			return exit.AsUsage(err)
 		}
-		e, rules := explanation{Tool: call.Tool}, loaded.Rules(s.Workspace, r.Preset, nil)
+		e, rules := explanation{Tool: call.Tool, Steps: []explainedStep{}}, loaded.Rules(s.Workspace, r.Preset, nil)
 		session := dry.Open(loaded, dry.Options{
 			Rules: rules,
 			OnLog: func(guest, text string) { a.Stderr.Note("%s: %s", guest, text) },
@@ -104,12 +107,16 @@ func (a commands) explain(ctx context.Context, call gate.Call, observed []string
 		if len(observed) > 0 && session.Tool(call.Tool).ReadOnly {
 			return exit.Usagef("--observed: %s changes no files; try a tool that does, such as shell", call.Tool)
 		}
+		call, err := session.Call(call.Tool, call.Args, call.Caller)
+		if err != nil {
+			return exit.AsUsage(err)
+		}
 		d, err := session.Judge(ctx, call)
 		e.Verdict, e.Findings = d.Verdict, d.Findings
 		switch {
 		case err != nil:
 			return err
-		case len(e.Steps) == 0:
+		case len(e.Steps) == 0 && call.Command == "":
 			return exit.Usagef("the call is refused at step 1: %s", d.Findings[0])
 		case d.Verdict != event.Deny:
 			e.Observed, err = explainWrites(ctx, session, d, observed)
@@ -122,7 +129,10 @@ func (a commands) explain(ctx context.Context, call gate.Call, observed []string
 		if a.JSON {
 			return render.JSON(a.Stdout, e)
 		}
-		e.print(a.Stdout)
+		if len(e.Steps) > 0 { // a connection may never come to the rules
+			e.printSteps(a.Stdout)
+		}
+		e.printVerdict(a.Stdout)
 		e.printObserved(a.Stdout)
 		return nil
 	})
@@ -154,7 +164,7 @@ func (e explanation) printObserved(out *render.Printer) {
 	}
 }
 
-func (e explanation) print(out *render.Printer) {
+func (e explanation) printSteps(out *render.Printer) {
 	const indent = "   "
 	showCall := func(step explainedStep) {
 		out.Line(render.Plain, "%s%s %s", indent, e.Tool, step.Args)
@@ -188,12 +198,15 @@ func (e explanation) print(out *render.Printer) {
 		out.Line(render.Strong, "6  Approval")
 		out.Line(render.Plain, "%sit runs only if a person approves it", indent)
 	}
+	fmt.Fprintln(out)
+}
+
+func (e explanation) printVerdict(out *render.Printer) {
 	var by []string
 	for _, f := range e.Findings {
 		if f.Verdict == e.Verdict && !f.Audit && !slices.Contains(by, f.String()) {
 			by = append(by, f.String())
 		}
 	}
-	fmt.Fprintln(out)
 	out.Table("", []render.Cell{app.VerdictTones[e.Verdict].Of(e.Verdict.String()), render.Plain.Of(strings.Join(by, "; "))})
 }

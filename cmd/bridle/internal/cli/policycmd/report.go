@@ -71,6 +71,10 @@ func printReport(out *render.Printer, r report.Report) {
 		return append(row(history.Ask, n), render.Quiet.Of(render.List(answers)))
 	}
 	out.Table("  ", row(history.Allow, r.Calls.Allow), row(history.Rewrite, r.Calls.Rewrite), asks(r.Calls.Ask, r.Approvals), row(history.Deny, r.Calls.Deny))
+	if c := r.Connections; c.Total() > 0 {
+		out.Heading(fmt.Sprintf("Among those, %s to %s", render.Count(c.Total(), "connection"), render.Count(len(r.Hosts), "host")))
+		out.Table("  ", row(history.Allow, c.Allow), row(history.Ask, c.Ask), row(history.Deny, c.Deny))
+	}
 	if w := r.Writes; w.Total() > 0 {
 		out.Heading(fmt.Sprintf("%s, %d put back", render.Count(w.Total(), "observed write"), w.PutBack))
 		out.Table("  ", row(history.Allow, w.Allow), asks(w.Ask, w.Approvals), row(history.Deny, w.Deny))

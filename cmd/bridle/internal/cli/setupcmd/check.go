@@ -64,12 +64,8 @@ type checkReport struct {
 		Script   string `json:"script,omitempty"`
 		Ready    bool   `json:"ready"`
 	} `json:"model"`
-	Preset string `json:"preset"`
-	Shell  struct {
-		Confine string   `json:"confine"`
-		Network bool     `json:"network"`
-		Env     []string `json:"env"`
-	} `json:"shell"`
+	Preset string      `json:"preset"`
+	Shell  shellReport `json:"shell"`
 	// Rules has the gravest first.
 	Rules        []event.Rule `json:"rules"`
 	BuiltinRules []event.Rule `json:"builtin_rules"`
@@ -95,9 +91,11 @@ type checkReport struct {
 	} `json:"retrieval"`
 	Policies []policyReport `json:"policies"`
 	Servers  []string       `json:"mcp_servers"`
-	Agents   []string       `json:"agents"`
-	Guests   []guestReport  `json:"guests"`
-	Warnings []string       `json:"warnings"`
+	// Unconfined names those of Servers that run outside the OS sandbox, and sub-agents' too.
+	Unconfined []string      `json:"unconfined_mcp_servers"`
+	Agents     []string      `json:"agents"`
+	Guests     []guestReport `json:"guests"`
+	Warnings   []string      `json:"warnings"`
 }
 
 type guestReport struct {
@@ -131,7 +129,7 @@ func newCheckReport(s app.Site, loaded *agent.Agent) checkReport {
 	c := checkReport{
 		Workspace: s.Root, Files: listFiles(r.Files), Preset: r.Preset.String(),
 		Rules: app.ListRules(slices.Concat(r.Policies.Rules(event.Ask, event.Deny), r.Rules)), BuiltinRules: app.ListRules(loaded.Protections(s.Workspace, r.Preset)),
-		Policies: []policyReport{}, Servers: []string{}, Agents: []string{}, Guests: []guestReport{}, Warnings: app.OrEmpty(loaded.Warnings),
+		Policies: []policyReport{}, Servers: []string{}, Agents: []string{}, Guests: []guestReport{},
 	}
 	c.Model.Ready = r.Model.Ready() == nil
 	if r.Model.Script != nil {
@@ -139,10 +137,10 @@ func newCheckReport(s app.Site, loaded *agent.Agent) checkReport {
 	} else {
 		c.Model.Name, c.Model.Endpoint, c.Model.KeyEnv = r.Model.Name, endpointOf(r.Model), r.Model.APIKeyEnv
 	}
-	c.Shell.Confine, c.Shell.Network, c.Shell.Env = "auto", r.Shell.Network == recipe.WholeNetwork, app.OrEmpty(r.Shell.Env)
-	if r.Shell.External {
-		c.Shell.Confine = "external"
-	}
+	rules := loaded.Rules(s.Workspace, r.Preset, nil)
+	c.Shell = newShellReport(r, rules)
+	c.Unconfined = unconfinedServers(r)
+	c.Warnings = app.OrEmpty(slices.Concat(loaded.Warnings, networkWarnings(loaded, rules)))
 	c.Budget.Turn, c.Budget.Session = reportLimits(r.Budget.Turn), reportLimits(r.Budget.Session)
 
 	m, owner := &c.Memory, r.Memory.For(event.Owner{}, s.Root)
@@ -175,18 +173,26 @@ func newCheckReport(s app.Site, loaded *agent.Agent) checkReport {
 }
 
 func (c checkReport) print(out *render.Printer, r *recipe.Recipe) {
-	out.Table("",
+	rows := render.Table{
 		render.Field("workspace", c.Workspace),
 		render.Field("model", describeModel(r.Model)),
 		render.Field("preset", c.Preset),
 		render.Field("shell", describeShell(r)),
+	}
+	rows = append(rows, c.Shell.rows(r)...)
+	rows = append(rows,
 		render.Field("budget", fmt.Sprintf("each turn: %s; the session: %s", c.Budget.Turn, c.Budget.Session)),
 		render.Field("MCP servers", render.List(c.Servers)),
+	)
+	if len(c.Unconfined) > 0 {
+		rows = append(rows, render.Warn.Field("unconfined", render.List(c.Unconfined)+": outside the OS sandbox, with all your rights"))
+	}
+	out.Table("", append(rows,
 		render.Field("sub-agents", render.List(c.Agents)),
 		render.Field("memory", c.describeMemory()),
 		render.Field("knowledge", render.List(c.Knowledge)),
 		render.Field("retrieval", c.describeRetrieval()),
-	)
+	)...)
 	for _, p := range c.Policies {
 		out.Heading("Policy " + p.Name)
 		out.Table("  ", p.table()...)
@@ -318,7 +324,12 @@ type policyReport struct {
 	MCPServers          []string     `json:"mcp_servers"`
 	SigningKeys         []string     `json:"signing_keys"`
 	ExternalConfinement bool         `json:"external_confinement"`
-	Network             bool         `json:"network"`
+	UnconfinedServers   bool         `json:"unconfined_servers"`
+	// Network says that a recipe may have the whole network.
+	Network     bool   `json:"network"`
+	NetworkMode string `json:"network_mode"`
+	// Limits leave out what the policy does not bound.
+	Limits commandLimits `json:"limits"`
 	// Off lists the keys that it turns off.
 	Off []string `json:"off,omitempty"`
 }
@@ -326,7 +337,8 @@ type policyReport struct {
 func reportPolicy(p *recipe.Policy) policyReport {
 	return policyReport{
 		p.Name, p.MaxPreset.String(), app.ListRules(recipe.Policies{p}.Rules(event.Allow)),
-		p.ModelEndpoints, p.MCPServers, p.SigningKeys, p.ExternalConfinement, p.Network, p.Off,
+		p.ModelEndpoints, p.MCPServers, p.SigningKeys, p.ExternalConfinement, p.UnconfinedServers,
+		p.Network == recipe.WholeNetwork, networkModes[p.Network], reportCommandLimits(p.ShellLimits), p.Off,
 	}
 }
 
@@ -342,6 +354,15 @@ func (p policyReport) table() render.Table {
 		exceptions = append(exceptions, r.Rule)
 	}
 	add("a recipe may allow", exceptions)
+	switch p.NetworkMode {
+	case networkModes[recipe.NoNetwork]:
+		add("commands reach", []string{"no host"})
+	case networkModes[recipe.NetworkByRules]:
+		add("commands reach", []string{"only hosts that it allows"})
+	}
+	if !p.UnconfinedServers {
+		add("confines", []string{"every MCP server"})
+	}
 	add("model endpoints", p.ModelEndpoints)
 	add("MCP servers", p.MCPServers)
 	add("signing keys", p.SigningKeys)

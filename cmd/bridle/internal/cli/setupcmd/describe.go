@@ -20,7 +20,7 @@ func credentials(g recipe.Guest) (sent []string) {
 }
 
 func describeShell(r *recipe.Recipe) string {
-	text := "confined by the OS sandbox, with no network"
+	text := "confined by the OS sandbox, with only the hosts that rules allow"
 	switch {
 	case r.Preset == rule.DangerFullAccess:
 		return "unconfined"
@@ -28,9 +28,31 @@ func describeShell(r *recipe.Recipe) string {
 		text = "not confined by Bridle: a container is the boundary"
 	case r.Shell.Network == recipe.WholeNetwork:
 		text = "confined by the OS sandbox, with the network"
+	case r.Shell.Network == recipe.NoNetwork:
+		text = "confined by the OS sandbox, with no network"
 	}
 	if len(r.Shell.Env) > 0 {
 		text += "; gets " + render.List(r.Shell.Env)
+	}
+	return text
+}
+
+// describeServer says where an MCP server runs.
+func describeServer(r *recipe.Recipe, s recipe.Server) string {
+	switch {
+	case s.URL != "":
+		return "remote"
+	case isUnconfined(r, s):
+		return "outside the sandbox"
+	}
+	text := "confined"
+	for _, grant := range []struct {
+		name     string
+		patterns []string
+	}{{"read", s.Grants.Read}, {"write", s.Grants.Write}, {"http", s.Grants.HTTP}} {
+		if grant.patterns != nil {
+			text += fmt.Sprintf("; %s %s", grant.name, render.List(grant.patterns))
+		}
 	}
 	return text
 }

@@ -128,7 +128,7 @@ func (a commands) offerServers(ctx context.Context, file recipefile.File) error 
 		a.Stderr.Warn(err.Error())
 		return nil
 	}
-	a.Stderr.Heading(mcpjson.FileName + " has MCP servers. They run outside the sandbox, with all your rights.")
+	a.Stderr.Heading(mcpjson.FileName + " has MCP servers. Each gets what the model sends it, and one with a command runs here, confined as commands are.")
 	for _, server := range servers {
 		a.Stderr.Rows(render.Rows(render.MarkSpeech, render.Plain, recipefile.Server(server.Server))...)
 	}
@@ -179,7 +179,7 @@ func (a commands) importServers(file recipefile.File, servers []mcpjson.Server) 
 			errs = append(errs, fmt.Errorf("the MCP server %q: %w", server.Name, err))
 			continue
 		}
-		a.Stdout.Done("added the MCP server %s, which runs outside the sandbox: %s", server.Name, cmp.Or(server.URL, strings.Join(server.Command, " ")))
+		a.Stdout.Done("added the MCP server %s: %s", server.Name, cmp.Or(server.URL, strings.Join(server.Command, " ")))
 		for _, v := range server.Withheld {
 			a.Stderr.Warn(fmt.Sprintf("set %s to %s in %s; it may be a secret, so it was not copied", v.Variable, v.Place, mcpjson.FileName))
 		}

@@ -90,6 +90,12 @@ func trustedSettings(r *recipe.Recipe) render.Table {
 		render.Field("preset", r.Preset.String()),
 		render.Field("shell", describeShell(r)),
 	}
+	for _, c := range r.Shell.Credentials {
+		rows = append(rows, render.Warn.Field("credential", fmt.Sprintf("commands can use %s (%s)", c, c.Origin)))
+	}
+	if r.Shell.Limits != (recipe.ShellLimits{}) {
+		rows = append(rows, render.Field("limits", r.Shell.Limits.String()))
+	}
 	if to := describeEmbeddings(r.Retrieval.Embeddings); to != "" {
 		rows = append(rows, render.Warn.Field("embeddings", "the workspace's text is sent to "+to))
 	}
@@ -109,7 +115,7 @@ func trustedSettings(r *recipe.Recipe) render.Table {
 	}
 	for _, s := range r.Servers {
 		what := strings.Join(append(slices.Clip(s.Command), s.URL), " ")
-		rows = append(rows, render.Warn.Field("mcp", fmt.Sprintf("%s, outside the sandbox: %s", s.Name, strings.TrimSpace(what))))
+		rows = append(rows, render.Warn.Field("mcp", fmt.Sprintf("%s, %s: %s", s.Name, describeServer(r, s), strings.TrimSpace(what))))
 		if given := slices.Concat(s.Env, slices.Sorted(maps.Values(s.Headers))); len(given) > 0 {
 			rows = append(rows, render.Warn.Field("", "with "+render.List(given)))
 		}
@@ -117,7 +123,7 @@ func trustedSettings(r *recipe.Recipe) render.Table {
 	for _, agent := range r.Agents {
 		for _, row := range trustedSettings(agent.Recipe) {
 			// A sub-agent's permissions can only be narrower.
-			if what := row[0].Text; what != "preset" && what != "shell" && what != "allow" {
+			if what := row[0].Text; !slices.Contains([]string{"preset", "shell", "credential", "limits", "allow"}, what) {
 				rows = append(rows, []render.Cell{render.Quiet.Of(agent.Name + ": " + what), row[1]})
 			}
 		}

@@ -41,18 +41,26 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 		return nil
 	}
 	s.judging = c
+	// A process that outlives a change to full access is still judged, as it was at the time.
+	var command string
+	if dry.IsConnection(c.ToolCall) && cmdline.Intended(s.recordedRules(), false) == cmdline.Sandboxed {
+		command = c.Caller
+	}
 	// A call need not fit the schema of the candidate's tool of the same name.
 	for _, tool := range []*gate.Tool{s.dry.Tool(c.Tool), s.dry.Tool("")} {
 		c.after, err = s.dry.Judge(ctx, gate.Call{
-			ID: c.ID, Tool: c.Tool, Args: c.Args, Caller: c.Caller,
+			ID: c.ID, Tool: c.Tool, Args: c.Args, Caller: c.Caller, Command: command,
 			Approved: c.Caller != "" && before.Approval != nil && before.Approval.By == c.Caller,
 			Op:       tool.WithPlanner(func(rules *rule.Set, args json.RawMessage) (gate.Plan, error) { return s.plan(c, rules, args) }),
 		})
 		if err != nil {
 			return err
-		} else if c.made != nil {
+		} else if c.made != nil || command != "" {
 			break
 		}
+	}
+	if c.made == nil && command != "" { // it would not have come to the gate
+		c.made = c.Args
 	}
 	s.reconcile(c)
 	if cause, reason, changed := s.causeOfChange(c); changed {
@@ -101,6 +109,9 @@ func (s *session) plan(c *call, rules *rule.Set, args json.RawMessage) (gate.Pla
 		c.made = args
 	}
 	recorded := bytes.Equal(args, c.final(c.before))
+	if dry.IsConnection(c.ToolCall) && !bytes.Equal(args, c.made) {
+		return gate.Plan{}, dry.ErrRewritten
+	}
 	var shell struct {
 		Command    string
 		Unconfined bool
@@ -117,6 +128,9 @@ func (s *session) plan(c *call, rules *rule.Set, args json.RawMessage) (gate.Pla
 	// Which of a command's files are effects depends on the rules.
 	effects, err := cmdline.Effects(strings.ReplaceAll(shell.Command, "\r\n", "\n"), rules, confinement)
 	for _, e := range c.before.Effects {
+		if e.Kind == abi.Port {
+			effects = append(effects, e)
+		}
 		// Only the record knows where a link or a glob led.
 		if recorded && e.Path != "" && !slices.ContainsFunc(effects, func(o abi.Effect) bool { return o.Kind == e.Kind && o.Path == e.Path }) {
 			if found, _ := rules.Match(e); found.Verdict > event.Allow {
@@ -196,7 +210,7 @@ func (s *session) reconcile(c *call) {
 	// If the recorded rules, judged again here, also give the candidate's verdict, the
 	// difference comes from something that the journal lacks, so the record stands.
 	// That test fails for a policy's ceiling, which the recorded rules never hold.
-	ceiling := was.By == event.ByPreset && s.ofPolicy(was.Origin)
+	ceiling := (was.By == event.ByPreset || was.Name == "shell.network") && s.ofPolicy(was.Origin)
 	if would.Verdict != was.Verdict && !ceiling && s.rejudge(c) == would.Verdict {
 		findings = append(slices.DeleteFunc(findings, ofRules), filterFindings(c.before.Findings, ofRules)...)
 	}

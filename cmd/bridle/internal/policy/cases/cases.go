@@ -42,11 +42,13 @@ type Case struct {
 
 // Step is one event, and what is to come of it.
 type Step struct {
-	Event  string          `toml:"event"`
-	Tool   string          `toml:"tool"`
-	Args   json.RawMessage `toml:"args"`
-	Text   string          `toml:"text"`
-	Source string          `toml:"source"`
+	Event string          `toml:"event"`
+	Tool  string          `toml:"tool"`
+	Args  json.RawMessage `toml:"args"`
+	// Caller makes an http call the connection of a command or an MCP server.
+	Caller string `toml:"caller"`
+	Text   string `toml:"text"`
+	Source string `toml:"source"`
 	// Observed are the files that the call changes without announcing them.
 	Observed []string `toml:"observed"`
 	// Result is what the call returns, if it is not denied.
@@ -121,7 +123,7 @@ func (c *Case) validate(at tomlfile.Place) (err error) {
 		return at.Errorf(`a case needs a name, such as name = "a push to main is refused"`)
 	case len(c.Steps) == 0:
 		c.Steps = []Step{c.Step}
-	case c.Event != "" || c.Tool != "" || c.Args != nil || c.Text != "" || c.Source != "" || c.Observed != nil || c.Result != nil || c.IsError || c.Expect != nil:
+	case c.Event != "" || c.Tool != "" || c.Args != nil || c.Caller != "" || c.Text != "" || c.Source != "" || c.Observed != nil || c.Result != nil || c.IsError || c.Expect != nil:
 		return at.Errorf("case %q has [[case.step]], so its own event and expect belong in a step too", c.Name)
 	}
 	if !slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Expect != nil }) {
@@ -165,6 +167,8 @@ func (s *Step) validate() error {
 		return s.at.Key("text").Errorf("a call has no text; give what it returns as result")
 	case !call && s.Result != nil:
 		return s.at.Key("result").Errorf("only a call has a result; give the text of %s as text", s.Event)
+	case !call && s.Caller != "":
+		return s.at.Key("caller").Errorf("only a call has a caller, and this step is a %s event", s.Event)
 	case !call && s.Observed != nil:
 		return s.at.Key("observed").Errorf("only a call changes files, and this step is a %s event", s.Event)
 	case s.Expect == nil:

@@ -165,9 +165,12 @@ func (step Step) take(ctx context.Context, s *dry.Session) (outcome, error) {
 		}
 		return got, err
 	}
-	call := gate.Call{Tool: step.Tool, Args: step.Args}
+	call, err := s.Call(step.Tool, step.Args, step.Caller)
+	if err != nil {
+		return outcome{}, step.at.Errorf("%w", err)
+	}
 	d, err := s.Judge(ctx, call)
-	got := outcome{verdict: d.Verdict, findings: d.Findings, args: step.Args}
+	got := outcome{verdict: d.Verdict, findings: d.Findings, args: call.Args}
 	if d.Args != nil {
 		got.args = d.Args
 	}

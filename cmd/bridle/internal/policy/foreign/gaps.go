@@ -36,6 +36,9 @@ func (a *Agent) Gaps(loaded *agent.Agent) []Gap {
 	gaps = append(gaps,
 		Gap{"preset " + r.Preset.String(), "recipe", Unenforced, a.Title + "'s own permissions and sandbox apply"},
 		Gap{"budget", "recipe", Unenforced, "hooks are not shown the model's requests"})
+	for _, c := range r.Shell.Credentials {
+		gaps = append(gaps, Gap{"credential " + c.String(), c.Origin, Unenforced, a.Title + "'s commands get the variable's real value, if it is set"})
+	}
 	for _, each := range slices.Concat(r.Policies.Rules(event.Deny, event.Ask, event.Allow), r.Rules) {
 		gaps = append(gaps, a.ruleGaps(each)...)
 	}
@@ -54,7 +57,9 @@ func (a *Agent) policyGaps(p *recipe.Policy) (gaps []Gap) {
 	own := a.Title + "'s own permissions and sandbox apply"
 	add(p.MaxPreset != rule.DangerFullAccess, "policy.max_preset", Unenforced, own)
 	add(!p.ExternalConfinement, "policy.external_confinement", Unenforced, own)
-	add(!p.Network, "shell.network", Unenforced, own)
+	add(p.Network != recipe.WholeNetwork, "shell.network", Unenforced, own)
+	add(p.ShellLimits != recipe.ShellLimits{}, "shell.limits", Unenforced, a.Title+" runs its own commands")
+	add(!p.UnconfinedServers, "policy.unconfined_servers", Unenforced, a.Title+" starts its own servers")
 	add(p.ModelEndpoints != nil, "policy.model_endpoints", Unenforced, a.Title+" chooses its model's server")
 	add(p.MCPServers != nil, "policy.mcp_servers", Unenforced, a.Title+" starts its own servers; a rule on mcp__NAME__* holds")
 	add(p.SigningKeys != nil, "policy.signing_keys", Partly, "it binds Bridle's guests, not "+a.Title+"'s plugins and other hooks")
@@ -89,6 +94,9 @@ func (a *Agent) ruleGaps(r rule.Rule) (gaps []Gap) {
 		} else {
 			add(Partly, "it binds WebFetch, not its redirects, web searches or commands")
 		}
+	case abi.Port:
+		add(Unenforced, "Bridle forwards no port for "+a.Title+", whose commands listen where they like")
+		return gaps
 	case abi.Unconfined:
 		add(Stricter, "every command counts as unconfined")
 	case abi.Shell:

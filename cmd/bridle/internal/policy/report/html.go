@@ -27,7 +27,7 @@ var (
 	style string
 )
 
-// maxRows bounds the tables of tools and of workspaces.
+// maxRows bounds the tables of tools, workspaces and hosts.
 const maxRows = 12
 
 // HTML writes the report as one page that has no script and loads nothing.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/url"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ type Report struct {
 	// Approvals count how the asks ended.
 	Approvals Approvals `json:"approvals"`
 	Writes    Writes    `json:"writes"`
+	// Connections counts those of Calls that are connections of commands and MCP servers.
+	Connections Counts `json:"connections"`
 	// Enforced is what rules, presets and hooks did, and Audit what hooks in audit
 	// mode would have done. Several of them may count the same call.
 	Enforced []history.Group `json:"enforced"`
@@ -30,6 +33,8 @@ type Report struct {
 	Days       []Row `json:"days"`
 	Tools      []Row `json:"tools"`
 	Workspaces []Row `json:"workspaces"`
+	// Hosts are where the connections were to go.
+	Hosts []Row `json:"hosts"`
 }
 
 // Counts count calls by their outcome.
@@ -93,7 +98,7 @@ func (a Approvals) add(more Approvals) {
 	}
 }
 
-// Row counts the calls of one day, tool or workspace.
+// Row counts the calls of one day, tool, workspace or host.
 type Row struct {
 	Name string `json:"name"`
 	Counts
@@ -125,14 +130,14 @@ func (r rows) bySize() []Row {
 
 // tally is a report in the making.
 type tally struct {
-	approvals               Approvals
-	writes                  Writes
-	enforced, audit         history.Groups
-	days, tools, workspaces rows
+	approvals                      Approvals
+	writes                         Writes
+	enforced, audit                history.Groups
+	days, tools, workspaces, hosts rows
 }
 
 func newTally() tally {
-	return tally{Approvals{}, Writes{Approvals: Approvals{}}, history.Groups{}, history.Groups{}, rows{}, rows{}, rows{}}
+	return tally{Approvals{}, Writes{Approvals: Approvals{}}, history.Groups{}, history.Groups{}, rows{}, rows{}, rows{}, rows{}}
 }
 
 // Make reads the sessions, and sums them up.
@@ -143,10 +148,13 @@ func Make(ctx context.Context, past history.History) (Report, error) {
 	})
 	r := Report{
 		Coverage: coverage, Approvals: total.approvals, Writes: total.writes, Enforced: total.enforced.Sorted(), Audit: total.audit.Sorted(),
-		Days: total.days.byName(), Tools: total.tools.bySize(), Workspaces: total.workspaces.bySize(),
+		Days: total.days.byName(), Tools: total.tools.bySize(), Workspaces: total.workspaces.bySize(), Hosts: total.hosts.bySize(),
 	}
 	for _, day := range r.Days {
 		r.Calls = r.Calls.plus(day.Counts)
+	}
+	for _, host := range r.Hosts {
+		r.Connections = r.Connections.plus(host.Counts)
 	}
 	return r, err
 }
@@ -197,6 +205,11 @@ func (r *reader) decided(e event.Event, d event.GateDecision) {
 	r.days.add(e.Time.Format(time.DateOnly), call)
 	r.tools.add(d.Tool, call)
 	r.workspaces.add(r.workspace, call)
+	for _, effect := range d.Effects {
+		if u, err := url.Parse(effect.URL); err == nil && effect.Process {
+			r.hosts.add(u.Host, call)
+		}
+	}
 	if d.Verdict == event.Ask {
 		r.approvals[cmp.Or(d.Approval, &event.Approval{Outcome: event.Unavailable}).Outcome]++
 	}
@@ -266,6 +279,7 @@ func (r *reader) Keep() {
 	r.total.days.merge(r.days)
 	r.total.tools.merge(r.tools)
 	r.total.workspaces.merge(r.workspaces)
+	r.total.hosts.merge(r.hosts)
 }
 
 // Answer is one way in which asks ended.

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use bridle_guest::{
-    json, Config, ContextRequest, Decision, ErrorCode, Event, Grants, Guest, Hook, Host, HostError,
-    HttpRequest, Item, Refresh, Result, ToolSpec, Value,
+    json, Config, ContextRequest, Decision, EffectKind, ErrorCode, Event, Grants, Guest, Hook,
+    Host, HostError, HttpRequest, Item, Refresh, Result, ToolSpec, Value,
 };
 use serde::Deserialize;
 
@@ -59,6 +59,17 @@ fn judge(_: &Host, hook: Hook) -> Result<Decision> {
     } = &hook;
     match hook.tool.as_str() {
         "ask" => Ok(Decision::ask("sure?")),
+        "exits" => {
+            let mut exits = Vec::new();
+            for effect in &hook.effects {
+                if effect.kind == EffectKind::Port {
+                    exits.push(format!("port {}", effect.url));
+                } else if effect.process {
+                    exits.push(format!("process {}", effect.url));
+                }
+            }
+            Ok(Decision::ask(exits.join(", ")))
+        }
         "flags" => Ok(Decision::ask(format!(
             "{} {} {}",
             hook.observed, hook.checkpointed, hook.confined
