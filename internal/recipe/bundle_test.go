@@ -171,7 +171,7 @@ func TestWhatNeedsConsent(t *testing.T) {
 		{"shell.network = false", "shell.network = 'rules'", true},
 		{"shell.network = 'rules'", "shell.network = true", true},
 		{"shell.limits.memory = '512m'", "shell.limits.memory = '1GiB'", true},
-		{"shell.limits.processes = 9", "", true},
+		{"shell.limits.processes = 9", "shell.limits.processes = 10", true},
 		{"", "[[shell.credential]]\nhost = 'a'\nenv = 'KEY'", false},
 		{extending("none.toml") + "\n" + ownCredential, extending(s.put("acme", "r.toml", "shell.credential = [{ host = 'b', env = 'KEY' }]")) + "\n" + ownCredential, false},
 		{"[[mcp]]\nname = 'm'\ncommand = ['m']", "[[mcp]]\nname = 'm'\ncommand = ['m']\nconfine = false", false},

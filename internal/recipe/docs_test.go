@@ -21,7 +21,7 @@ func TestTheStarterRecipeLoads(t *testing.T) {
 	equal(t, guests(r), []string{"instructions", "todo"})
 	equal(t, rules(r), nil)
 
-	uncommented := regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(starter, "$1")
+	uncommented := regexp.MustCompile(`(?m)^# (\w+ = |\[\[)`).ReplaceAllString(starter, "$1")
 	equal(t, load(t, files{"harness.toml": uncommented}.named()).Model.Name, "qwen3-coder")
 }
 

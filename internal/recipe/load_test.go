@@ -101,6 +101,7 @@ func TestDefaults(t *testing.T) {
 	r := load(t, recipe.Sources{User: filepath.Join(t.TempDir(), "absent.toml"), Workspace: t.TempDir(), Getenv: env{}.get})
 	r.Guests = withoutGuards(r)
 	equal(t, r, &recipe.Recipe{
+		Shell: recipe.Shell{Network: recipe.NetworkByRules},
 		Model: recipe.Model{
 			BaseURL: "https://api.openai.com/v1", APIKeyEnv: "OPENAI_API_KEY",
 			ContextWindow: 128000, Retries: 5, StallTimeout: 2 * time.Minute,

@@ -3,11 +3,13 @@ package recipe
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/recipe/tomlfile"
 )
 
@@ -58,15 +60,26 @@ type ShellLimits struct {
 
 // InForce returns the limits with this machine's defaults filled in.
 func (l ShellLimits) InForce() ShellLimits {
-	return ShellLimits{cmp.Or(l.Memory, tomlfile.Size(defaultMemory())), cmp.Or(l.Processes, 4096)}
+	usual := process.DefaultLimits()
+	return ShellLimits{cmp.Or(l.Memory, tomlfile.Size(usual.Memory)), cmp.Or(l.Processes, usual.Processes)}
+}
+
+// bounds is InForce for comparing: a system that has no limits has no default for memory.
+func (l ShellLimits) bounds() ShellLimits {
+	l = l.InForce()
+	l.Memory = cmp.Or(l.Memory, math.MaxInt64)
+	return l
 }
 
 // within returns the lower of each pair of limits.
 func (l ShellLimits) within(most ShellLimits) ShellLimits {
-	if l.InForce().Memory > most.InForce().Memory {
+	if l == most {
+		return l
+	}
+	if l.bounds().Memory > most.bounds().Memory {
 		l.Memory = most.Memory
 	}
-	if l.InForce().Processes > most.InForce().Processes {
+	if l.bounds().Processes > most.bounds().Processes {
 		l.Processes = most.Processes
 	}
 	return l
@@ -75,10 +88,11 @@ func (l ShellLimits) within(most ShellLimits) ShellLimits {
 // String describes the limits in force.
 func (l ShellLimits) String() string {
 	l = l.InForce()
+	if l.Memory == 0 {
+		return "none on this system"
+	}
 	return fmt.Sprintf("%s of memory and %d processes", humanize.IBytes(uint64(l.Memory)), l.Processes)
 }
-
-func defaultMemory() int64 { return 1 << 33 }
 
 type shellTable struct {
 	Confine string `toml:"confine" oneof:"auto external"`
@@ -107,7 +121,7 @@ func (b *builder) shellSettings(t shellTable) []setting {
 	network, _ := t.network()
 	var most ShellLimits
 	if t.Limits != most { // only then is the machine's memory looked up
-		most = s.Limits.InForce()
+		most = s.Limits.bounds()
 	}
 	return []setting{
 		{key: "shell.confine", merge: set(&s.External, t.Confine == "external")},

@@ -175,7 +175,10 @@ var recipes = rapid.Custom(func(t *rapid.T) string {
 		{"permissions.ask", "[]|['read(a)']"},
 		{"permissions.deny", "[]|['read(a)']|['shell']"},
 		{"shell.confine", "'auto'|'external'"},
-		{"shell.network", "true|false"},
+		{"shell.network", "true|false|'rules'"},
+		{"shell.limits.memory", "'1MiB'|'2MiB'|'900TiB'"},
+		{"shell.limits.processes", "1|5000|9000"},
+		{"shell.credential", "[]|[{host='a',env='D'}]|[{host='b',env='C'}]"},
 		{"shell.env", "[]|['C']"},
 		{"context.instructions", "true|false"},
 		{"guest", "[]|[{source='builtin:todo'}]|[{source='builtin:instructions',grants={read=['**']}}]"},
@@ -221,6 +224,11 @@ func loosened(before, after *recipe.Recipe) string {
 		return "the preset rose"
 	case !within(after.Budget.Turn, before.Budget.Turn) || !within(after.Budget.Session, before.Budget.Session):
 		return "a budget rose"
+	case after.Shell.Network > before.Shell.Network:
+		return "the network grew"
+	case after.Shell.Limits.InForce().Memory > before.Shell.Limits.InForce().Memory && before.Shell.Limits.InForce().Memory != 0,
+		after.Shell.Limits.InForce().Processes > before.Shell.Limits.InForce().Processes:
+		return "a command's limit rose"
 	case len(after.Rules) < n || !slices.Equal(after.Rules[:n], before.Rules):
 		return "a rule was lost"
 	case slices.ContainsFunc(after.Rules[n:], func(r rule.Rule) bool { return r.Verdict == event.Allow }):
@@ -229,7 +237,9 @@ func loosened(before, after *recipe.Recipe) string {
 		return "a file that it names was read"
 	}
 	// Every other field, also one that is added later, must be as it was.
-	b, a := reflect.ValueOf(*before), reflect.ValueOf(*after)
+	rest := *after
+	rest.Shell.Network, rest.Shell.Limits = before.Shell.Network, before.Shell.Limits
+	b, a := reflect.ValueOf(*before), reflect.ValueOf(rest)
 	for field := range b.Type().Fields() {
 		if field.IsExported() && !slices.Contains([]string{"Preset", "Budget", "Rules", "Files", "Warnings", "Untrusted"}, field.Name) &&
 			!reflect.DeepEqual(b.FieldByIndex(field.Index).Interface(), a.FieldByIndex(field.Index).Interface()) {

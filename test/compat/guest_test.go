@@ -3,10 +3,15 @@ package compat
 import (
 	"os"
 	"testing"
+	"time"
 
+	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	ht "github.com/bridle/bridle/internal/testkit/hosttest"
 	"github.com/bridle/bridle/internal/testkit/modeltest"
+	"github.com/bridle/bridle/internal/testkit/testguest"
+	"github.com/bridle/bridle/internal/text/plainjson"
+	"github.com/bridle/bridle/sandbox"
 )
 
 // The fixtures are the conformance guest as version 1 of the ABI had it: in
@@ -65,5 +70,28 @@ func TestGuestsOfABIVersion1(t *testing.T) {
 				t.Error("the provider gave nothing")
 			}
 		})
+	}
+}
+
+func TestGuestsOfABIVersion1TakeEffectsThatCameLater(t *testing.T) {
+	engine := testguest.Engine()
+	defer engine.Close()
+	message := plainjson.Must(struct {
+		Kind string `json:"kind"`
+		abi.Hook
+	}{"hook", abi.Hook{Event: abi.PreToolUse, Tool: "ask", Caller: "shell", Args: []byte("{}"), Effects: []abi.Effect{
+		{Kind: abi.HTTP, Method: "CONNECT", URL: "https://a.test", Process: true}, {Kind: abi.Port, URL: "http://localhost:3000"},
+	}}})
+	for _, fixture := range []string{"v1.wasm", "v1-extism.wasm"} {
+		code, err := os.ReadFile("testdata/" + fixture)
+		check(t, err)
+		old, err := engine.Load(t.Context(), sandbox.Spec{
+			Name: "old", Wasm: code, Init: []byte(`{"kind":"init","abi":1,"name":"old","config":{}}`), Limits: sandbox.Limits{Time: time.Minute},
+		})
+		check(t, err)
+		reply, err := old.Call(t.Context(), message, sandbox.Host{})
+		check(t, err)
+		ht.Contains(t, string(reply), "sure?")
+		old.Close()
 	}
 }

@@ -128,7 +128,7 @@ func (s *session) plan(c *call, rules *rule.Set, args json.RawMessage) (gate.Pla
 	// Which of a command's files are effects depends on the rules.
 	effects, err := cmdline.Effects(strings.ReplaceAll(shell.Command, "\r\n", "\n"), rules, confinement)
 	for _, e := range c.before.Effects {
-		if e.Kind == abi.Port {
+		if e.Kind == abi.Port && confinement == cmdline.Sandboxed {
 			effects = append(effects, e)
 		}
 		// Only the record knows where a link or a glob led.

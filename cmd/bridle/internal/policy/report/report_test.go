@@ -54,6 +54,23 @@ func TestEachDecisionCountsOnceAndAuditApart(t *testing.T) {
 	}
 }
 
+func TestConnectionsAreCountedByHost(t *testing.T) {
+	request := func(verdict event.Verdict, url string, process bool) event.Data {
+		return event.GateDecision{Tool: "http", Verdict: verdict, Effects: []abi.Effect{{Kind: abi.HTTP, URL: url, Process: process}}}
+	}
+	r, err := Make(t.Context(), history.History{Sources: []history.Source{session(0, "/a",
+		request(event.Allow, "https://a.test", true), request(event.Deny, "https://a.test/x", true),
+		request(event.Ask, "tcp://localhost:5432", true), request(event.Allow, "https://guest.test", false),
+	)}})
+	if got, want := fmt.Sprint(err, r.Calls, r.Connections, r.Hosts), "<nil> {2 0 1 1} {1 0 1 1} [{a.test {1 0 0 1}} {localhost:5432 {0 0 1 0}}]"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	var page strings.Builder
+	if err := r.HTML(&page); err != nil || !strings.Contains(page.String(), "localhost:5432") {
+		t.Errorf("the page lacks the hosts: %v", err)
+	}
+}
+
 func TestObservedWritesCountAsDecisions(t *testing.T) {
 	change := event.WorkspaceChange{
 		ID: "c", More: 4, Approval: &event.Approval{Outcome: event.Rejected},
