@@ -29,13 +29,13 @@ export const script = (replies) => `reply = ${toml(replies)}\n`;
 
 /** A user has a home, with a recipe in it, and a workspace. */
 export class User {
-  constructor(t, { replies, recipe = "", files = {} } = {}) {
+  constructor(t, { replies, recipe = "", files = {}, confine = "external" } = {}) {
     this.t = t;
     this.home = fs.realpathSync(fs.mkdtempSync(path.join(tmpdir(), "home")));
     this.cwd = path.join(this.home, "project");
     this.recipe = path.join(this.home, ".config/bridle/harness.toml");
     fs.mkdirSync(this.cwd);
-    this.write(this.recipe, `${replies ? "model.script = 'replies.toml'\n" : ""}shell.confine = 'external'\n${recipe}\n`);
+    this.write(this.recipe, `${replies ? "model.script = 'replies.toml'\n" : ""}shell.confine = '${confine}'\n${recipe}\n`);
     if (replies) this.write("../.config/bridle/replies.toml", script(replies));
     for (const [name, text] of Object.entries(files)) this.write(name, text);
   }

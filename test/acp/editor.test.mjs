@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import fs from "node:fs";
+import { createServer } from "node:http";
 import { test as nodeTest } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { User, diffs, done, script, use, words } from "./editor.mjs";
@@ -101,6 +103,25 @@ test("an approval runs one call, or adds the rule that it shows", async (t) => {
   editor.answers = [options[2].name, "Reject"];
   await editor.say("go");
   assert.ok(user.read(user.recipe).includes(rule));
+});
+
+test("a connection is asked about by host, and the rest are summed up on their command", async (t) => {
+  const web = createServer((_, response) => response.end("the page\n")).listen(0, "127.0.0.1");
+  t.after(() => web.close());
+  await once(web, "listening");
+  const host = `127.0.0.1:${web.address().port}`;
+  const command = `curl -s --noproxy x http://${host}/[1-5]`;
+  const shell = use("shell", { command });
+  const editor = await new User(t, { confine: "auto", replies: [shell, shell, shell, done()] }).start();
+  editor.answers = ["Reject", `Allow ${host} for this session`];
+  await editor.say("go");
+  const { toolCall, options } = editor.asked[0];
+  assert.deepEqual(options.map((o) => o.name), ["Allow for this command", `Allow ${host} for this session`, `Allow ${host} for good, in every workspace`, "Reject"]);
+  assert.ok(words(toolCall).includes(command), words(toolCall));
+  assert.deepEqual(editor.calls.map((c) => c.kind), ["execute", "fetch", "execute", "fetch", "execute"]);
+  assert.deepEqual([editor.calls[1].status, editor.calls[3].status], ["failed", "completed"]);
+  assert.match(words(editor.calls[0]), /no connection to .*: rejected by the user/);
+  assert.match(words(editor.calls[4]), /connected to .* \(5 times\)/);
 });
 
 test("an ask rule offers no rule, and only a yes is a yes", async (t) => {

@@ -4,6 +4,7 @@ package shell
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -16,7 +17,9 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/abi"
+	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/rule"
+	"github.com/bridle/bridle/internal/tools/network"
 	"github.com/bridle/bridle/internal/workspace"
 )
 
@@ -27,8 +30,10 @@ type session struct {
 }
 
 func newSession(t *testing.T, rules *rule.Set) session {
-	s := newShell(Options{})
-	t.Cleanup(func() { must(t, s.Close()) })
+	n := &network.Network{Workspace: rules.Workspace, NewGate: func() gate.Gate { return gate.Gate{} }}
+	closeNetwork := n.Feature().Close
+	s := newShell(Options{Network: n})
+	t.Cleanup(func() { must(t, errors.Join(s.Close(), closeNetwork())) })
 	return session{s, t, rules}
 }
 

@@ -95,7 +95,10 @@ func approvalDetails(r host.ApprovalRequest) (content []sdk.ToolCallContent) {
 
 // connectionDetails names the command that waits for a connection, and the rule that would be added.
 func connectionDetails(r host.ApprovalRequest, q render.ConnectionQuestion) []sdk.ToolCallContent {
-	content := []sdk.ToolCallContent{paragraph(literal(q.Title+"?") + "\n" + fenced(r.Command))}
+	content := []sdk.ToolCallContent{paragraph(literal(q.Title + "?"))}
+	if q.Command != "" {
+		content = append(content, paragraph(fenced(q.Command)))
+	}
 	remarks := []string{q.Request, q.Warning}
 	for _, f := range r.Findings {
 		remarks = append(remarks, f.String())

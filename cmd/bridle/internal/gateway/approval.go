@@ -55,7 +55,7 @@ func (g *gateway) elicit(ctx context.Context, request host.ApprovalRequest) (eve
 // elicitConnection asks about a connection, and adds the rule for its host if the user chooses that.
 func (g *gateway) elicitConnection(ctx context.Context, client *sdk.ServerSession, request host.ApprovalRequest) (event.Approval, error) {
 	q := render.AskAboutConnection(request)
-	lines := []string{q.Title + "?", q.Maker + ": " + request.Command, q.Request, q.Warning}
+	lines := []string{q.Title + "?", q.Command, q.Request, q.Warning}
 	for _, finding := range request.Findings {
 		lines = append(lines, finding.String())
 	}

@@ -98,7 +98,6 @@ func (s *Story) called(d event.ToolCall) []Row {
 		s.calls = map[string]call{}
 	}
 	s.calls[d.ID] = c
-	s.connected = s.connected || d.IsConnection()
 	// A guest's own read is worth a row only if somebody objects to it.
 	if d.Unmetered || s.View == Decisions {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/rule"
@@ -24,15 +25,22 @@ type Connection struct {
 }
 
 // ConnectionOf reads the arguments of a call that is a connection.
-func ConnectionOf(raw json.RawMessage) Connection {
-	var args struct{ Method, URL string }
-	_ = json.Unmarshal(raw, &args) // Bridle wrote them
-	c := Connection{Host: args.URL}
-	if u, err := url.Parse(args.URL); err == nil && u.Host != "" {
+func ConnectionOf(args json.RawMessage) Connection { return ConnectionFor(effectOf(args)) }
+
+func effectOf(args json.RawMessage) abi.Effect {
+	e := abi.Effect{Kind: abi.HTTP}
+	_ = json.Unmarshal(args, &e) // Bridle wrote them
+	return e
+}
+
+// ConnectionFor reads the effect of one.
+func ConnectionFor(e abi.Effect) Connection {
+	c := Connection{Host: e.URL}
+	if u, err := url.Parse(e.URL); err == nil && u.Host != "" {
 		c.Host = strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
 	}
-	if args.Method != rule.Connect {
-		c.Request = args.Method + " " + args.URL
+	if e.Method != rule.Connect {
+		c.Request = e.Method + " " + e.URL
 	}
 	return c
 }
@@ -40,8 +48,8 @@ func ConnectionOf(raw json.RawMessage) Connection {
 // ConnectionQuestion is the approval of a connection, in the words of every front end.
 type ConnectionQuestion struct {
 	Connection
-	// Maker is "command" or "server".
-	Maker string
+	// Command is empty for an MCP server, which the title names.
+	Command string
 	// Title has no question mark, and Warning may be empty.
 	Title, Warning string
 	// These are the answers that allow it. The last two apply only if the request has rules.
@@ -50,14 +58,13 @@ type ConnectionQuestion struct {
 
 // AskAboutConnection words a request that has a Command.
 func AskAboutConnection(r host.ApprovalRequest) ConnectionQuestion {
-	q := ConnectionQuestion{Connection: ConnectionOf(r.Args), Maker: "server"}
-	if r.Caller == "shell" {
-		q.Maker = "command"
-	}
-	q.Title = fmt.Sprintf("Allow this %s to connect to %s", q.Maker, q.Host)
-	q.Once = "Allow for this " + q.Maker
+	q := ConnectionQuestion{Connection: ConnectionOf(r.Args), Command: r.Command}
+	q.Title, q.Once = "Allow this command to connect to "+q.Host, "Allow for this command"
 	q.Session = "Allow " + q.Host + " for this session"
 	q.Always = "Allow " + q.Host + " for good, in every workspace"
+	if r.Caller != "shell" {
+		q.Title, q.Once, q.Command = "Allow "+r.Command+" to connect to "+q.Host, "Allow for this server", ""
+	}
 	if r.Escapes {
 		q.Warning = "This address may be a service on your own machine or network."
 	}
@@ -154,6 +161,9 @@ func withRequest(reason string, to Connection) string {
 func (s *Story) closedConnection(c call, d event.ToolResult) []Row {
 	t, _ := s.trafficOf(c)
 	to := ConnectionOf(c.Args).Host
+	if d.IsError {
+		s.noteUnmade(c)
+	}
 	switch {
 	case d.Status == event.Refused:
 		t.refused[to]++
@@ -204,20 +214,23 @@ func byCount(counts map[string]int) string {
 	return some(hosts, 0)
 }
 
-// WithoutRefusals returns a result without the notes that tell the model of refused and
-// failed connections, which have had rows of their own.
+// WithoutRefusals returns a result without the notes that tell the model of those refused
+// and failed connections which the story has told.
 func (s *Story) WithoutRefusals(content string) string {
-	if !s.connected {
+	if len(s.unmade) == 0 {
 		return content
 	}
-	var kept strings.Builder
-	for line := range strings.Lines(content) {
-		if !strings.HasPrefix(line, "[The network is closed unless") && !strings.HasPrefix(line, "[Bridle's proxy allowed ") {
-			kept.WriteString(line)
-		}
+	names := slices.Collect(maps.Keys(s.unmade))
+	lines := slices.DeleteFunc(strings.Split(content, "\n"), func(line string) bool {
+		return strings.HasPrefix(line, "[Network: ") && slices.ContainsFunc(names, func(name string) bool { return strings.Contains(line, name) })
+	})
+	return strings.Join(lines, "\n")
+}
+
+func (s *Story) noteUnmade(connection call) {
+	const mostKept = 1000
+	if s.unmade == nil || len(s.unmade) == mostKept {
+		s.unmade = map[string]bool{}
 	}
-	if kept.Len() == len(content) {
-		return content
-	}
-	return strings.TrimSuffix(kept.String(), "\n")
+	s.unmade[rule.Describe(effectOf(connection.Args))] = true
 }

@@ -45,8 +45,8 @@ type Story struct {
 	calls map[string]call
 	// traffic is by the ID of an open call, which is empty for connections outside any.
 	traffic map[string]*traffic
-	// connected says that the session has had a connection.
-	connected bool
+	// unmade holds how the model's notes name the connections that were refused or failed.
+	unmade map[string]bool
 	// latest is the call that the last row was about, if any.
 	latest      string
 	scriptNoted bool

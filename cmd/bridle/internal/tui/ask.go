@@ -91,10 +91,8 @@ func connectionPage(r host.ApprovalRequest) page {
 		p.options = append(p.options, q.Session, q.Always)
 	}
 	p.body = func(c canvas, mark span) []string {
-		shown := map[string]string{q.Maker: r.Command}
-		if q.Request != "" {
-			shown["request"] = q.Request
-		}
+		shown := map[string]string{"command": q.Command, "request": q.Request}
+		maps.DeleteFunc(shown, func(_, text string) bool { return text == "" })
 		lines := append([]string{c.clip(mark)}, drawArguments(c, mark, strong, shown)...)
 		if q.Warning != "" {
 			lines = append(lines, c.prose(gutter(mark), warn.of(q.Warning))...)

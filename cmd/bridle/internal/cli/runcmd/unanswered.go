@@ -10,7 +10,6 @@ import (
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host"
 	"github.com/bridle/bridle/host/event"
-	"github.com/bridle/bridle/internal/text/plainjson"
 )
 
 // unanswered collects what a turn lacked for want of an approver, beside the calls that its result counts.
@@ -50,7 +49,7 @@ func (u *unanswered) count(e event.Event) {
 			if u.hosts == nil {
 				u.hosts = map[string]bool{}
 			}
-			u.hosts[render.ConnectionOf(plainjson.Must(d.Effects[0])).Host] = true
+			u.hosts[render.ConnectionFor(d.Effects[0]).Host] = true
 		}
 	}
 }
