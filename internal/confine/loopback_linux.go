@@ -100,11 +100,12 @@ func (l *Loopback) join(bwrap process.Command) process.Command {
 	return bwrap
 }
 
-// joined holds each bubblewrap that has been seen to start on a network of Bridle's.
+// joined holds each pair of bubblewrap and nsenter that has been seen to start on a network of Bridle's.
 var joined sync.Map
 
 func (l *Loopback) tryJoining(ctx context.Context, bwrap string) error {
-	if _, tried := joined.Load(bwrap); tried {
+	programs := [2]string{bwrap, l.nsenter}
+	if _, tried := joined.Load(programs); tried {
 		return nil
 	}
 	ctx, cancel := process.WithTimeout(ctx, trialTime)
@@ -115,7 +116,7 @@ func (l *Loopback) tryJoining(ctx context.Context, bwrap string) error {
 	trial.Args = append(trial.Args, "true")
 	_, err := process.Output(ctx, trial)
 	if err == nil {
-		joined.Store(bwrap, true)
+		joined.Store(programs, true)
 	}
 	return err
 }

@@ -92,8 +92,11 @@ func (p *Ports) Check(rules *rule.Set, port uint16) error {
 	return nil
 }
 
-// Addresses returns where the running jobs can be reached, the oldest first.
+// Addresses returns where the running jobs can be reached, the oldest first. A nil p has none.
 func (p *Ports) Addresses() (addresses []string) {
+	if p == nil {
+		return nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, port := range p.open {
