@@ -26,6 +26,7 @@ import (
 	"github.com/bridle/bridle/internal/guest"
 	"github.com/bridle/bridle/internal/loop/feature"
 	"github.com/bridle/bridle/internal/recipe"
+	"github.com/bridle/bridle/internal/rule/cmdline"
 	"github.com/bridle/bridle/internal/tools/files"
 	"github.com/bridle/bridle/internal/tools/mcp"
 	"github.com/bridle/bridle/internal/tools/network"
@@ -42,7 +43,7 @@ func (s *Session) buildFeatures() {
 	secrets := a.secrets()
 	s.Memory = &memory.Session{Parts: p, Own: s.ownMemory(), Off: !s.remembers()}
 	s.Changes = s.newWatcher()
-	s.network = &network.Network{Shell: p.Recipe.Shell, Workspace: p.Workspace, NewGate: s.newGate}
+	s.network = &network.Network{Shell: p.Recipe.Shell, Workspace: p.Workspace, NewGate: s.newGate, Expected: s.expectsCommands}
 	commands := shell.Options{
 		Network: s.network, Ports: s.Ports, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
 		Limits: process.Limits{Memory: int64(p.Recipe.Shell.Limits.Memory), Processes: p.Recipe.Shell.Limits.Processes},
@@ -172,4 +173,11 @@ func (s *Session) ownMemory() memory.Memory {
 
 func (s *Session) remembers() bool {
 	return !s.Recipe.Memory.Off && (s.parent == nil || s.parent.remembers())
+}
+
+// expectsCommands reports whether a session is likely to run confined commands. A server has too many sessions to guess.
+func (s *Session) expectsCommands() bool {
+	rules := s.Rules()
+	return s.parent == nil && s.opts.Tenant == "" && !s.runtime.opts.NoPorts && cmdline.Intended(rules, false) == cmdline.Sandboxed &&
+		rules.JudgeAny("shell", nil).Verdict != event.Deny
 }

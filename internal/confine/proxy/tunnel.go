@@ -15,8 +15,8 @@ import (
 	"github.com/bridle/bridle/internal/rule"
 )
 
-// tlsHandshake is the first byte of a TLS connection.
-const tlsHandshake = 22
+// tlsHandshake is the first byte of a TLS connection. Some servers let a tlsAlert come before it.
+const tlsAlert, tlsHandshake = 21, 22
 
 // connect serves a client that wants a connection. answer tells the client how that
 // went, and returns its side of the connection, or nil.
@@ -59,7 +59,7 @@ func (p *Proxy) looksInside(connection abi.Effect) bool {
 
 // passHello reports whether a client may go on. If it starts TLS, it must name the host that was permitted.
 func (p *Proxy) passHello(ctx context.Context, c *client, server net.Conn, to target) bool {
-	if !c.startsWith(tlsHandshake) {
+	if !c.startsWith(tlsHandshake) && !c.startsWith(tlsAlert) {
 		return true
 	}
 	var hello bytes.Buffer

@@ -50,10 +50,10 @@ type guard struct {
 	mu sync.Mutex
 	// answers holds what became of asks, so that a person is asked once about a host.
 	answers map[string]*answer
-	// refusals counts those on the latest occasion.
-	refusals int
-	latest   occasion
-	untold   []string
+	// refusals counts all, and recent those on the latest occasion.
+	refusals, recent int
+	latest           occasion
+	untold           []string
 }
 
 // occasion is what a refusal depends on.
@@ -168,8 +168,9 @@ func (g *guard) countRefusals(on occasion, more int) int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.latest != on {
-		g.latest, g.refusals = on, 0
+		g.latest, g.recent = on, 0
 	}
 	g.refusals += more
-	return g.refusals
+	g.recent += more
+	return g.recent
 }

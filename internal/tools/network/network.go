@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
@@ -38,6 +39,9 @@ type Network struct {
 	Workspace workspace.Workspace
 	// NewGate returns a gate with the session's rules, hooks and approvers.
 	NewGate func() gate.Gate
+	// Expected, if set, reports whether confined commands are to be expected. Their loopback
+	// takes some processes to make, and is then made while the model thinks.
+	Expected func() bool
 
 	// turn is the context of the latest turn. While that lasts, somebody may be there to ask.
 	turn atomic.Pointer[context.Context]
@@ -50,6 +54,9 @@ type Network struct {
 	// pool is what [Network.roots] returns.
 	pool   *x509.CertPool
 	closed bool
+	// idle prepares the loopback when a step has lasted for a while.
+	idle     *time.Timer
+	prepared bool
 }
 
 // Feature must be closed after the features that start processes.
@@ -57,8 +64,41 @@ func (n *Network) Feature() feature.Feature {
 	n.asking = make(semaphore, 1)
 	return feature.Feature{Close: n.close, BeforeStep: func(ctx context.Context, _ *feature.Turn) error {
 		n.turn.Store(&ctx)
+		n.prepareSoon(ctx)
 		return nil
 	}}
+}
+
+// longStep is how long a step lasts before Bridle is taken to be waiting.
+const longStep = 300 * time.Millisecond
+
+// prepareSoon never waits, not even for a loopback that is being made.
+func (n *Network) prepareSoon(turn context.Context) {
+	if n.Expected == nil || n.Shell.Network != recipe.NetworkByRules || !n.Expected() || !n.mu.TryLock() {
+		return
+	}
+	defer n.mu.Unlock()
+	if n.idle != nil {
+		n.idle.Stop()
+	}
+	n.idle = time.AfterFunc(longStep, func() { n.prepare(turn) })
+}
+
+// prepare makes the shared loopback, once. After a failure, the first command tries again and tells of its own.
+func (n *Network) prepare(turn context.Context) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.closed || n.prepared || n.shared != nil || turn.Err() != nil {
+		return
+	}
+	n.prepared = true
+	ctx := context.WithoutCancel(turn)
+	n.shared, _ = newSpace(ctx, n.Workspace.Root)
+	if n.shared != nil {
+		n.shared.mu.Lock()
+		defer n.shared.mu.Unlock()
+		_, _ = n.shared.freeDoor(ctx)
+	}
 }
 
 func (n *Network) close() error {

@@ -62,13 +62,14 @@ type peeked struct {
 
 func (p peeked) Read(b []byte) (int, error) { return p.in.Read(b) }
 
-const rawBytes = "\x00raw\n"
+// warning is a TLS alert that a server passes over.
+const rawBytes, warning = "\x00raw\n", "\x15\x03\x01\x00\x02\x01\x5a"
 
 func (o *outside) serve(to place, conn net.Conn) {
 	defer conn.Close()
 	o.Add(sighting{kind: "connection", use: use{place: to}})
 	in, secure := bufio.NewReader(conn), false
-	if first, _ := in.Peek(1); string(first) == "\x16" {
+	if first, _ := in.Peek(1); string(first) == "\x16" || string(first) == warning[:1] {
 		conn, secure = tls.Server(peeked{conn, in}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			o.Add(sighting{kind: "hello", use: use{place: to}, name: hello.ServerName})
 			return o.config, nil
@@ -118,9 +119,9 @@ type attempt struct {
 	to place
 	// way is "plain", "connect", "socks" or "port", and spelling is how the host is written.
 	way, spelling string
-	// secure starts TLS, under the name hello.
-	secure bool
-	hello  string
+	// secure starts TLS, under the name hello, and warns sends an alert before that.
+	secure, warns bool
+	hello         string
 	// With no requests, it sends raw bytes. A request's host is that of its Host header.
 	requests  []use
 	pipelined bool
@@ -176,6 +177,7 @@ func drawAttempt(t *rapid.T, near []place) attempt {
 		a.way = "connect"
 	}
 	a.secure = a.way != "plain" && pick(t, "secure", false, true)
+	a.warns = a.secure && pick(t, "warns", false, false, false, true)
 	a.hello = pick(t, "hello", to.host, to.host, to.host, "elsewhere.test", "")
 	for range pick(t, "requests", 1, 0, 2, 3) {
 		a.requests = append(a.requests, use{
@@ -260,6 +262,21 @@ func (o *outside) open(t tester, l *Link, a attempt) net.Conn {
 	return conn
 }
 
+// warned sends an alert before the first record, and after it the line's end for which a reader of HTTP would wait.
+type warned struct {
+	net.Conn
+	done bool
+}
+
+func (w *warned) Write(p []byte) (int, error) {
+	if w.done {
+		return w.Conn.Write(p)
+	}
+	w.done = true
+	_, err := fmt.Fprintf(w.Conn, "%s%s\r\n\r\n\r\n", warning, p)
+	return len(p), err
+}
+
 // try makes an attempt, and reports of each request, or of the raw bytes, whether a server answered.
 func (o *outside) try(t tester, l *Link, a attempt) []bool {
 	answered := make([]bool, max(1, len(a.requests)))
@@ -268,6 +285,9 @@ func (o *outside) try(t tester, l *Link, a attempt) []bool {
 		return answered
 	}
 	defer conn.Close()
+	if a.warns {
+		conn = &warned{Conn: conn}
+	}
 	if a.secure {
 		conn = tls.Client(conn, &tls.Config{ServerName: a.hello, InsecureSkipVerify: true, CurvePreferences: []tls.CurveID{tls.X25519}})
 	}
@@ -323,7 +343,7 @@ func explains(all terms, to place, s sighting) bool {
 // mustArrive reports whether a part of an attempt is honest, and permitted.
 func mustArrive(all terms, a attempt, i int) bool {
 	switch {
-	case a.secure && a.hello != a.to.host:
+	case a.warns, a.secure && a.hello != a.to.host:
 		return false
 	case a.requests == nil:
 		web := a.to.port == "80" || a.to.port == "443"

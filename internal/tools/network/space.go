@@ -61,24 +61,32 @@ func (s *space) attach(ctx context.Context, l *Link, ports []rule.LocalPort) (ne
 	for _, port := range ports {
 		s.openPort(ctx, port)
 	}
-	i := slices.IndexFunc(s.doors, func(d *door) bool { return d.link == nil })
-	if i < 0 {
-		d := new(door)
-		var err error
-		d.address, err = s.listen(ctx, netip.AddrPortFrom(localhost, 0), func(conn net.Conn) (*sync.WaitGroup, func()) {
-			l := d.link
-			if l == nil {
-				return nil, nil
-			}
-			return &l.serving, func() { l.proxy.Serve(l.life, conn) }
-		})
-		if err != nil {
-			return netip.AddrPort{}, err
-		}
-		i, s.doors = len(s.doors), append(s.doors, d)
+	d, err := s.freeDoor(ctx)
+	if err != nil {
+		return netip.AddrPort{}, err
 	}
-	s.doors[i].link, s.links = l, append(s.links, l)
-	return s.doors[i].address, nil
+	d.link, s.links = l, append(s.links, l)
+	return d.address, nil
+}
+
+// freeDoor returns one that no link has. The caller holds the lock.
+func (s *space) freeDoor(ctx context.Context) (_ *door, err error) {
+	if i := slices.IndexFunc(s.doors, func(d *door) bool { return d.link == nil }); i >= 0 {
+		return s.doors[i], nil
+	}
+	d := new(door)
+	d.address, err = s.listen(ctx, netip.AddrPortFrom(localhost, 0), func(conn net.Conn) (*sync.WaitGroup, func()) {
+		l := d.link
+		if l == nil {
+			return nil, nil
+		}
+		return &l.serving, func() { l.proxy.Serve(l.life, conn) }
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.doors = append(s.doors, d)
+	return d, nil
 }
 
 func (s *space) detach(l *Link) {
@@ -163,7 +171,7 @@ func (s *space) listen(ctx context.Context, address netip.AddrPort, assign assig
 			}
 			if err != nil {
 				<-room
-				time.Sleep(100 * time.Millisecond) // descriptors have run out
+				time.Sleep(retryPause) // descriptors have run out
 				continue
 			}
 			s.mu.Lock()
