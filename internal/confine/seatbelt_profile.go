@@ -95,9 +95,13 @@ func socketProfile(o Options, temp string) string {
 // openPorts returns the ports of the machine that the rules allow outright, by each of its names.
 func openPorts(rules *rule.Set) (ports []int) {
 	for _, local := range rules.LocalPorts() {
+		scheme := "tcp://" // as the proxy has it
+		if local.Port == 80 {
+			scheme = "http://"
+		}
 		refused := slices.ContainsFunc(rule.Localhost, func(host string) bool {
 			address := net.JoinHostPort(host, strconv.Itoa(int(local.Port)))
-			e := abi.Effect{Kind: abi.HTTP, Method: rule.Connect, URL: "https://" + address, Process: true}
+			e := abi.Effect{Kind: abi.HTTP, Method: rule.Connect, URL: scheme + address, Process: true}
 			return rules.JudgeEffect(e).Verdict != event.Allow || rules.LooksInside(e)
 		})
 		if !refused {
