@@ -290,17 +290,28 @@ func TestSockets(t *testing.T) {
 	m.can(tcp)
 	m.cannot(unix...)
 	m.outside(unix[2]) // what confined the command has left Bridle as it was
-	s, err := m.sandbox()
-	must(t, err)
-	must(t, s.Close())
-	if s.SocketBan == nil {
+	ban := func() error {
+		s, err := m.sandbox()
+		must(t, err)
+		must(t, s.Close())
+		return s.SocketBan
+	}
+	if err := ban(); err == nil {
 		m.can(own...)
-		return
+	} else if !strings.Contains(err.Error(), "Linux 6.12") {
+		t.Errorf("with the machine's network: %v", err)
 	}
-	m.cannot(own...)
-	if !strings.Contains(s.SocketBan.Error(), "network = true") {
-		t.Errorf("with the machine's network: %v", s.SocketBan)
+
+	// A script ignores its setuid bit, but Bridle takes it for a bubblewrap that Landlock would break.
+	dir := t.TempDir()
+	must(t, os.WriteFile(dir+"/bwrap", []byte("#!/bin/sh\nexec "+process.Find("bwrap")+` "$@"`), 0o700))
+	must(t, os.Chmod(dir+"/bwrap", 0o700|os.ModeSetuid))
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	if err := ban(); err == nil || !strings.Contains(err.Error(), "network = true") {
+		t.Errorf("with no Landlock: %v", err)
 	}
+	m.can(tcp)
+	m.cannot(own[0], unix[2])
 }
 
 func TestGit(t *testing.T) {
