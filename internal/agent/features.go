@@ -43,6 +43,7 @@ func (s *Session) buildFeatures() {
 	secrets := a.secrets()
 	s.Memory = &memory.Session{Parts: p, Own: s.ownMemory(), Off: !s.remembers()}
 	s.Changes = s.newWatcher()
+	s.Ports = s.newPorts()
 	s.network = &network.Network{Shell: p.Recipe.Shell, Workspace: p.Workspace, NewGate: s.newGate, Expected: s.expectsCommands}
 	commands := shell.Options{
 		Network: s.network, Ports: s.Ports, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
@@ -51,7 +52,6 @@ func (s *Session) buildFeatures() {
 	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{
 		Rules: p.Rules, Shell: commands, CanAsk: len(s.opts.Approvers)+len(r.Approvers) > 0, OnChange: s.opts.OnToolsChange,
 	}}
-	s.Ports = s.newPorts()
 	s.Changer = permissions.Changer{Parts: p, Permissions: s.permissions, CheckRule: s.checkRule, UserRecipe: r.sources.User, Guests: a.Guests}
 	s.features = []feature.Feature{
 		prompt.Feature(p),

@@ -29,7 +29,7 @@ import (
 type Options struct {
 	// Network, if set, links confined commands to each other and to what the rules allow.
 	Network *network.Network
-	// Ports, if set, knows the session's services, and lists the ports that its jobs have.
+	// Ports knows the session's services, and lists the ports that its jobs have.
 	Ports *network.Ports
 	// Env names the variables that confined commands get beside the usual ones.
 	Env []string
@@ -122,7 +122,6 @@ func (s *Shell) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
 		return gate.Plan{}, err
 	}
 	c.effects = effects
-	c.Ports = cmp.Or(c.Ports, new(network.Ports))
 	forwards, err := portEffects(c.Ports, rules, args, c.confinement)
 	if err != nil {
 		return gate.Plan{}, err
