@@ -91,9 +91,9 @@ type checkReport struct {
 	} `json:"retrieval"`
 	Policies []policyReport `json:"policies"`
 	Servers  []string       `json:"mcp_servers"`
+	Agents   []string       `json:"agents"`
 	// Unconfined names those of Servers that run outside the OS sandbox, and sub-agents' too.
 	Unconfined []string      `json:"unconfined_mcp_servers"`
-	Agents     []string      `json:"agents"`
 	Guests     []guestReport `json:"guests"`
 	Warnings   []string      `json:"warnings"`
 }

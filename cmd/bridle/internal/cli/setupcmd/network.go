@@ -1,6 +1,7 @@
 package setupcmd
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -70,7 +71,7 @@ func newShellReport(r *recipe.Recipe, rules *rule.Set) shellReport {
 
 func (s shellReport) rows(r *recipe.Recipe) (rows render.Table) {
 	if whyNoProxy(r) == "" {
-		rows = append(rows, render.Field("hosts", render.List(s.Hosts)))
+		rows = append(rows, render.Field("hosts", cmp.Or(strings.Join(s.Hosts, ", "), "none is allowed in advance")))
 	}
 	for _, c := range r.Shell.Credentials {
 		rows = append(rows, render.Field("credential", c.String()))

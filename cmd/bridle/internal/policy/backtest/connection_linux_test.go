@@ -47,9 +47,9 @@ func TestConnectionsAndPortsAreJudgedAsTheyWere(t *testing.T) {
 	w.Options.Policies = []string{p.write(t, "policy.toml", policy)}
 	w.Reopen()
 	questions := 0
-	s := w.Session(host.SessionOptions{Approvers: []host.Approver{func(context.Context, host.ApprovalRequest) (event.Outcome, error) {
+	s := w.Session(host.SessionOptions{Approvers: []host.Approver{func(context.Context, host.ApprovalRequest) (event.Approval, error) {
 		questions++
-		return event.AllowedOnce, nil
+		return event.Approval{Outcome: event.AllowedOnce}, nil
 	}}})
 	_, err := s.Run(t.Context(), "go")
 	must(t, err)
