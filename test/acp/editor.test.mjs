@@ -293,14 +293,17 @@ test("resources join the prompt", async (t) => {
 });
 
 test("the editor's MCP servers pass the gate, and end with the session", async (t) => {
-  const replies = [use("mcp__My_Tools__greet", {}), use("mcp__remote__whoami", {}), done("hello ${world}", "you are dev")];
+  const replies = [use("mcp__My_Tools__greet", {}), use("mcp__remote__whoami", {}), done("hello ${world}, in the sandbox", "you are dev")];
+  // In its sandbox the server has a number of its own, so it is found by an argument.
+  const mark = `server-of-${process.pid}`;
+  const running = () => execFileSync("ps", ["-A", "-ww", "-o", "args="], { encoding: "utf8" }).includes(mark);
   const editor = await new User(t, { replies }).start({
     can: { session: { notices: {} } },
     mcpServers: [
       {
         name: "My Tools!",
         command: process.execPath,
-        args: [fileURLToPath(new URL("server.mjs", import.meta.url)), "hello"],
+        args: [fileURLToPath(new URL("server.mjs", import.meta.url)), "hello", mark],
         env: [{ name: "WHOM", value: "${world}" }],
       },
       { type: "http", name: "remote", url: process.env.MCP_URL, headers: [{ name: "X-User", value: "dev" }] },
@@ -311,8 +314,9 @@ test("the editor's MCP servers pass the gate, and end with the session", async (
   assert.equal(await editor.say("go"), "end_turn");
   assert.equal(editor.asked.length, 2);
   assert.match(editor.of("notice").map((n) => n.title).join("\n"), /"broken" did not start/);
+  assert.ok(running());
   await editor.quit();
-  assertGone(Number(/process (\d+)/.exec(words(editor.calls[0]))[1]));
+  assert.ok(!running());
 });
 
 test("text streams, and a cancel or a new prompt stops it", async (t) => {

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 const results = {
   initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "local", version: "1" } },
   "tools/list": { tools: [{ name: "greet", inputSchema: { type: "object" } }] },
-  "tools/call": { content: [{ type: "text", text: `${process.argv[2]} ${process.env.WHOM}, from process ${process.pid}` }] },
+  "tools/call": { content: [{ type: "text", text: `${process.argv[2]} ${process.env.WHOM}, in ${process.env.HTTPS_PROXY ? "the sandbox" : "the open"}` }] },
 };
 
 console.error("a line for the log");

@@ -209,6 +209,9 @@ func (c *conn) hints(failure string) []string {
 // startHints says what the user can do about a start that has failed.
 func (c *conn) startHints(failure string) []string {
 	hints := c.hints(failure)
+	if c.audience.declined() {
+		return append(hints, `[It starts again once the rules have changed. A host is opened under [permissions], as by allow = ["http(HOST)"].]`)
+	}
 	if c.sandbox == nil || len(hints) > 0 {
 		return hints
 	}

@@ -6,9 +6,12 @@ import (
 	"bufio"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/url"
 	"os"
 	"os/signal"
 	"strconv"
@@ -28,6 +31,9 @@ func TestMain(m *testing.M) {
 	part, address := os.Args[2], os.Args[3]
 	if part == "bridle" {
 		playBridle(address)
+	}
+	if part == "worker" {
+		serve(&fake{part: part, out: os.Stdout}, address)
 	}
 	witness, err := net.Dial("tcp", address)
 	if err != nil {
@@ -49,10 +55,51 @@ func TestMain(m *testing.M) {
 	case "chatty":
 		fmt.Print("Welcome!\n{\"level\":\"info\"}\n\xff\xfe\r\n\nlistening… ")
 	}
+	serve(f, "-")
+}
+
+// serve answers until the input ends. First it does a chore, unless that is "-", and exits if that fails.
+func serve(f *fake, chore string) {
+	if verb, object, ok := strings.Cut(chore, " "); ok {
+		if _, err := work(verb, object); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+	}
 	lines := bufio.NewScanner(os.Stdin)
 	for lines.Buffer(nil, 1<<24); lines.Scan(); {
 		f.handle(lines.Bytes())
 	}
+	os.Exit(0)
+}
+
+// work reads or writes a file, or sends a request with the method verb through the proxy.
+func work(verb, object string) (string, error) {
+	switch verb {
+	case "read":
+		data, err := os.ReadFile(object)
+		return string(data), err
+	case "write":
+		return "written", os.WriteFile(object, []byte("by the server"), 0o644)
+	}
+	proxy, err := url.Parse(os.Getenv("HTTP_PROXY"))
+	if err != nil {
+		return "", err
+	}
+	request, err := http.NewRequest(verb, object, http.NoBody)
+	if err != nil {
+		return "", err
+	}
+	response, err := (&http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", errors.New(response.Status)
+	}
+	data, err := io.ReadAll(response.Body)
+	return string(data), err
 }
 
 // identity tells processes apart. Each has the same number in its own sandbox.
@@ -127,6 +174,8 @@ func (f *fake) list(cursor string) string {
 			`{"name":"array","inputSchema":{"type":"object","properties":{"list":{"type":"array"}}}},` +
 			`{"name":"typo","inputSchema":{"type":"object","properties":{"n":{"type":"numbr"}}}},` +
 			`{"name":"dangling","inputSchema":{"type":"object","properties":{"n":{"$ref":"#/nowhere"}}}}]}`
+	case f.part == "worker":
+		return `{"tools":[` + listing("work", "pid", "env") + `]}`
 	case f.grown:
 		return `{"tools":[` + listing("echo", "new") + `]}`
 	}
@@ -140,6 +189,17 @@ func (f *fake) call(r request) {
 	case "env":
 		dir, _ := os.Getwd()
 		f.say(r, strings.Join(append(append(os.Environ(), os.Args[4:]...), "in "+dir), "\n"))
+	case "work":
+		var args struct{ Verb, Object string }
+		_ = json.Unmarshal(r.Params.Arguments, &args) // the tests make them
+		if args.Verb == "ignore" {
+			return
+		}
+		if text, err := work(args.Verb, args.Object); err != nil {
+			f.answer(r, fmt.Sprintf(`{"isError":true,"content":[{"type":"text","text":%q}]}`, err))
+		} else {
+			f.say(r, text)
+		}
 	case "result":
 		f.answer(r, string(r.Params.Arguments))
 	case "refuse":

@@ -108,7 +108,7 @@ func newRig(t *testing.T, recipe string) *rig {
 	return newRigWith(t, hosttest.Setup{Recipe: allowAll + recipe})
 }
 
-func newRigWith(t *testing.T, setup hosttest.Setup) *rig {
+func newRigWith(t *testing.T, setup hosttest.Setup, approvers ...host.Approver) *rig {
 	r := &rig{t: t}
 	setup.Model = modeltest.StartFunc(t, func(int, []byte) modeltest.Reply {
 		r.mu.Lock()
@@ -120,7 +120,7 @@ func newRigWith(t *testing.T, setup hosttest.Setup) *rig {
 		return reply
 	})
 	r.World = hosttest.New(t, setup)
-	r.session = r.Session(host.SessionOptions{OnProgress: func(_, text string) {
+	r.session = r.Session(host.SessionOptions{Approvers: approvers, OnProgress: func(_, text string) {
 		if report := r.onProgress.Load(); report != nil {
 			(*report)(text)
 		}

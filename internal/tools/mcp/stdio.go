@@ -44,7 +44,9 @@ func (c *conn) openStdio() (link, error) {
 		return nil, c.vars.err
 	}
 	log := &process.Buffer{Tail: tailSize}
-	cmd := process.Command{Args: args, Dir: c.rules.Workspace.Root, Env: inherited(c.opts.Shell.Withheld), Stderr: log, Server: true}
+	cmd := process.Command{
+		Args: args, Dir: c.rules.Workspace.Root, Env: inherited(c.opts.Shell.Withheld), Stderr: log, Server: true, Limits: &c.opts.Shell.Limits,
+	}
 	if !c.standing.confined {
 		cmd.Env = append(cmd.Env, named...)
 	} else if err := c.confine(&cmd, named); err != nil {

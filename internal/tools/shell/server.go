@@ -45,7 +45,7 @@ func (s *Server) Shields(path string) bool { return s.job.sandbox.Shields(path) 
 func (s *Server) StandIns() []string { return s.job.sandbox.StandIns() }
 
 // readOnlyFailure matches a line that says that something cannot be written.
-var readOnlyFailure = lazy.Regexp(`(?im)^.*(read-only file system|EROFS|not permitted).*$`)
+var readOnlyFailure = lazy.Regexp(`(?im)^.*(read-only file system|EROFS|operation not permitted).*$`)
 
 // PathHint names the lines that would give the server the paths which a failure speaks of. It returns "" if there are none.
 func (s *Server) PathHint(failure string) string {
@@ -61,7 +61,15 @@ func (s *Server) PathHint(failure string) string {
 			}
 		}
 	}
-	search(readOnlyFailure().FindAllString(failure, 100), s.toWrite)
+	unwritten := readOnlyFailure().FindAllString(failure, 100)
+	if unwritten != nil && s.job.rules.Preset == rule.ReadOnly {
+		cures = append(cures, "Under the read-only preset and in plan mode, it can write only to $TMPDIR.")
+	} else {
+		search(unwritten, s.toWrite)
+	}
+	if unwritten != nil && cures == nil && len(s.view.Narrowed) > 0 {
+		cures = append(cures, "It can write only what its grants cover, and a new file only in a folder that they cover.")
+	}
 	search(absence().FindAllString(failure, 100), s.toRead)
 	if cures == nil {
 		return ""
@@ -71,7 +79,9 @@ func (s *Server) PathHint(failure string) string {
 
 func (s *Server) toRead(named string) string {
 	path, hidden := s.job.hiddenPath(named)
-	if !hidden {
+	// What an API did not find, such as /repos/owner/name, is no file.
+	top, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	if !hidden || workspace.Follow("/", top) == "" {
 		return ""
 	}
 	return s.cure(abi.Read, path)
@@ -82,8 +92,6 @@ func (s *Server) toWrite(named string) string {
 	path := w.From(w.Root, strings.TrimSuffix(named, "."))
 	found, matched := rules.Match(abi.Effect{Kind: abi.Write, Path: w.Name(path)})
 	switch {
-	case rules.Preset == rule.ReadOnly:
-		return "Under the read-only preset and in plan mode, it can write only to $TMPDIR."
 	case matched && found.Verdict != event.Allow:
 		return fmt.Sprintf("The rule %s keeps it from writing %s.", found.Name, w.Name(path))
 	case w.Holds(path) && slices.Contains(strings.Split(w.Name(path), "/"), ".git"):
