@@ -34,7 +34,11 @@ func prepareSeatbelt(ctx context.Context, program string, o Options) (*Sandbox, 
 		s.release = func() { os.RemoveAll(s.Temp) }
 	}
 	l.request(s.Temp, cache)
-	text := profile(l, restrictedGlobs(o.Rules, abi.Read), restrictedGlobs(o.Rules, abi.Write))
+	unreadable := restrictedGlobs(o.Rules, abi.Read)
+	if o.Server != nil { // the layout keeps a rule on all reading, and leaves the server its program
+		unreadable = slices.DeleteFunc(unreadable, func(g rule.Glob) bool { return g == rule.Glob{Base: "/"} })
+	}
+	text := profile(l, unreadable, restrictedGlobs(o.Rules, abi.Write))
 	text += terminalProfile + socketProfile(o, workspace.Follow("/", s.Temp))
 	s.outer = process.Command{Args: []string{program, "-p", text}, Dir: o.Rules.Workspace.Dir, Env: []string{ownXcrunCache(s.Temp)}}
 	// Seatbelt can deny a file, but not replace it. Git fails if it is denied its settings, so it gets a copy.

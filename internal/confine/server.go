@@ -31,10 +31,23 @@ func (l *layout) fitServer(ctx context.Context, o Options) error {
 	for _, g := range o.Rules.Globs(abi.Write, event.Allow) {
 		l.request(g.Base, contested)
 	}
-	if err := l.keepGranted(ctx, *o.Server); err != nil {
+	s := *o.Server
+	if ShutsWorkspace(o.Rules) { // no command can run then, but a server may need none of the user's files
+		l.requests["/"] &^= hidden
+		l.requests[l.workspace.Root] &^= hidden
+		s.Grants, s.Narrowed = new(rule.Set), []abi.EffectKind{abi.Read}
+	}
+	if err := l.keepGranted(ctx, s); err != nil {
 		return err
 	}
-	return l.showArguments(ctx, o.Rules, o.Server.Args)
+	return l.showArguments(ctx, o.Rules, s.Args)
+}
+
+// ShutsWorkspace reports whether a deny or ask rule covers all reading, as "read" and "read(**)" do.
+func ShutsWorkspace(rules *rule.Set) bool {
+	return slices.ContainsFunc(restrictedGlobs(rules, abi.Read), func(g rule.Glob) bool {
+		return g.Rest == "" && (g.Base == "/" || g.Base == rules.Workspace.Root)
+	})
 }
 
 // keepGranted narrows the requests to a server's grants. What it is granted to write, it can also read.
@@ -110,13 +123,15 @@ var scriptExtensions = strings.Fields(".js .mjs .cjs .ts .mts .cts .py .rb .php 
 // showArguments shows a server its program, and what its arguments name.
 func (l *layout) showArguments(ctx context.Context, rules *rule.Set, args []string) error {
 	named := NamedPaths(l.workspace, args)
+	shut := ShutsWorkspace(rules)
 	var folders []string
 	for _, path := range named {
 		info, err := os.Stat(path)
 		switch {
-		case err != nil:
+		case err != nil, shut && l.workspace.Holds(workspace.Follow("/", path)):
 		case info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || slices.Contains(scriptExtensions, filepath.Ext(path))):
 			folders = append(folders, l.showCode(path)...)
+		case shut:
 		case info.Mode().IsRegular(), info.IsDir() && !l.workspace.Holds(path):
 			folders = append(folders, l.showData(rules, path))
 		}

@@ -150,9 +150,18 @@ func makeGrantedFolders(rules *rule.Set, patterns []string) (warnings []string) 
 	return warnings
 }
 
-// unopenedArguments warns of the folders that hold too much for an argument to open them.
+const shutAdvice = `a deny or ask rule covers all reading, so it sees only its own program; to withhold just Bridle's tools, name "*read", "glob" and "grep" in its place`
+
+// unopenedArguments warns of the folders that an argument names, and does not open.
 func unopenedArguments(rules *rule.Set, args []string) (warnings []string) {
 	w := rules.Workspace
+	isFolder := func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && info.IsDir()
+	}
+	if confine.ShutsWorkspace(rules) && slices.ContainsFunc(confine.NamedPaths(w, args), isFolder) {
+		return []string{shutAdvice}
+	}
 	for _, path := range confine.NamedPaths(w, args) {
 		target := workspace.Follow("/", path)
 		opens := func(g rule.Glob) bool { return g.Covers(target) }
@@ -209,6 +218,9 @@ func (c *conn) hints(failure string) []string {
 // startHints says what the user can do about a start that has failed.
 func (c *conn) startHints(failure string) []string {
 	hints := c.hints(failure)
+	if c.sandbox != nil && confine.ShutsWorkspace(c.rules) {
+		hints = append(hints, "[Note that "+shutAdvice+".]")
+	}
 	if c.audience.declined() {
 		return append(hints, `[It starts again once the rules have changed. A host is opened under [permissions], as by allow = ["http(HOST)"].]`)
 	}

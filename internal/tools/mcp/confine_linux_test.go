@@ -108,6 +108,20 @@ func TestAnArgumentOpensNoCredentials(t *testing.T) {
 	hosttest.Contains(t, r.notices(), `allow = ["read(/)"]`, `allow = ["read(`+home+`)"]`)
 }
 
+func TestARuleOnAllReadingLeavesAServerItsProgram(t *testing.T) {
+	t.Parallel()
+	dir := elsewhere(t, map[string]string{"a": "far"})
+	for _, rule := range []string{"deny = ['read']", "ask = ['read(**)']"} {
+		r := newRigWith(t, hosttest.Setup{
+			Recipe: permissions() + rule + entry("s", worker(t, "-", dir, "a", "a.js")), Files: map[string]string{"a": "near", "a.js": "code"},
+		})
+		for _, path := range []string{"a", "a.js", dir + "/a"} {
+			r.fails(tool, chore("read", path))
+		}
+		hosttest.Contains(t, r.notices(), "covers all reading")
+	}
+}
+
 func TestAScriptGetsItsPackage(t *testing.T) {
 	t.Parallel()
 	dir := elsewhere(t, map[string]string{
