@@ -297,7 +297,7 @@ test("the editor's MCP servers pass the gate, and end with the session", async (
   // In its sandbox the server has a number of its own, so it is found by an argument.
   const mark = `server-of-${process.pid}`;
   const running = () => execFileSync("ps", ["-A", "-ww", "-o", "args="], { encoding: "utf8" }).includes(mark);
-  const editor = await new User(t, { replies }).start({
+  const editor = await new User(t, { confine: "auto", replies }).start({
     can: { session: { notices: {} } },
     mcpServers: [
       {
