@@ -19,7 +19,7 @@ import (
 var usual = strings.Fields(`
 	PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ CI TMPDIR XDG_CONFIG_HOME XDG_DATA_HOME XDG_DATA_DIRS XDG_CACHE_HOME
 	SYSTEMROOT COMSPEC PATHEXT USERPROFILE APPDATA LOCALAPPDATA TEMP TMP
-	SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO NIX_SSL_CERT_FILE PIP_CERT
+	SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO NIX_SSL_CERT_FILE PIP_CERT CARGO_HTTP_CAINFO npm_config_cafile
 	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
 	GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM
 	CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH
@@ -27,7 +27,7 @@ var usual = strings.Fields(`
 	CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTFLAGS RUST_BACKTRACE
 	NODE_PATH NODE_ENV NODE_OPTIONS NVM_DIR NVM_BIN VOLTA_HOME PNPM_HOME COREPACK_HOME BUN_INSTALL DENO_DIR PLAYWRIGHT_BROWSERS_PATH
 	PYTHONPATH PYTHONHOME PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE VIRTUAL_ENV PYENV_ROOT PYENV_VERSION CONDA_PREFIX CONDA_DEFAULT_ENV
-	JAVA_HOME MAVEN_HOME GRADLE_HOME ANDROID_HOME SDKMAN_DIR DOTNET_ROOT GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION
+	JAVA_HOME MAVEN_HOME GRADLE_HOME GRADLE_USER_HOME ANDROID_HOME SDKMAN_DIR DOTNET_ROOT GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION
 	GONOPROXY GOINSECURE COREPACK_INTEGRITY_KEYS COREPACK_ENABLE_* UV_PYTHON UV_PYTHON_INSTALL_DIR UV_NATIVE_TLS UV_SYSTEM_CERTS
 	PIP_TRUSTED_HOST ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR`)
 
@@ -64,11 +64,33 @@ func (s *Sandbox) variables(o Options) []string {
 	userCache, _ := os.UserCacheDir() // without it, the path below is relative and is passed over
 	goCache := ifWritable(o.Rules, cmp.Or(os.Getenv("GOCACHE"), filepath.Join(userCache, "go-build")))
 	npmCache := ifWritable(o.Rules, cmp.Or(os.Getenv("npm_config_cache"), s.layout.inHome(".npm")))
-	return []string{
+	// Go makes its modules' folders read-only, and then rm -r cannot remove the cache.
+	goFlags := Inherited("GOFLAGS="+strings.TrimSpace("-modcacherw "+variable("GOFLAGS", s.layout.goEnv)), false)
+	return slices.Concat(goFlags, []string{
 		"TMPDIR=" + s.Temp, "TEMP=" + s.Temp, "TMP=" + s.Temp, "XDG_CACHE_HOME=" + cache,
 		"GOCACHE=" + cmp.Or(goCache, filepath.Join(cache, "go-build")),
-		"npm_config_cache=" + cmp.Or(npmCache, filepath.Join(cache, "npm")), "npm_config_update_notifier=false",
+		"npm_config_cache=" + cmp.Or(npmCache, filepath.Join(cache, "npm")),
+		// Each of these would have the user asked about a registry, although the cache has all that is needed.
+		"npm_config_update_notifier=false", "npm_config_audit=false", "PIP_DISABLE_PIP_VERSION_CHECK=1",
+	}, s.layout.env)
+}
+
+// joinOptions makes one entry of all that set one of Java's lists of options. Of any other variable, the last counts.
+func joinOptions(env []string) []string {
+	for _, prefix := range []string{"JAVA_TOOL_OPTIONS=", "GRADLE_OPTS=", "MAVEN_OPTS="} {
+		var options []string
+		env = slices.DeleteFunc(env, func(entry string) bool {
+			value, found := strings.CutPrefix(entry, prefix)
+			if found {
+				options = append(options, value)
+			}
+			return found
+		})
+		if options != nil {
+			env = append(env, prefix+strings.Join(options, " "))
+		}
 	}
+	return env
 }
 
 // ifWritable returns where a folder of the user's lies if a rule opens it to commands, and else "".

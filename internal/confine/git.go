@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/bridle/bridle/internal/workspace"
@@ -53,6 +54,19 @@ func (l *layout) protectGit(root string, work access, lasting bool) error {
 	l.gitDir = repository
 	l.protectSharedPacks(filepath.Join(repository, "objects", "pack"))
 	return l.protectSettings(repository)
+}
+
+var gitPatternSpecial = strings.NewReplacer(`\`, "?", "*", "?", "[", "?", "'", "?", "=", "?", "\n", "?")
+
+// leaveBranchesUntracked keeps git from recording a new branch's upstream in the workspace's repository.
+// It cannot write that to the configuration, and would stop with the files switched, but not the branch.
+func (l *layout) leaveBranchesUntracked(cache string) {
+	const name = ".gitconfig"
+	if l.gitDir == "" || !putInCache(cache, name, "[branch]\n\tautoSetupMerge = false\n") {
+		return
+	}
+	file := strings.ReplaceAll(filepath.Join(cache, name), "'", `'\''`)
+	l.env = append(l.env, fmt.Sprintf("GIT_CONFIG_PARAMETERS='includeif.gitdir:%s.path=%s' 'includeif.gitdir:%[1]s/.path=%[2]s'", gitPatternSpecial.Replace(l.gitDir), file))
 }
 
 // protectSharedPacks keeps a command from overwriting the packs that share their bytes

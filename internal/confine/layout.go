@@ -48,6 +48,14 @@ type layout struct {
 	pins     []pin
 	top      string // the workspace or repository that holds git's files
 	gitDir   string // the repository, if the command can commit to it
+	// sources are the real places of what is mounted elsewhere.
+	sources map[string]string
+	// env are the variables that name the caches and settings.
+	env []string
+	// manifests has, among others, the workspace's files that tell which tools it uses.
+	manifests []string
+	goEnv     string // the text of Go's settings
+	network   bool   // whether the command has the machine's
 }
 
 // newLayout starts from nothing. It adds the workspace, what the rules allow, the
@@ -55,6 +63,7 @@ type layout struct {
 func newLayout(ctx context.Context, o Options) (*layout, error) {
 	w := o.Rules.Workspace
 	l := &layout{workspace: w, requests: map[string]access{"/": absent}, links: map[string]string{}, contents: map[string][]byte{}}
+	l.sources, l.network = map[string]string{}, o.Network
 	if o.Cache != "" {
 		l.request(o.Cache, cache)
 	}
@@ -77,6 +86,13 @@ func newLayout(ctx context.Context, o Options) (*layout, error) {
 	l.showUserSettings()
 	if home, err := os.UserHomeDir(); err == nil {
 		l.followLinks(home) // $HOME may lead through a link
+	}
+	if o.Cache != "" {
+		if err := l.provideCaches(ctx, o); err != nil {
+			return nil, err
+		}
+		l.provideNpmSettings(o)
+		l.leaveBranchesUntracked(o.Cache)
 	}
 	l.keepWorktrees()
 	l.enclose(o.Rules.Enclosures())
@@ -136,13 +152,14 @@ func (l *layout) searchWorkspace(ctx context.Context, rules *rule.Set, globs []a
 			narrowed = append(narrowed, each)
 		}
 	}
-	found, err := w.Search(ctx, fmt.Sprintf("secret files and %q", names), func(name string) bool {
+	found, err := w.Search(ctx, fmt.Sprintf("secret files, manifests and %q", names), func(name string) bool {
 		matches := func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) }
-		return name[0] == '.' && (dotenv.IsSecretName(name) || slices.ContainsFunc(names, matches))
+		return slices.Contains(manifestNames, name) || name[0] == '.' && (dotenv.IsSecretName(name) || slices.ContainsFunc(names, matches))
 	})
 	if err != nil {
 		return nil, err
 	}
+	l.manifests = found.Matches
 	for _, each := range builtIn {
 		narrowed = append(narrowed, each.among(found.Matches)...)
 	}

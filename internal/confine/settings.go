@@ -5,9 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/internal/base/lazy"
+	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 	"github.com/bridle/bridle/internal/workspace/gitconfig"
 )
@@ -24,6 +27,7 @@ func (l *layout) showUserSettings() {
 	for _, path := range []string{
 		filepath.Join(cargo, "config.toml"), filepath.Join(cargo, "config"),
 		l.inConfig("pip/pip.conf"), l.inHome(".pip/pip.conf"), l.inConfig("uv/uv.toml"), l.inConfig("mise/config.toml"),
+		l.inHome("Library/Application Support/pip/pip.conf"), l.inConfig("pnpm/rc"), l.inHome(".yarnrc"),
 	} {
 		l.showSettingsFile(path)
 	}
@@ -67,7 +71,7 @@ func (l *layout) showSettingsFile(path string) string {
 		return ""
 	}
 	text := workspace.ReadSmall(target)
-	clean := withoutCredentials(text)
+	clean := l.withoutProxy(withoutCredentials(text))
 	if clean != text {
 		l.replace(target, []byte(clean))
 	}
@@ -79,7 +83,12 @@ var (
 	logicalLine    = lazy.Regexp(`(?:\\\r?\n|.)*\n?`)
 	sectionHead    = lazy.Regexp(`^\s*\[+\s*([^\]\s]*)`)
 	webLogin       = lazy.Regexp(`(https?://)[^/\s"']*@`)
-	credentialWord = lazy.Regexp(`(?i)token|pass(word|wd|phrase|\s*=)|secret|authorization|_auth|bearer|extraheader|api.?key`)
+	credentialWord = lazy.Regexp(`(?i)token|pass(word|wd|phrase|\s*=)|secret|authorization|_auth|bearer|extraheader|api.?key|(^|:)\s*key\s*=`)
+	proxySetting   = lazy.Regexp(`(?im)^[ \t]*(systemProp\.)?(https?[-._])?(proxy(Host|Port|User)?|nonProxyHosts|noproxy)[ \t]*=.*\n?`)
+	// gradleSetting matches Gradle's own properties, and addresses. People keep tokens under any other name.
+	gradleSetting = lazy.Regexp(`(?i)^\s*((org\.gradle|kotlin|android|systemProp\.https?)\.|[^=]*=\s*https?://[^\s?]*\s*$)`)
+	// mavenPrivate matches the elements of Maven's settings that may hold credentials, and the comments.
+	mavenPrivate = lazy.Regexp(`(?s)<!--.*?-->|<servers[\s>].*?</servers\s*>|<properties[\s>].*?</properties\s*>|<proxies[\s>].*?</proxies\s*>`)
 )
 
 // withoutCredentials takes logins out of addresses, and drops each line that speaks
@@ -98,6 +107,56 @@ func withoutCredentials(text string) string {
 		}
 		return line
 	})
+}
+
+// withoutProxy drops the settings that name the user's proxy, if that is out of reach. Bridle's own goes on through it.
+func (l *layout) withoutProxy(text string) string {
+	if l.network {
+		return text
+	}
+	return proxySetting().ReplaceAllString(text, "")
+}
+
+// provideNpmSettings gives npm, pnpm and Yarn a copy of the user's .npmrc, unless a rule shows the file itself.
+func (l *layout) provideNpmSettings(o Options) {
+	path := cmp.Or(os.Getenv("npm_config_userconfig"), os.Getenv("NPM_CONFIG_USERCONFIG"), l.inHome(".npmrc"))
+	target := workspace.Follow("/", path)
+	if target != "" && l.shows(target) && !l.covered(target, hidden) {
+		l.env = append(l.env, "npm_config_userconfig="+path)
+	} else if putInCache(o.Cache, ".npmrc", l.cleanSettings(o, path)) {
+		l.env = append(l.env, "npm_config_userconfig="+filepath.Join(o.Cache, ".npmrc"))
+	}
+}
+
+// copySettings copies the files in a folder of the user's that fit a pattern into one of the workspace's cache.
+func (l *layout) copySettings(o Options, user, pattern, name string) {
+	wanted := shape{parts: pattern}
+	copies := wanted.partsIn(filepath.Join(o.Cache, name))
+	for _, file := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(wanted.partsIn(user), copies)))) {
+		putInCache(o.Cache, filepath.Join(name, file), l.cleanSettings(o, filepath.Join(user, file)))
+	}
+}
+
+// cleanSettings returns the text of a file of settings, without its credentials. It returns
+// none if a rule of the user's hides the file, or if a command could have chosen it.
+func (l *layout) cleanSettings(o Options, path string) string {
+	var text string
+	if target := l.followLinks(path); target != "" && !l.changeable(target) && !isEnclosed(o, target) {
+		hides := func(g rule.Glob) bool { return g.Covers(target) || g.Covers(path) }
+		if !slices.ContainsFunc(restrictedGlobs(o.Rules.Given(), abi.Read), hides) {
+			text = workspace.ReadSmall(target)
+		}
+	}
+	switch name := filepath.Base(path); {
+	case name == "settings.xml":
+		return cmp.Or(webLogin().ReplaceAllString(mavenPrivate().ReplaceAllString(text, ""), "$1"), "<settings/>")
+	case name == "gradle.properties":
+		lines := logicalLine().FindAllString(text, -1)
+		text = strings.Join(slices.DeleteFunc(lines, func(line string) bool { return !gradleSetting().MatchString(line) }), "")
+	case strings.Contains(name, ".gradle") && (withoutCredentials(text) != text || strings.Contains(text, "redentials")):
+		return "" // a script with lines missing would not run
+	}
+	return l.withoutProxy(withoutCredentials(text))
 }
 
 func (l *layout) goSettings() string {

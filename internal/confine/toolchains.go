@@ -40,13 +40,13 @@ var toolFolders = []struct{ variables, usual, parts string }{
 	{"JAVA_HOME MAVEN_HOME GRADLE_HOME ANDROID_HOME DOTNET_ROOT GEM_HOME GEM_PATH RBENV_ROOT", ".jdks .jenv .nuget/packages .rbenv .rubies .gem/ruby .local/share/gem/ruby", ""},
 	{"SDKMAN_DIR", ".sdkman", "candidates"},
 	{"", ".m2", "repository wrapper"},
-	{"", ".gradle", "caches/modules-2 wrapper jdks"},
+	{"GRADLE_USER_HOME", ".gradle", "caches/modules-2 wrapper jdks"},
 	{"", ".rvm", "rubies gems"},
 	// Other languages, and managers of many
 	{"ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR", ".asdf .tool-versions .local/share/mise .local/state/mise .proto .ghcup .opam .elan .juliaup .nix-profile", ""},
 	// C's search paths, and certificates
 	{"LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS " +
-		"GIT_SSL_CAINFO NIX_SSL_CERT_FILE PIP_CERT", "", ""},
+		"GIT_SSL_CAINFO NIX_SSL_CERT_FILE PIP_CERT CARGO_HTTP_CAINFO npm_config_cafile", "", ""},
 	{"CMAKE_PREFIX_PATH", "", prefixParts},
 }
 
@@ -66,12 +66,12 @@ func (l *layout) showToolchains() {
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		l.showPathFolder(dir)
 	}
-	goEnv := l.showSettingsFile(l.goSettings())
+	l.goEnv = l.showSettingsFile(l.goSettings())
 	data := os.Getenv("XDG_DATA_HOME")
 	for _, row := range toolFolders {
 		var folders []string
 		for name := range strings.FieldsSeq(row.variables) {
-			folders = append(folders, filepath.SplitList(variable(name, goEnv))...)
+			folders = append(folders, filepath.SplitList(variable(name, l.goEnv))...)
 		}
 		for name := range strings.FieldsSeq(row.usual) {
 			folders = append(folders, l.inHome(name))

@@ -51,7 +51,7 @@ func (v *view) makeMounts() {
 	for _, path := range slices.Sorted(maps.Keys(v.requests))[1:] { // a folder sorts before what it holds
 		at, around := v.enclosing(path)
 		got := v.decide(path, around)
-		if got == around || workspace.Within("/proc", path) || workspace.Within("/dev", path) && at == "/" && got == hidden {
+		if got == around && v.sources[path] == "" || workspace.Within("/proc", path) || workspace.Within("/dev", path) && at == "/" && got == hidden {
 			continue
 		}
 		v.mounts[path] = got
@@ -132,9 +132,9 @@ func (v *view) args(pass func(content []byte) string) []string {
 				args = append(args, "--tmpfs", path)
 			}
 		case readable:
-			args = append(args, "--ro-bind", path, path)
+			args = append(args, "--ro-bind", cmp.Or(v.sources[path], path), path)
 		case writable, cache:
-			args = append(args, "--bind", path, path)
+			args = append(args, "--bind", cmp.Or(v.sources[path], path), path)
 		case replaced:
 			args = append(args, "--ro-bind-data", pass(v.contents[path]), path)
 		case hidden:

@@ -214,7 +214,7 @@ func (l *Link) startProxy(ctx context.Context, p Process) error {
 	if l.Loopback == nil {
 		l.ProxyPort = int(address.Port())
 	}
-	l.Env = slices.Concat(proxyVariables(address, l.proxy.Password), trusting, standIns)
+	l.Env = slices.Concat(proxyVariables(address, l.proxy.Password), javaProxy(address, l.proxy.Password), trusting, standIns)
 	return nil
 }
 
@@ -224,7 +224,9 @@ func proxyVariables(address netip.AddrPort, password string) []string {
 	if password != "" {
 		u.User = url.UserPassword("bridle", password)
 	}
-	env := []string{"NODE_USE_ENV_PROXY=1"}
+	// Package managers take a refusal for a passing fault, and would try again for up to a minute.
+	env := strings.Fields(`NODE_USE_ENV_PROXY=1 CARGO_NET_RETRY=1 PIP_RETRIES=2 UV_HTTP_RETRIES=1
+		npm_config_fetch_retry_mintimeout=200 npm_config_fetch_retry_maxtimeout=1000`)
 	for name, value := range map[string]string{"HTTP_PROXY": u.String(), "HTTPS_PROXY": u.String(), "ALL_PROXY": u.String(), "NO_PROXY": "localhost,127.0.0.1,::1"} {
 		env = append(env, name+"="+value, strings.ToLower(name)+"="+value)
 	}

@@ -28,7 +28,7 @@ type trust struct {
 
 // bundleVariables name a file of authorities to the usual clients.
 var bundleVariables = strings.Fields(`SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS PIP_CERT
-	CARGO_HTTP_CAINFO NIX_SSL_CERT_FILE DENO_CERT AWS_CA_BUNDLE GRPC_DEFAULT_SSL_ROOTS_FILE_PATH`)
+	npm_config_cafile CARGO_HTTP_CAINFO NIX_SSL_CERT_FILE DENO_CERT AWS_CA_BUNDLE GRPC_DEFAULT_SSL_ROOTS_FILE_PATH`)
 
 // machineBundles are where systems keep theirs.
 var machineBundles = strings.Fields(`/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem
@@ -56,6 +56,10 @@ func (n *Network) trustFor(p *proxy.Proxy, hosts []string) (env []string, _ erro
 	if err := putInTemp(n.Workspace, name, n.trust.bundle); err != nil {
 		return nil, fmt.Errorf("cannot write the session's certificate authority: %w", err)
 	}
+	if err := putInTemp(n.Workspace, name+".jks", javaTrustStore(n.trust.bundle)); err != nil {
+		return nil, fmt.Errorf("cannot write the session's certificate authority: %w", err)
+	}
+	env = append(env, javaTrust(filepath.Join(confine.TempInSandbox(n.Workspace), name+".jks")))
 	for _, variable := range bundleVariables {
 		env = append(env, variable+"="+filepath.Join(confine.TempInSandbox(n.Workspace), name))
 	}

@@ -17,12 +17,17 @@ import (
 
 var (
 	networkFailure = lazy.Regexp(`(?i)network is unreachable|could not resolve|name resolution|no such host|` +
-		`name or service not known|dial (tcp|udp)|ENOTFOUND|EAI_AGAIN|ENETUNREACH|ECONNREFUSED|(failed to|could not|couldn't) connect|connection refused`)
+		`name or service not known|dial (tcp|udp)|\bENOTFOUND|EAI_AGAIN|ENETUNREACH|ECONNREFUSED|(failed to|could not|couldn't) connect|connection refused`)
 	fileFailure = lazy.Regexp(`(?i)read-only file system|EROFS|resource busy|permission denied|EACCES|not permitted|EPERM|(?m)^bwrap: `)
 	// gitFailure is what git says of a tracked file that is hidden.
 	gitFailure = lazy.Regexp(`can only add regular files|unsupported file type`)
 	// gitLeftBehind is what git says of a file that the OS sandbox kept it from changing.
 	gitLeftBehind = lazy.Regexp(`(?m)^(error|warning): unable to (unlink|create file|rmdir) .*: (Read-only file system|Device or resource busy|Operation not permitted)$`)
+	// gitSettingsShut is what git says when it cannot change its configuration.
+	gitSettingsShut = lazy.Regexp(`could not (write|lock) config file .*: (Read-only file system|Device or resource busy|Operation not permitted)|update of config-file failed`)
+	gitCannotSign   = lazy.Regexp(`failed to sign the data|(?s)(Couldn't (load public key|get agent socket)|Load key|ssh-keygen|cannot run ).*failed to write commit object|unable to sign the tag`)
+	// gitBranchesOff matches a command that starts a branch at a remote's.
+	gitBranchesOff = lazy.Regexp(`\bgit (checkout -[bB]|switch -[cC]|branch) [^\s-]\S* (origin|upstream)/`)
 	// absence matches a line that says that something is not there.
 	absence = lazy.Regexp(`(?im)^.*(no such file|ENOENT|not found|(cannot|can't|could not|couldn't|failed to|unable to) (find|open|read|load|access|cd)|not exist|not permitted).*$`)
 	// pathInText matches a path that starts at the top, or that has a slash and a name after it.
@@ -47,12 +52,18 @@ func (c *command) hint(output string, failure error) string {
 	if refused := c.link.Notes(); refused != "" {
 		return lines(refused, c.standInHint())
 	}
+	if gitCannotSign().MatchString(output) {
+		return "[Git is set to sign this, and the OS sandbox has neither the user's keys nor their agent. Nothing was committed or tagged, and " +
+			"what was staged still is. Run just that git command with `unconfined: true`, which asks the user. Do not turn signing off unless they say so.]"
+	}
 	return lines(c.limitHint(output), c.absenceHint(output), c.standInHint())
 }
 
 func (c *command) limitHint(output string) string {
 	var limit string
 	switch {
+	case gitSettingsShut().MatchString(output) && !c.background && c.rules.Preset != rule.ReadOnly:
+		return gitSettingsHint
 	case gitFailure().MatchString(output):
 		return "[A rule hides that file from commands. Name the files to add, or leave it out, as in git add -A -- ':!FILE'.]"
 	case strings.Contains(output, "cross-device link"):
@@ -84,6 +95,10 @@ func (c *command) limitHint(output string) string {
 	}
 	return "[This ran in the OS sandbox, which " + limit + ". " + next + "]"
 }
+
+const gitSettingsHint = "[The OS sandbox protects git's configuration, so this did not record a remote, an upstream or a setting. " +
+	"What else it does is done: a branch is made, renamed, deleted or pushed. Name the remote and branch when you pull or push. " +
+	"If the task needs the setting, make just that change with `unconfined: true`, which asks the user.]"
 
 var localPort = lazy.Regexp(`(?i)(?:localhost|127\.0\.0\.1|::1)\]?["')]*(?::|,? port[ =])(\d+)`)
 
@@ -168,10 +183,17 @@ func (c *command) standInHint() string {
 // part of its work. A later "git commit -a" would undo the branch's changes.
 func (c *command) leftBehindHint(output string) string {
 	output = clip.Tail(output, hintWindow)
-	if c.sandbox == nil || !strings.Contains(output, ": unable to ") || !gitLeftBehind().MatchString(output) {
+	switch {
+	case c.sandbox == nil:
 		return ""
+	case strings.Contains(output, ": unable to ") && gitLeftBehind().MatchString(output):
+		return "[Git did only a part of this. The OS sandbox protects the files that it names, so they keep their old content " +
+			"and now look like changes of yours. Do not commit them. To finish, restore or remove just those files " +
+			"with `unconfined: true`, which asks the user; or tell the user.]"
+	case strings.Contains(output, " config") && gitSettingsShut().MatchString(output):
+		return gitSettingsHint
+	case strings.Contains(c.text, "git ") && gitBranchesOff().MatchString(c.text):
+		return "[The branch has no upstream, since the OS sandbox protects git's configuration. Name the remote and branch when you pull or push.]"
 	}
-	return "[Git did only a part of this. The OS sandbox protects the files that it names, so they keep their old content " +
-		"and now look like changes of yours. Do not commit them. To finish, restore or remove just those files " +
-		"with `unconfined: true`, which asks the user; or tell the user.]"
+	return ""
 }

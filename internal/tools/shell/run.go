@@ -177,16 +177,34 @@ var (
 	// terminalControls matches escape sequences, and then any other control but \t, \n and \r.
 	terminalControls = lazy.Regexp(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(\x07|\x1b\\)|\x1b[ -/]*[0-~]|[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]`)
 	lineEnd          = lazy.Regexp(`\r+\n`)
+	// javaNotice is what each Java prints of the options that name the proxy to it.
+	javaNotice = lazy.Regexp(`(?m)^Picked up JAVA_TOOL_OPTIONS: .*-Dhttp\.nonProxyHosts=.*\n`)
+	// redrawn matches a line that was written over three times or more, as a progress bar is.
+	redrawn = lazy.Regexp(`(?:[^\r\n]+\r+){3,}[^\r\n]*`)
 )
 
 // plain returns valid UTF-8 that moves no cursor. Carriage returns and NULs
-// end lines, so that nothing is overwritten or run together.
+// end lines, so that nothing is overwritten or run together. Of a progress bar, only the last state stays.
 func plain(text string) string {
 	text = strings.ToValidUTF8(text, "?")
 	// Most output has no control, and the expression is slow on a megabyte.
 	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
 		text = terminalControls().ReplaceAllString(text, "")
 	}
-	text = strings.NewReplacer("\r", "\n", "\x00", "\n").Replace(lineEnd().ReplaceAllString(text, "\n"))
-	return strings.TrimRight(text, "\n")
+	if strings.Contains(text, "Picked up JAVA") {
+		text = javaNotice().ReplaceAllString(text, "")
+	}
+	if strings.Contains(text, "\r") {
+		text = redrawn().ReplaceAllStringFunc(lineEnd().ReplaceAllString(text, "\n"), lastState)
+	}
+	return strings.TrimRight(strings.NewReplacer("\r", "\n", "\x00", "\n").Replace(text), "\n")
+}
+
+// lastState says how much it leaves out, since the line may be a file whose lines all end in \r.
+func lastState(line string) string {
+	states := slices.DeleteFunc(strings.Split(line, "\r"), func(state string) bool { return strings.TrimSpace(state) == "" })
+	if len(states) < 2 {
+		return strings.Join(states, "")
+	}
+	return fmt.Sprintf("[… %d earlier states of this line, ended by \\r …] %s", len(states)-1, states[len(states)-1])
 }

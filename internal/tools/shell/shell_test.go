@@ -95,8 +95,9 @@ func TestResults(t *testing.T) {
 			"pwd":                              {Content: rules.Workspace.Dir},
 			"cat":                              {Content: "(no output)"},
 			"echo no; exit 3":                  {Content: "no\nexit status 3", IsError: true},
-			"(: < /dev/tty) 2> /dev/null || echo none":   {Content: "none"},
-			`printf '\033[31ma\033]0;t\007\377\r\nb\rc'`: {Content: "a?\nb\nc"},
+			"(: < /dev/tty) 2> /dev/null || echo none":          {Content: "none"},
+			`printf '\033[31ma\033]0;t\007\377\r\nb\rc'`:        {Content: "a?\nb\nc"},
+			`echo a; printf '%s%%\r' $(seq 1500); printf '\nb'`: {Content: "a\n[… 1499 earlier states of this line, ended by \\r …] 1500%\nb"},
 		} {
 			if got := run(t, Options{}, rules, command); got != want {
 				t.Errorf("%q: got %+v, want %+v", command, got, want)
@@ -160,7 +161,7 @@ func TestEnvironment(t *testing.T) {
 		got := "\n" + run(t, o, rules, "env").Content
 		all := rules.Preset == rule.DangerFullAccess
 		for part, want := range map[string]bool{
-			key: false, "\nLOCAL_KEY=": false, "\nOTHER=": all, "\nGOPROXY=": all, "\nhttp_proxy=": all || rules.External,
+			key: false, "\nLOCAL_KEY=": false, "\nOTHER=": all, "me:word": all, "\nGOPROXY=https://example.com": !all, "\nhttp_proxy=": all || rules.External,
 			"\nNAMED=1": true, "\nLC_TIME=C": true, "\nPATH=": true, "\nGIT_PAGER=cat": true,
 		} {
 			if strings.Contains(got, part) != want {
