@@ -37,7 +37,8 @@ func TestAJournalOfFormat1(t *testing.T) {
 		"26 events", "3 requests", "e3f35d18d9587f9b405ac1517441e9b4a3354015e4a7917ba932b781a392d38a")
 
 	u.sh(2, "bridle -C /usr run --resume last again", "was at http://127.0.0.1:18743/v1", "--send-to "+server.URL)
-	u.sh(0, "bridle -C /usr run --send-to $OPENAI_BASE_URL --resume last again", "outcome unknown", "Still here.")
+	u.sh(0, "bridle -C /usr run --send-to $OPENAI_BASE_URL --resume last again", "outcome unknown", "Still here.",
+		"no network for commands", "--accept-changes")
 	u.sh(0, "bridle -C /usr run --resume last /permissions", "write(*.lock)")
 	for _, earlier := range []string{"Plan the work", "[ ] Greet", "Outcome unknown"} {
 		if !strings.Contains(string(server.Bodies()[0]), earlier) {

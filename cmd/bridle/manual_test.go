@@ -65,7 +65,7 @@ func TestTheEmbeddingAndServingGuide(t *testing.T) {
 	u.followText(strings.ReplaceAll(serving, "http://127.0.0.1:7420", server.URL))
 }
 
-// The example's two sessions are made first: one of Bridle's, and one of Claude Code's.
+// The first example's two sessions are made first: one of Bridle's, and one of Claude Code's.
 func TestTheBacktestPage(t *testing.T) {
 	u := newUser(t)
 	u.write("old.toml", "[permissions]\ndeny = ['read(.env)']")
@@ -75,8 +75,19 @@ func TestTheBacktestPage(t *testing.T) {
 	u.sh(0, "bridle run --policy old.toml go")
 	u.sh(0, `echo '{"hook_event_name":"PreToolUse","session_id":"s1","cwd":"'$PWD'","tool_name":"Bash","tool_input":{"command":"cat deploy.key"}}' |
 		bridle hook --as claude-code --policy old.toml`)
-	u.follow("backtest.md", "claude-3kq7xw2mzd5a #3", "claude-… #…", "5ewbmhzxrvxe #12", "… #…", "5ewbmhzxrvxe #9", "… #…",
-		"/etc/bridle/policy.toml", "old.toml", "3 texts", "… texts")
+	page := strings.NewReplacer("claude-3kq7xw2mzd5a #3", "claude-… #…", "5ewbmhzxrvxe #12", "… #…", "5ewbmhzxrvxe #9", "… #…",
+		"/etc/bridle/policy.toml", "old.toml", "3 texts", "… texts").Replace(u.page("backtest.md"))
+	calls, _, _ := strings.Cut(page, "### Observed writes")
+	u.followText(calls)
+}
+
+func TestTheBacktestPagesObservedWrites(t *testing.T) {
+	u := newConfinedUser(t)
+	u.write("generate.sh", "mkdir gen && touch gen/api.go notes.txt")
+	u.script(`reply = [{ call = [{ tool = "shell", args.command = "./generate.sh" }] }, { text = "Done." }]`)
+	u.sh(0, "chmod +x generate.sh && bridle run go")
+	_, writes, _ := strings.Cut(u.page("backtest.md"), "### Observed writes")
+	u.followText(strings.NewReplacer("5ewbmhzxrvxe #9", "… #…", "3 texts", "… texts").Replace(writes))
 }
 
 // page returns a page of the manual, by its path from docs/reference.

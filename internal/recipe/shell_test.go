@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -122,6 +123,15 @@ func TestASubAgentsShellIsWithinItsParents(t *testing.T) {
 	}
 }
 
+func TestANewSubAgentGetsNoMoreThanTheSessionKeeps(t *testing.T) {
+	before := stored(t, loadText(t, "shell = { network = false, limits.processes = 5 }"))
+	dir := files{"a.toml": "agent = [{ name = 'sub', recipe = 'sub.toml' }]\n" + credential(""), "sub.toml": ""}.write(t, t.TempDir())
+	held, _, err := load(t, recipe.Sources{Named: filepath.Join(dir, "a.toml")}).Hold(before, recipe.Flags{})
+	check(t, err)
+	s := held.Agents[0].Recipe.Shell
+	equal(t, fmt.Sprint(s.Network, s.Limits.Processes, s.Credentials), "false 5 []")
+}
+
 func verdictOn(r *recipe.Recipe, host string) event.Finding {
 	rules := r.Policies.Cap(rule.NewSet(workspace.Workspace{Root: "/w", Dir: "/w"}, r.Preset, false, r.Rules))
 	return rules.JudgeEffect(abi.Effect{Kind: abi.HTTP, Method: rule.Connect, URL: "https://" + host, Process: true})
@@ -194,10 +204,11 @@ var exitSettings = [][]string{
 func TestASessionKeepsItsTightestExits(t *testing.T) {
 	loaded := map[string]*recipe.Recipe{}
 	recipeOf := func(levels []int) *recipe.Recipe {
-		var text string
+		var lines []string
 		for i, level := range levels {
-			text += exitSettings[i][level] + "\n"
+			lines = append(lines, exitSettings[i][level])
 		}
+		text := strings.Join(lines, "\n")
 		if loaded[text] == nil {
 			loaded[text] = loadText(t, text)
 		}

@@ -3,6 +3,7 @@ package setupcmd
 import (
 	"fmt"
 	"net/url"
+	"strings"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/internal/recipe"
@@ -45,16 +46,16 @@ func describeServer(r *recipe.Recipe, s recipe.Server) string {
 	case isUnconfined(r, s):
 		return "outside the sandbox"
 	}
-	text := "confined"
+	parts := []string{"confined"}
 	for _, grant := range []struct {
 		name     string
 		patterns []string
 	}{{"read", s.Grants.Read}, {"write", s.Grants.Write}, {"http", s.Grants.HTTP}} {
 		if grant.patterns != nil {
-			text += fmt.Sprintf("; %s %s", grant.name, render.List(grant.patterns))
+			parts = append(parts, grant.name+" "+render.List(grant.patterns))
 		}
 	}
-	return text
+	return strings.Join(parts, "; ")
 }
 
 // fileReport is a file that took part in a recipe.
