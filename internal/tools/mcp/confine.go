@@ -89,6 +89,13 @@ func (c *conn) confine(cmd *process.Command, named []string) error {
 		link.Close()
 		return err
 	}
+	switch {
+	case c.online:
+		cmd.Env = append(cmd.Env, "npm_config_prefer_online=true")
+	case !link.Machine && !slices.ContainsFunc(cmd.Args, func(arg string) bool { return strings.HasSuffix(arg, "@latest") }):
+		// Else npx asks its registry at each start, and fails if that is shut, though it has the package.
+		cmd.Env = append(cmd.Env, "npm_config_prefer_offline=true")
+	}
 	cmd.Env = slices.Concat(cmd.Env, named, link.Env)
 	c.network = link
 	c.audience.follow(link)
@@ -221,7 +228,7 @@ func (c *conn) startHints(failure string) []string {
 	if c.sandbox != nil && confine.ShutsWorkspace(c.rules) {
 		hints = append(hints, "[Note that "+shutAdvice+".]")
 	}
-	if c.audience.declined() {
+	if c.audience.declined() && !strings.Contains(strings.Join(hints, ""), `"http(`) {
 		return append(hints, `[It starts again once the rules have changed. A host is opened under [permissions], as by allow = ["http(HOST)"].]`)
 	}
 	if c.sandbox == nil || len(hints) > 0 {

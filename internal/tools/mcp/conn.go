@@ -74,11 +74,17 @@ type launch struct {
 	rules    *rule.Set
 	standing standing
 	audience audience
+	// online says that npm's cached list of versions will not do.
+	online bool
 }
 
 // connect starts a server and lists its tools. If that fails, nothing is left running.
 func connect(life context.Context, l *launch) (*conn, []*sdk.Tool, error) {
 	c, tools, err := dial(life, l, handshakeVersion)
+	if err != nil && l.standing.confined && strings.Contains(err.Error(), "ETARGET") { // npm knows no such version
+		l.online = true
+		c, tools, err = dial(life, l, handshakeVersion)
+	}
 	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok &&
 		(refusal.Code == jsonrpc.CodeMethodNotFound || refusal.Code == sdk.CodeUnsupportedProtocolVersion) {
 		return dial(life, l, "")

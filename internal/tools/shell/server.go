@@ -28,10 +28,12 @@ type Server struct {
 
 // ConfineServer gives cmd the sandbox and the variables that a job would get, fitted to a server.
 func (o Options) ConfineServer(ctx context.Context, rules *rule.Set, link *network.Link, cmd *process.Command, view confine.Server) (*Server, error) {
+	o.Env = nil // those are named for commands, and may be secrets
 	s := &Server{view: view, job: command{
 		Options: o, rules: rules, text: strings.Join(cmd.Args, " "), confinement: cmdline.Sandboxed, background: true,
 		link: link, started: new(atomic.Pointer[confine.Sandbox]),
 	}}
+	cmd.Env = append(s.job.environment(), cmd.Env...)
 	if err := s.job.confine(ctx, cmd, &view); err != nil {
 		return nil, err
 	}
