@@ -58,7 +58,7 @@ func (s Service) uses(port uint16) bool {
 }
 
 func usersProxies() (services []Service) {
-	for _, name := range strings.Fields("HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy") {
+	for name := range strings.FieldsSeq("HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy") {
 		address := os.Getenv(name)
 		if address != "" && !strings.Contains(address, "://") {
 			address = "http://" + address

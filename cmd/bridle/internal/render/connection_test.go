@@ -31,8 +31,8 @@ func TestConnectionsAreSummedUp(t *testing.T) {
 		return event.GateDecision{Verdict: event.Ask, Findings: []event.Finding{{Verdict: event.Ask, By: event.ByPreset}}, Approval: &event.Approval{Outcome: outcome, By: by}}
 	}
 	call := []event.Data{event.ToolCall{ID: "1", Tool: "shell", Args: []byte(`{"command":"npm ci"}`)}}
-	result := []event.Data{event.ToolResult{ID: "1", Tool: "shell", Status: event.Ran,
-		Content: "added 300\n[Network: a connection to ads.test was refused: denied.]\n[Network: a connection to b.test was closed.]"}}
+	const output = "added 300\n[Network: a connection to ads.test was refused: denied.]\n[Network: a connection to b.test was closed.]"
+	result := []event.Data{event.ToolResult{ID: "1", Tool: "shell", Status: event.Ran, Content: output}}
 	install := slices.Concat(call,
 		connections(300, "1", "a.test", allowed), connections(20, "1", "ads.test", denied),
 		connections(1, "1", "b.test", answered(event.AllowedOnce, "the user")), connections(9, "1", "b.test", answered(event.AllowedOnce, "shell")), result)
