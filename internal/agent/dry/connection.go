@@ -81,7 +81,10 @@ func (s *Session) connectionEffect(request requestArgs, caller string) (abi.Effe
 	hasCredential := caller == commandCaller && slices.ContainsFunc(s.agent.Recipe.Shell.Credentials, func(c recipe.ShellCredential) bool {
 		return rule.Covers(c.Host, whole)
 	})
-	seen := u.Scheme == "http" || u.Scheme == "https" && (hasCredential || s.Rules.LooksInside(whole) || s.serverOf(caller).Grants.HTTP != nil)
+	grantedInPart := slices.ContainsFunc(s.serverOf(caller).Grants.HTTP, func(pattern string) bool {
+		return rule.HasMethodOrPath(pattern) && rule.Covers(pattern, whole)
+	})
+	seen := u.Scheme == "http" || u.Scheme == "https" && (hasCredential || s.Rules.LooksInside(whole) || grantedInPart)
 	method := strings.ToUpper(request.Method)
 	if method == rule.Connect || !seen {
 		return whole, nil
@@ -118,7 +121,10 @@ func (s *Session) judgeConnection(ctx context.Context, call gate.Call) (gate.Dec
 	if granted := server.Grants.HTTP; granted != nil {
 		call.Grant = func(effects []abi.Effect) error {
 			for _, e := range effects {
-				if !slices.ContainsFunc(granted, func(pattern string) bool { return rule.Covers(pattern, e) }) {
+				covers := func(pattern string) bool {
+					return rule.Covers(pattern, e) && (e.Method != rule.Connect || !rule.HasMethodOrPath(pattern))
+				}
+				if !slices.ContainsFunc(granted, covers) {
 					return fmt.Errorf("the server's grants.http does not cover %s", rule.Describe(e))
 				}
 			}
