@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -102,15 +101,17 @@ func (c *conn) confine(cmd *process.Command, named []string) error {
 	return nil
 }
 
-// findProgram fails as the start of an unconfined server would, where the sandbox would only report an exit.
+// findProgram says that a program is missing, where the sandbox would only report an exit.
 func findProgram(w workspace.Workspace, name string) (string, error) {
 	if name != filepath.Base(name) {
-		return exec.LookPath(w.From(w.Root, name))
+		path := w.From(w.Root, name)
+		_, err := os.Stat(path)
+		return path, err
 	}
 	if program := process.Find(name); program != "" {
 		return program, nil
 	}
-	return "", &exec.Error{Name: name, Err: exec.ErrNotFound}
+	return "", fmt.Errorf("%q: executable file not found in $PATH", name)
 }
 
 func viewOf(w workspace.Workspace, grants recipe.ServerGrants, args []string) (confine.Server, error) {
