@@ -208,10 +208,18 @@ func (l *layout) provideCache(ctx context.Context, o Options, c packageCache, re
 
 // isShared reports whether the user has opened a cache to commands, by a rule or by keeping it in the workspace.
 func (l *layout) isShared(user string, c packageCache) bool {
-	return user != "" && slices.ContainsFunc(append(strings.Fields(c.parts), "."), func(part string) bool {
+	for part := range strings.FieldsSeq(c.parts) {
 		path, err := workspace.Real(filepath.Join(user, part))
-		return err == nil && part != "bin" && l.covered(path, writable)
-	})
+		if user == "" || err != nil || part == "bin" {
+			continue
+		}
+		for opened, a := range l.requests {
+			if a&writable != 0 && (workspace.Within(opened, path) || workspace.Within(path, opened)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // tell names a folder to a cache's tool.

@@ -6,7 +6,7 @@
 // loopback, /tmp and /run.
 //
 // Start at [New]. layout.go gives the access to each path, for both systems, with
-// the tables of toolchains.go and settings.go. On Linux, view_linux.go makes
+// the tables of toolchains.go, caches.go and settings.go. On Linux, view_linux.go makes
 // mounts of that, and on macOS, seatbelt_profile.go a profile. [Probe] tries a
 // backend before it is relied on.
 package confine

@@ -65,8 +65,12 @@ func (s *Sandbox) variables(o Options) []string {
 	goCache := ifWritable(o.Rules, cmp.Or(os.Getenv("GOCACHE"), filepath.Join(userCache, "go-build")))
 	npmCache := ifWritable(o.Rules, cmp.Or(os.Getenv("npm_config_cache"), s.layout.inHome(".npm")))
 	// Go makes its modules' folders read-only, and then rm -r cannot remove the cache.
-	goFlags := Inherited("GOFLAGS="+strings.TrimSpace("-modcacherw "+variable("GOFLAGS", s.layout.goEnv)), false)
-	return slices.Concat(goFlags, []string{
+	goFlags := "GOFLAGS=-modcacherw"
+	if saved := variable("GOFLAGS", s.layout.goEnv); saved != os.Getenv("GOFLAGS") { // the variable would hide what go env -w has set
+		goFlags += " " + saved
+	}
+	return slices.Concat([]string{
+		goFlags,
 		"TMPDIR=" + s.Temp, "TEMP=" + s.Temp, "TMP=" + s.Temp, "XDG_CACHE_HOME=" + cache,
 		"GOCACHE=" + cmp.Or(goCache, filepath.Join(cache, "go-build")),
 		"npm_config_cache=" + cmp.Or(npmCache, filepath.Join(cache, "npm")),
@@ -75,9 +79,9 @@ func (s *Sandbox) variables(o Options) []string {
 	}, s.layout.env)
 }
 
-// joinOptions makes one entry of all that set one of Java's lists of options. Of any other variable, the last counts.
+// joinOptions makes one entry of all that set the same list of options. Of any other variable, the last counts.
 func joinOptions(env []string) []string {
-	for _, prefix := range []string{"JAVA_TOOL_OPTIONS=", "GRADLE_OPTS=", "MAVEN_OPTS="} {
+	for _, prefix := range []string{"JAVA_TOOL_OPTIONS=", "GRADLE_OPTS=", "MAVEN_OPTS=", "GOFLAGS="} {
 		var options []string
 		env = slices.DeleteFunc(env, func(entry string) bool {
 			value, found := strings.CutPrefix(entry, prefix)

@@ -51,6 +51,9 @@ func TestGoModules(t *testing.T) {
 		add: "go get example.test/new", test: `printf 'package main\nimport _ "example.test/new"\n' > new.go && go mod tidy && go run .`,
 	})
 
+	d.cannot("go mod verify", "GOPATH= GOMODCACHE= go mod verify")
+	d.can("GOPATH= GOMODCACHE= go mod verify", "all modules verified")
+
 	// What this workspace has added or spoilt, another does not get.
 	d.can(`cd "$(go env GOMODCACHE)/example.test" && ! touch old@v1.0.0/b.go && rm old@v1.0.0 && mkdir old@v1.0.0`)
 	other := t.TempDir()

@@ -64,6 +64,8 @@ func (c *command) limitHint(output string) string {
 	switch {
 	case gitSettingsShut().MatchString(output) && !c.background && c.rules.Preset != rule.ReadOnly:
 		return gitSettingsHint
+	case strings.Contains(c.text, "mod verify") && strings.Contains(output, "is not a directory"):
+		return "[In the OS sandbox, those modules are links into the user's cache. To verify that, run: GOPATH= GOMODCACHE= go mod verify]"
 	case gitFailure().MatchString(output):
 		return "[A rule hides that file from commands. Name the files to add, or leave it out, as in git add -A -- ':!FILE'.]"
 	case strings.Contains(output, "cross-device link"):
