@@ -3,7 +3,6 @@ package shell
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 
 	"github.com/bridle/bridle/abi"
@@ -36,10 +35,11 @@ func portEffects(ports *network.Ports, rules *rule.Set, args arguments, c cmdlin
 
 // forward opens the ports of a job that is about to start, and returns what the model should know of them.
 func (c *command) forward() (notes string) {
-	onMachine := c.confinement != cmdline.Sandboxed || c.link.Machine || runtime.GOOS == "darwin"
+	onMachine := c.confinement != cmdline.Sandboxed || c.link.Machine
 	for _, port := range c.args.ports() {
 		if !onMachine && c.link.Loopback == nil {
-			return "[No port is forwarded, so the user cannot open this job.]"
+			return "[No port is forwarded, since the OS sandbox has no localhost of its own here. For a server, " +
+				"the user can set network = true under [shell], or you can call again with `unconfined: true`, which asks the user.]"
 		}
 		outer, err := c.Ports.Forward(c.link, c.rules, port)
 		if err != nil {
