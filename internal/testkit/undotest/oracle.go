@@ -84,6 +84,14 @@ func (g *Game) checkFiles(moves []move, named func(string) bool) {
 	cause := false
 	for name, p := range all {
 		want[name] = p.before
+		if p.shared && keptApart(name, moves) {
+			first, _, _ := strings.Cut(p.before.content, "\n")
+			_, rest, _ := strings.Cut(found[name].content, "\n")
+			want[name] = entry{found[name].mode, first + "\n" + rest}
+			if now[name] != want[name] {
+				g.fail("after the undo %q is %v, want the merge %v", name, now[name], want[name])
+			}
+		}
 		cause = cause || named(name) && (p.shared || now[name].mode.IsDir() && holdsAny(now, name))
 	}
 	for _, name := range differing(want, now) {
@@ -101,6 +109,22 @@ func (g *Game) checkFiles(moves []move, named func(string) bool) {
 			g.checkMerge(name, moves, p.latest)
 		}
 	}
+}
+
+// keptApart reports whether the agent has changed only a file's first line, and the person only its mode and its end.
+func keptApart(name string, moves []move) bool {
+	return !slices.ContainsFunc(moves, func(m move) bool {
+		before, after := m.before.files[name], m.after.files[name]
+		_, rest, _ := strings.Cut(before.content, "\n")
+		_, restAfter, _ := strings.Cut(after.content, "\n")
+		if !strings.Contains(rest, "\n") || strings.Contains(before.content+after.content, "\x00") {
+			return true
+		}
+		if m.byAgent {
+			return rest != restAfter || before.mode != after.mode
+		}
+		return !strings.HasPrefix(after.content, before.content)
+	})
 }
 
 // checkMerge checks a file that both have changed, and that the undo did not name as left.

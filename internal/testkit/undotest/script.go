@@ -69,6 +69,7 @@ func (g *Game) fileOperation() string {
 		"echo "+line+" >> "+file,
 		"sed -i '1s/.*/"+line+"/' "+file,
 		"sed -i '1s/.*/"+line+"/' a.txt b.txt go.mod",
+		"sed -i '1s/.*/"+line+"/' a.txt b.txt",
 		"printf '\\0\\377"+line+"' > "+place,
 		": > "+file,
 		"chmod "+pick(g, "600", "755", "444")+" "+file,
