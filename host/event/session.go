@@ -138,4 +138,6 @@ type AgentSpend struct {
 	Refused    int   `json:"refused,omitempty"`
 	Unanswered int   `json:"unanswered,omitempty"`
 	Usage      Usage `json:"usage,omitzero"`
+	// Changes counts the calls that left files changed.
+	Changes int `json:"changes,omitempty"`
 }

@@ -214,6 +214,14 @@ func TestASubAgentsChangesBelongToItsParentsTurn(t *testing.T) {
 	equal(t, "status", status(t, w), "?? made\n")
 	command(t, s, "/undo")
 	equal(t, "status", status(t, w), "")
+
+	command(t, s, "/redo")
+	must(t, w.Close())
+	must(t, os.RemoveAll(filepath.Join(w.Options.DataDir, "checkpoints")))
+	w.Reopen()
+	if _, err := resumed(t, w, s.ID()).Undo(t.Context(), host.UndoOptions{}); err == nil || !strings.Contains(err.Error(), "not on this machine") {
+		t.Errorf("with no checkpoints, an undo gives %v", err)
+	}
 }
 
 func TestAFileThatTheModelMayNotReadIsRestoredAndNeverShown(t *testing.T) {

@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"slices"
 	"time"
 
 	"github.com/bridle/bridle/host/event"
@@ -108,6 +109,10 @@ func Cost(data event.Data) (cost event.AgentSpend) {
 	case event.ToolCall:
 		if !data.Unmetered {
 			cost.Calls = 1
+		}
+	case event.WorkspaceChange:
+		if !data.Unclear && slices.ContainsFunc(data.Files, func(f event.ChangedFile) bool { return !f.PutBack }) {
+			cost.Changes = 1
 		}
 	case event.GateDecision:
 		if !data.Runs() {

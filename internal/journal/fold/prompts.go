@@ -12,7 +12,7 @@ import (
 type Prompt struct {
 	Turn int
 	Text string
-	// Changes counts its own calls that left files changed.
+	// Changes counts the calls, also of sub-agents, that left files changed.
 	Changes int
 }
 
@@ -40,8 +40,9 @@ func (s *State) applyPrompts(e event.Event) {
 			p.standing[old].Text = ""
 		}
 	case event.WorkspaceChange:
-		stays := slices.ContainsFunc(data.Files, func(f event.ChangedFile) bool { return !f.PutBack })
-		changed = stays && !data.Unclear && s.calls.find(data.ID) >= 0
+		changed = Cost(data).Changes > 0 && s.calls.find(data.ID) >= 0
+	case event.AgentSpend:
+		changed = data.Changes > 0
 	case event.GateDecision:
 		// The release that journaled no terms kept no checkpoints either.
 		writes := slices.ContainsFunc(data.Effects, func(e abi.Effect) bool { return e.Kind == abi.Write || e.Kind == abi.Shell })
