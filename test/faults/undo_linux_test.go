@@ -34,6 +34,9 @@ func TestUndoAfterKills(t *testing.T) {
 			game.Killed(w.awaitOrphans)
 			check(t, game.Err())
 			unclear += min(1, strings.Count(w.start("diff", "last").succeeds(), "perhaps by you"))
+			if random.IntN(2) == 0 {
+				game.Resumed(w.turn("--resume", "last", "three").finishes())
+			}
 
 			// The first undo also shows how long one takes.
 			began := time.Now()
@@ -78,12 +81,19 @@ func (p *process) killInCall(random *rand.Rand) {
 // undo goes back to before a turn.
 func (w *world) undo(turn string) event.TurnUndo {
 	w.t.Helper()
-	const leftSome = 5
-	p := w.start("rewind", "last", turn, "--yes")
-	if status := p.wait(); status != 0 && status != leftSome {
-		w.t.Fatalf("the undo exited with %d:\n%s", status, &p.stderr)
-	}
+	w.start("rewind", "last", turn, "--yes").finishes()
 	return w.lastUndo()
+}
+
+// finishes reports whether the process did all that it was to do. It may not fail otherwise.
+func (p *process) finishes() bool {
+	p.w.t.Helper()
+	const unfinished = 5
+	status := p.wait()
+	if status != 0 && status != unfinished {
+		p.w.t.Fatalf("%q exited with %d:\n%s", p.Args, status, &p.stderr)
+	}
+	return status == 0
 }
 
 func (w *world) lastUndo() (last event.TurnUndo) {

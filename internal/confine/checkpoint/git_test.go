@@ -141,3 +141,15 @@ func TestAnIndexThatThePersonMadeAgainIsMerged(t *testing.T) {
 	w.undo("")
 	equal(t, "git's view", w.sh("git status -s"), "A  b")
 }
+
+func TestHeadGoesBackUnlessThePersonHasCommitted(t *testing.T) {
+	w := newWorld(t, "echo a > a"+commit)
+	w.call("git checkout -qb side")
+	w.sh("rm .git/refs/heads/side") // as when a reversal is killed halfway
+	w.undo("")
+	equal(t, "the branch", w.sh("git branch --show-current"), "main")
+
+	w.call("git checkout -qb other")
+	w.sh("git commit -q --allow-empty -m mine")
+	w.undo("{.git/HEAD there have been commits since}")
+}

@@ -125,7 +125,7 @@ func (p *reversal) planRepository(ctx context.Context, dir string, names []strin
 			if first.Before.Exists() && !first.Before.sameContent(now) && (objectName(name) != "" || first.Before.IsDir()) {
 				p.targets[name] = first.Before
 			}
-		case rest == "HEAD" && moves["HEAD"].After != t.refsNow().value(ctx, dir, "HEAD") && !p.steps[0].isUndo:
+		case rest == "HEAD" && !slices.Contains([]string{"", moves["HEAD"].Before, moves["HEAD"].After}, t.refsNow().value(ctx, dir, "HEAD")) && !p.steps[0].isUndo:
 			p.leave(name, errors.New("there have been commits since"))
 		case (top == "refs" || top == "packed-refs") && !p.steps[0].isUndo && !strings.HasSuffix(rest, ".lock") && (rest != top || now.Exists()):
 			// Refs go by their values, below.

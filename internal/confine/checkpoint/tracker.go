@@ -280,7 +280,8 @@ func (t *tracker) versions(ctx context.Context, wanted []string) (next state, re
 			}
 			if v.Held == uncovered {
 				read = append(read, &file{name, v, earlier})
-			} else if v.Held == copied {
+			}
+			if v.Held == copied {
 				c.room -= v.Size
 			}
 		}

@@ -148,7 +148,7 @@ func (w *world) redo(undo Undone) {
 func (w *world) files() string {
 	w.test.Helper()
 	var list strings.Builder
-	check(w.test, filepath.Walk(w.root, func(path string, info fs.FileInfo, err error) error {
+	check(w.test, filepath.Walk(w.root, func(path string, info fs.FileInfo, _ error) error {
 		if info.IsDir() && info.Name() == ".git" {
 			return fs.SkipDir
 		}

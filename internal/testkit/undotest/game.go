@@ -126,7 +126,11 @@ func (g *Game) Answer(_ int, body []byte) modeltest.Reply {
 	if g.calls < 0 {
 		return modeltest.Reply{Text: "too late"}
 	}
-	g.checkRefusals(g.record(true))
+	last := g.record(true)
+	g.checkRefusals(last)
+	if last.before.refs != nil && last.after.refs == nil {
+		g.fail("a call has left the repository broken")
+	}
 	g.personWorks()
 	g.record(false)
 	bySubAgent := bytes.Contains(body, []byte(`"model":"helper"`))
@@ -148,6 +152,20 @@ func (g *Game) Killed(await func()) {
 	await()
 	g.note("the process has ended")
 	g.record(true)
+}
+
+// Resumed follows a turn after a kill, in which nobody does anything. That turn may
+// finish only if no refused change of the killed call remains.
+func (g *Game) Resumed(finished bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.note("the session is resumed; the turn finishes: %t", finished)
+	killed := &g.moves[len(g.moves)-1]
+	g.now = g.look()
+	killed.after = g.now
+	if finished {
+		g.checkRefusals(*killed)
+	}
 }
 
 // Err returns the faults that have been found, with the story so far.

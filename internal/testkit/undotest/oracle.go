@@ -27,9 +27,6 @@ func (g *Game) checkRefusals(m move) {
 			g.fail("a refused change remains: %q was %v, and is %v", name, before, after)
 		}
 	}
-	if m.before.refs != nil && m.after.refs == nil {
-		g.fail("a call has left the repository broken")
-	}
 }
 
 // past is what has happened to one file, index entry or ref since the agent first changed it.

@@ -168,11 +168,11 @@ func (g *Game) personWorks() {
 // fill makes the first files, and most often a repository with some history and some uncommitted work.
 func (g *Game) fill() {
 	for _, name := range firstFiles {
-		var text string
+		var text strings.Builder
 		for range 6 {
-			text += g.line("first") + "\n"
+			fmt.Fprintln(&text, g.line("first"))
 		}
-		g.write(name, text)
+		g.write(name, text.String())
 	}
 	g.write(".gitignore", "out/\n*.log\n.env\n")
 	g.write(".env", "TOKEN=a-secret-of-some-length\n")
