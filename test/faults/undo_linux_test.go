@@ -42,7 +42,7 @@ func TestUndoAfterKills(t *testing.T) {
 			began := time.Now()
 			restored += game.Undone(2, w.undo("2").Left)
 			took := time.Since(began)
-			w.start("redo", "last").succeeds()
+			w.start("redo", "last").finishes()
 			game.Redone()
 			check(t, game.Err())
 

@@ -61,6 +61,15 @@ func TestPuttingBackAFolderLosesNoFileThatWasMovedIntoIt(t *testing.T) {
 	equal(t, "the files", w.files(), before)
 }
 
+func TestThePersonsFileComesBeforeOneInItsFoldersPlace(t *testing.T) {
+	w := newWorld(t, "echo a > a")
+	w.call("rm a; mkdir a")
+	w.sh("echo mine > a/mine")
+	w.call("mv a b")
+	w.undo("{a a folder that is not empty stands in its place}")
+	equal(t, "the file", w.sh("cat a/mine"), "mine")
+}
+
 func TestWhatIsKeptDoesNotFollowAnotherName(t *testing.T) {
 	w := newWorld(t, "echo a > a")
 	w.call("ln a b")

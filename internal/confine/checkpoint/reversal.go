@@ -40,6 +40,7 @@ func (p *reversal) plan(ctx context.Context) {
 			p.leave(name, err)
 		}
 	}
+	p.leaveFilesInTheWay()
 	p.leaveHalfRenames()
 	for _, dir := range slices.Sorted(maps.Keys(repositories)) {
 		p.planRepository(ctx, dir, repositories[dir])
@@ -87,6 +88,18 @@ func (p *reversal) leaveUncoveredFolders() {
 	}
 	if len(folders) > 0 {
 		maps.DeleteFunc(p.history, func(name string, _ []Change) bool { return folders[name] || folders[t.cover.folderOf(name)] })
+	}
+}
+
+// leaveFilesInTheWay restores no file where a folder is needed, for what the person had put into it.
+func (p *reversal) leaveFilesInTheWay() {
+	for _, name := range slices.Sorted(maps.Keys(p.targets)) {
+		for dir := range ancestors(name) {
+			if to := p.targets[dir]; p.targets[name].Exists() && to.Exists() && !to.IsDir() {
+				delete(p.targets, dir)
+				p.leave(dir, errNotEmpty)
+			}
+		}
 	}
 }
 

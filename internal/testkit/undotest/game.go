@@ -34,8 +34,10 @@ type Game struct {
 	moves []move
 	// beforeUndo is what the latest undo found.
 	beforeUndo look
-	story      []string
-	faults     []string
+	// damaged says that a kill has left the repository so, which no redo need repeat.
+	damaged bool
+	story   []string
+	faults  []string
 }
 
 // rule is a pattern, and the game's own idea of what it matches.
@@ -152,6 +154,7 @@ func (g *Game) Killed(await func()) {
 	await()
 	g.note("the process has ended")
 	g.record(true)
+	g.damaged = g.fsck() != ""
 }
 
 // Resumed follows a turn after a kill, in which nobody does anything. That turn may

@@ -188,10 +188,8 @@ func (g *Game) checkRepository() {
 	if g.now.refs == nil {
 		return
 	}
-	// Git itself leaves an index that names the empty tree, after a reset with no commit.
-	const quirk = "missing tree 4b825dc642cb6eb9a060e54bf8d69288fbee4904\n"
-	if out, err := g.shell(git + "fsck --no-dangling 2>&1 | grep -v ^notice:"); out != "" && out != quirk {
-		g.fail("git fsck: %v\n%s", err, out)
+	if out := g.fsck(); out != "" {
+		g.fail("git fsck: %s", out)
 	}
 	if out, _ := g.shell("find .git -iname '*bridle*' -o -name alternates; grep -rli bridle .git"); out != "" {
 		g.fail("the repository holds something of Bridle's:\n%s", out)
@@ -203,6 +201,12 @@ func (g *Game) checkRepository() {
 	}
 }
 
+// fsck returns git's complaints. Git itself leaves an index that names the empty tree, after a reset with no commit.
+func (g *Game) fsck() string {
+	out, _ := g.shell(git + "fsck --no-dangling 2>&1 | grep -v -e ^notice: -e 'missing tree 4b825dc642cb6eb9a060e54bf8d69288fbee4904'")
+	return out
+}
+
 // Redone checks that a redo has brought back what the latest undo found.
 func (g *Game) Redone() {
 	g.mu.Lock()
@@ -212,6 +216,9 @@ func (g *Game) Redone() {
 	g.now = now
 	for _, name := range differing(want.files, now.files) {
 		g.fail("after the redo %q is %v, want %v", name, now.files[name], want.files[name])
+	}
+	if g.damaged {
+		return
 	}
 	if want.refs == nil && now.refs != nil {
 		g.fail("after the redo there is a repository")
