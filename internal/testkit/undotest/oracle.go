@@ -135,7 +135,7 @@ func (g *Game) checkMerge(name string, moves []move, latest int) {
 	for n := range g.lines {
 		line := "agent-" + strconv.Itoa(n+1) + "."
 		isOld := slices.ContainsFunc(slices.Collect(maps.Values(moves[0].before.files)), func(e entry) bool { return strings.Contains(e.content, line) })
-		if strings.Contains(now.content, line) && !isOld {
+		if slices.Contains(strings.Split(now.content, "\n"), line) && !isOld { // a script may quote one
 			g.fail("the undo left %s in %q, and did not say so: it is %v", line, name, now)
 		}
 	}
