@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -112,6 +113,7 @@ func TestARefusedChangeIsPutBackHoweverItWasMade(t *testing.T) {
 		`mkdir vendor`,
 		`mkdir vendor; mv a.txt vendor`,
 		`mkdir vendor; mv a.txt vendor; echo more >> vendor/a.txt`,
+		`mkdir vendor; mv a.txt vendor/b; echo more >> vendor/b`,
 		`mv src vendor`,
 		`mv go.mod gone`,
 		`chmod +x go.mod`,
@@ -330,8 +332,11 @@ func TestThePersonsOwnChangesAreNeverJudged(t *testing.T) {
 	s := w.Session(host.SessionOptions{})
 	turn(t, s, "touch first")
 	asUser(t, w, "echo between >> go.mod")
-	go asUser(t, w, "cat ready; touch vendor/under-a-mount; echo > go")
+	person := exec.CommandContext(t.Context(), "sh", "-c", "cat ready; touch vendor/under-a-mount; echo > go")
+	person.Dir = w.Workspace
+	must(t, person.Start())
 	turn(t, s, "echo > ready; cat go")
+	must(t, person.Wait())
 	command(t, s, "/undo 2")
 	equal(t, "status", status(t, w), " M go.mod\n?? vendor/under-a-mount\n")
 }

@@ -78,7 +78,48 @@ func (w *Watcher) newJudgement(ctx context.Context, g *gate.Gate, d gate.Decisio
 		}
 		j.subjects = append(j.subjects, s)
 	}
+	j.tieEditedRenames()
 	return j
+}
+
+// tieEditedRenames ties a new file to a deleted one that had its inode and most of its lines.
+// The inode alone would not do, since a file system gives a free one to the next new file.
+func (j *judgement) tieEditedRenames() {
+	const most = 100
+	gone := map[uint64]*subject{}
+	for _, s := range j.subjects {
+		if s.Kind() == event.Deleted && s.Before.Mode.IsRegular() && s.Before.Inode != 0 && s.Tied == nil && !s.Internal() {
+			gone[s.Before.Inode] = s
+		}
+	}
+	compared := 0
+	for _, s := range j.subjects {
+		from := gone[s.After.Inode]
+		if from == nil || s.Kind() != event.Created || !s.After.Covered() || compared == most {
+			continue
+		}
+		compared++
+		before, after := j.window.Text(j.lasting, from.Path, from.Before), j.window.Text(j.lasting, s.Path, s.After)
+		if sharesMostLines(before, after) {
+			s.Tied, from.Tied = append(s.Tied, from.Path), append(from.Tied, s.Path)
+		}
+	}
+}
+
+func sharesMostLines(before, after string) bool {
+	has := map[string]bool{}
+	for line := range strings.Lines(after) {
+		has[strings.TrimSpace(line)] = true
+	}
+	balance := 0
+	for line := range strings.Lines(before) {
+		if has[strings.TrimSpace(line)] {
+			balance++
+		} else {
+			balance--
+		}
+	}
+	return before != "" && balance >= 0
 }
 
 // addWrites has a change to one path judged.
