@@ -132,6 +132,30 @@ func TestARefusedChangeIsPutBackHoweverItWasMade(t *testing.T) {
 	m.cannot(`mkdir x; touch x/settings.json; ln -s x .claude`, "Put back as it was: .claude")
 }
 
+func TestAMergeOrAPoppedStashIsRefusedWhole(t *testing.T) {
+	w := project(t, frozenRecipe, nil)
+	asUser(t, w, `git switch -qc side; echo side | tee -a a.txt go.mod > new; git add .; git commit -qm side
+		git switch -q main; echo main >> a.txt; git commit -qam main; echo mine | tee -a go.mod >> src/b.txt; git stash -q`)
+	const view = "git status; git stash list"
+	before := asUser(t, w, view)
+	m := openTerminal(t, w)
+	for _, line := range []string{"git merge side", "git cherry-pick side", "git stash pop"} {
+		m.cannot(line, "All that this call changed was put back")
+		equal(t, "git's view after "+line, asUser(t, w, view), before)
+	}
+}
+
+func TestDependenciesDoNotCrowdOutOtherChanges(t *testing.T) {
+	w := project(t, "", nil)
+	s := w.Session(host.SessionOptions{})
+	turn(t, s, "mkdir node_modules; (cd node_modules; seq 50 | xargs touch); echo {} > package.json")
+	ht.Contains(t, lastResult(w, s), "[Files changed: created package.json, created node_modules/1,")
+	files, err := s.Diff(t.Context(), 0)
+	must(t, err)
+	equal(t, "the diff's first file", files[0].Path, "package.json")
+	ht.Contains(t, command(t, s, "/undo").Text, "removed package.json")
+}
+
 func TestANewRepositoryIsFineUnlessItRunsAProgram(t *testing.T) {
 	w := project(t, "", nil)
 	m := openTerminal(t, w)

@@ -80,20 +80,36 @@ func (w *Window) Discarded(ctx context.Context, precious func(path string) bool)
 		}
 		w.askGit(ctx, suspects)
 		suspects = slices.DeleteFunc(suspects, func(item Item) bool { return !t.loses(ctx, item, s.authorsOf(item)) })
-		// The call may have committed or stashed the work on its way.
-		for i, places := range t.lookUp(ctx, pathsOf(suspects), "HEAD", "refs/stash", "refs/stash^3") {
+		for i, places := range t.lookUp(ctx, pathsOf(suspects), w.refuges()...) {
 			if !slices.Contains(places, suspects[i].Before.ID.String()) {
 				paths = append(paths, suspects[i].Path)
 				s.authorsOf(suspects[i]).persons = Version{}
 			}
 		}
 		// A stash that is applied changes files. One that is only dropped is lost.
-		if log, changed := w.found[commonDir(t.gitDir)+"/logs/refs/stash"]; changed && log.After.Size < log.Before.Size && !others {
-			paths = append(paths, log.Path)
+		if log := w.shortenedStash(); log != "" && !others {
+			paths = append(paths, log)
 		}
 		return nil
 	})
 	return paths
+}
+
+// refuges returns the commits that may hold work which has left the files. The call may
+// have committed or stashed it on its way, or left the branch that has it.
+func (w *Window) refuges() []string {
+	const most = 12
+	commits := []string{"HEAD", "refs/stash", "refs/stash^3"}
+	for _, c := range w.refs {
+		_, switched := w.found[c.Dir+"/HEAD"]
+		switch {
+		case c.Name == "HEAD" && switched && c.Before != "":
+			commits = append(commits, c.Before)
+		case strings.HasPrefix(c.Name, "refs/heads/") && c.After != "":
+			commits = append(commits, c.After)
+		}
+	}
+	return commits[:min(len(commits), most)]
 }
 
 func pathsOf(items []Item) (paths []string) {

@@ -153,3 +153,18 @@ func TestHeadGoesBackUnlessThePersonHasCommitted(t *testing.T) {
 	w.sh("git commit -q --allow-empty -m mine")
 	w.undo("{.git/HEAD there have been commits since}")
 }
+
+func TestWorkThatABranchHoldsIsNotDiscarded(t *testing.T) {
+	w := newWorld(t, "echo a > a"+commit+"echo mine >> a; echo new > new")
+	discarded := func(script string) string {
+		window := w.made(script)
+		defer w.record(window)
+		return fmt.Sprint(window.Discarded(t.Context(), func(string) bool { return false }))
+	}
+	equal(t, "after a commit on the way", discarded("git switch -qc one; git add new; git commit -qm one; git switch -q main"), "[]")
+	equal(t, "after an edit", discarded("echo more >> a"), "[]")
+	w.call("git switch -qc two; git commit -qam two")
+	equal(t, "after leaving the branch", discarded("git switch -q main"), "[]")
+	w.sh("echo again >> a")
+	equal(t, "after a forced switch", discarded("git switch -qf two"), "[a]")
+}

@@ -70,6 +70,20 @@ func (v Version) identities() []identity {
 	return []identity{v.byStatus(), {id: v.ID}}
 }
 
+// disposableLast moves dependencies and built files to the end. Lists of changes are
+// cut short, and those would crowd out the files that matter.
+func disposableLast(items []Item) []Item {
+	var first, last []Item
+	for _, item := range items {
+		if disposable(item.Path) {
+			last = append(last, item)
+		} else {
+			first = append(first, item)
+		}
+	}
+	return append(first, last...)
+}
+
 // Items groups some sorted changes, of which each path has one.
 func Items(all []Change) (items []Item) {
 	implied := map[string]bool{}
@@ -127,7 +141,7 @@ func Items(all []Change) (items []Item) {
 			items = append(items, item)
 		}
 	}
-	return items
+	return disposableLast(items)
 }
 
 // Diff returns an item as git would show it, or "" if it may not or cannot be shown.

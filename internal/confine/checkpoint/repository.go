@@ -119,8 +119,37 @@ func created(found changes, gitDir string) bool {
 	return changed && !head.Before.Exists()
 }
 
-// MovedHead reports whether the call moved the HEAD of a repository that was there before it.
-func (w *Window) MovedHead() bool {
+// mergeHeads are the files by which git knows that a merge waits for its commit.
+var mergeHeads = strings.Fields("MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD")
+
+// Indivisible says why the call's changes can only be put back together, or returns "".
+// With a part gone, git would commit what was not judged, or take work for merged that is not.
+func (w *Window) Indivisible() (why string) {
+	if w.movedHead() {
+		return "it moved git's HEAD"
+	}
+	for name := range w.found {
+		if dir, rest := w.session.t.splitGit(name); slices.Contains(mergeHeads, rest) && !created(w.found, dir) {
+			return "it began or ended a merge in git"
+		}
+	}
+	if w.shortenedStash() != "" {
+		return "it took work out of git's stash"
+	}
+	return ""
+}
+
+// shortenedStash returns the path of the stash's log if the call took an entry from it, or "".
+func (w *Window) shortenedStash() string {
+	log := w.found[commonDir(w.session.t.gitDir)+"/logs/refs/stash"]
+	if log.After.Size < log.Before.Size {
+		return log.Path
+	}
+	return ""
+}
+
+// movedHead reports whether the call moved the HEAD of a repository that was there before it.
+func (w *Window) movedHead() bool {
 	if slices.ContainsFunc(w.refs, func(c refChange) bool { return c.Name == "HEAD" && !created(w.found, c.Dir) }) {
 		return true
 	}

@@ -132,6 +132,7 @@ func (s *Session) Diff(ctx context.Context, turn int, hidden func(path string) b
 		return nil, err
 	}
 	slices.SortStableFunc(items, func(a, b Item) int { return strings.Compare(a.Path, b.Path) })
+	items = disposableLast(items)
 	for i, item := range items {
 		items[i].Hidden = item.Hidden || hidden != nil && (hidden(item.Path) || item.From != "" && hidden(item.From))
 	}

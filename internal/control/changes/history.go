@@ -74,7 +74,7 @@ func (h History) Diff(ctx context.Context, turns int) (files []event.ChangedFile
 		files, err = h.watcher.diff(ctx, from)
 	}
 	if errors.Is(err, checkpoint.ErrMissing) {
-		err = fmt.Errorf("the session's changes cannot be shown, since %w. Its log has the diff of each command", err)
+		err = fmt.Errorf("the session's changes cannot be shown, since %w. Its log shows what each call did", err)
 	}
 	return files, err
 }

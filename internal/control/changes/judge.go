@@ -342,10 +342,13 @@ func (j *judgement) ask(ctx context.Context, about []*subject) event.Outcome {
 	return approval.Outcome
 }
 
-// refuse puts some of a call's changes back. If it moved HEAD, what is committed would no longer be what was judged, so all go.
+// refuse puts some of a call's changes back, or all if they cannot be parted.
 func (j *judgement) refuse(refused []*subject) {
-	if len(refused) > 0 && j.window.MovedHead() {
-		j.reverse("it moved git's HEAD, and a part of it was refused")
+	if len(refused) == 0 {
+		return
+	}
+	if why := j.window.Indivisible(); why != "" {
+		j.reverse(why + ", and a part of it was refused")
 	} else {
 		j.putBack(refused)
 	}
