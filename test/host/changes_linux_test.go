@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -112,6 +113,7 @@ func TestARefusedChangeIsPutBackHoweverItWasMade(t *testing.T) {
 		`mkdir vendor`,
 		`mkdir vendor; mv a.txt vendor`,
 		`mkdir vendor; mv a.txt vendor; echo more >> vendor/a.txt`,
+		`mkdir vendor; mv a.txt vendor/b; echo more >> vendor/b`,
 		`mv src vendor`,
 		`mv go.mod gone`,
 		`chmod +x go.mod`,
@@ -128,6 +130,30 @@ func TestARefusedChangeIsPutBackHoweverItWasMade(t *testing.T) {
 		equal(t, "status after "+script, asUser(t, w, "git status -sb; git log --all --format=%s; ls -A"), "## main\nfirst\n.git\na.txt\ngo.mod\nsrc\n")
 	}
 	m.cannot(`mkdir x; touch x/settings.json; ln -s x .claude`, "Put back as it was: .claude")
+}
+
+func TestAMergeOrAPoppedStashIsRefusedWhole(t *testing.T) {
+	w := project(t, frozenRecipe, nil)
+	asUser(t, w, `git switch -qc side; echo side | tee -a a.txt go.mod > new; git add .; git commit -qm side
+		git switch -q main; echo main >> a.txt; git commit -qam main; echo mine | tee -a go.mod >> src/b.txt; git stash -q`)
+	const view = "git status; git stash list"
+	before := asUser(t, w, view)
+	m := openTerminal(t, w)
+	for _, line := range []string{"git merge side", "git cherry-pick side", "git stash pop"} {
+		m.cannot(line, "All that this call changed was put back")
+		equal(t, "git's view after "+line, asUser(t, w, view), before)
+	}
+}
+
+func TestDependenciesDoNotCrowdOutOtherChanges(t *testing.T) {
+	w := project(t, "", nil)
+	s := w.Session(host.SessionOptions{})
+	turn(t, s, "mkdir node_modules; (cd node_modules; seq 50 | xargs touch); echo {} > package.json")
+	ht.Contains(t, lastResult(w, s), "[Files changed: created package.json, created node_modules/1,")
+	files, err := s.Diff(t.Context(), 0)
+	must(t, err)
+	equal(t, "the diff's first file", files[0].Path, "package.json")
+	ht.Contains(t, command(t, s, "/undo").Text, "removed package.json")
 }
 
 func TestANewRepositoryIsFineUnlessItRunsAProgram(t *testing.T) {
@@ -214,6 +240,14 @@ func TestASubAgentsChangesBelongToItsParentsTurn(t *testing.T) {
 	equal(t, "status", status(t, w), "?? made\n")
 	command(t, s, "/undo")
 	equal(t, "status", status(t, w), "")
+
+	command(t, s, "/redo")
+	must(t, w.Close())
+	must(t, os.RemoveAll(filepath.Join(w.Options.DataDir, "checkpoints")))
+	w.Reopen()
+	if _, err := resumed(t, w, s.ID()).Undo(t.Context(), host.UndoOptions{}); err == nil || !strings.Contains(err.Error(), "not on this machine") {
+		t.Errorf("with no checkpoints, an undo gives %v", err)
+	}
 }
 
 func TestAFileThatTheModelMayNotReadIsRestoredAndNeverShown(t *testing.T) {
@@ -322,8 +356,11 @@ func TestThePersonsOwnChangesAreNeverJudged(t *testing.T) {
 	s := w.Session(host.SessionOptions{})
 	turn(t, s, "touch first")
 	asUser(t, w, "echo between >> go.mod")
-	go asUser(t, w, "cat ready; touch vendor/under-a-mount; echo > go")
+	person := exec.CommandContext(t.Context(), "sh", "-c", "cat ready; touch vendor/under-a-mount; echo > go")
+	person.Dir = w.Workspace
+	must(t, person.Start())
 	turn(t, s, "echo > ready; cat go")
+	must(t, person.Wait())
 	command(t, s, "/undo 2")
 	equal(t, "status", status(t, w), " M go.mod\n?? vendor/under-a-mount\n")
 }

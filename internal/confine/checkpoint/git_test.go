@@ -141,3 +141,30 @@ func TestAnIndexThatThePersonMadeAgainIsMerged(t *testing.T) {
 	w.undo("")
 	equal(t, "git's view", w.sh("git status -s"), "A  b")
 }
+
+func TestHeadGoesBackUnlessThePersonHasCommitted(t *testing.T) {
+	w := newWorld(t, "echo a > a"+commit)
+	w.call("git checkout -qb side")
+	w.sh("rm .git/refs/heads/side") // as when a reversal is killed halfway
+	w.undo("")
+	equal(t, "the branch", w.sh("git branch --show-current"), "main")
+
+	w.call("git checkout -qb other")
+	w.sh("git commit -q --allow-empty -m mine")
+	w.undo("{.git/HEAD there have been commits since}")
+}
+
+func TestWorkThatABranchHoldsIsNotDiscarded(t *testing.T) {
+	w := newWorld(t, "echo a > a"+commit+"echo mine >> a; echo new > new")
+	discarded := func(script string) string {
+		window := w.made(script)
+		defer w.record(window)
+		return fmt.Sprint(window.Discarded(t.Context(), func(string) bool { return false }))
+	}
+	equal(t, "after a commit on the way", discarded("git switch -qc one; git add new; git commit -qm one; git switch -q main"), "[]")
+	equal(t, "after an edit", discarded("echo more >> a"), "[]")
+	w.call("git switch -qc two; git commit -qam two")
+	equal(t, "after leaving the branch", discarded("git switch -q main"), "[]")
+	w.sh("echo again >> a")
+	equal(t, "after a forced switch", discarded("git switch -qf two"), "[a]")
+}

@@ -40,6 +40,7 @@ func (p *reversal) plan(ctx context.Context) {
 			p.leave(name, err)
 		}
 	}
+	p.leaveFilesInTheWay()
 	p.leaveHalfRenames()
 	for _, dir := range slices.Sorted(maps.Keys(repositories)) {
 		p.planRepository(ctx, dir, repositories[dir])
@@ -90,6 +91,18 @@ func (p *reversal) leaveUncoveredFolders() {
 	}
 }
 
+// leaveFilesInTheWay restores no file where a folder is needed, for what the person had put into it.
+func (p *reversal) leaveFilesInTheWay() {
+	for _, name := range slices.Sorted(maps.Keys(p.targets)) {
+		for dir := range ancestors(name) {
+			if to := p.targets[dir]; p.targets[name].Exists() && to.Exists() && !to.IsDir() {
+				delete(p.targets, dir)
+				p.leave(dir, errNotEmpty)
+			}
+		}
+	}
+}
+
 // leaveHalfRenames keeps a renamed file where it is if its old name cannot be restored.
 func (p *reversal) leaveHalfRenames() {
 	for _, item := range Items(p.overall().sorted()) {
@@ -125,7 +138,7 @@ func (p *reversal) planRepository(ctx context.Context, dir string, names []strin
 			if first.Before.Exists() && !first.Before.sameContent(now) && (objectName(name) != "" || first.Before.IsDir()) {
 				p.targets[name] = first.Before
 			}
-		case rest == "HEAD" && moves["HEAD"].After != t.refsNow().value(ctx, dir, "HEAD") && !p.steps[0].isUndo:
+		case rest == "HEAD" && !slices.Contains([]string{"", moves["HEAD"].Before, moves["HEAD"].After}, t.refsNow().value(ctx, dir, "HEAD")) && !p.steps[0].isUndo:
 			p.leave(name, errors.New("there have been commits since"))
 		case (top == "refs" || top == "packed-refs") && !p.steps[0].isUndo && !strings.HasSuffix(rest, ".lock") && (rest != top || now.Exists()):
 			// Refs go by their values, below.

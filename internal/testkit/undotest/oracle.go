@@ -27,9 +27,6 @@ func (g *Game) checkRefusals(m move) {
 			g.fail("a refused change remains: %q was %v, and is %v", name, before, after)
 		}
 	}
-	if m.before.refs != nil && m.after.refs == nil {
-		g.fail("a call has left the repository broken")
-	}
 }
 
 // past is what has happened to one file, index entry or ref since the agent first changed it.
@@ -84,6 +81,14 @@ func (g *Game) checkFiles(moves []move, named func(string) bool) {
 	cause := false
 	for name, p := range all {
 		want[name] = p.before
+		if p.shared && keptApart(name, moves) {
+			first, _, _ := strings.Cut(p.before.content, "\n")
+			_, rest, _ := strings.Cut(found[name].content, "\n")
+			want[name] = entry{found[name].mode, first + "\n" + rest}
+			if now[name] != want[name] {
+				g.fail("after the undo %q is %v, want the merge %v", name, now[name], want[name])
+			}
+		}
 		cause = cause || named(name) && (p.shared || now[name].mode.IsDir() && holdsAny(now, name))
 	}
 	for _, name := range differing(want, now) {
@@ -103,6 +108,22 @@ func (g *Game) checkFiles(moves []move, named func(string) bool) {
 	}
 }
 
+// keptApart reports whether the agent has changed only a file's first line, and the person only its mode and its end.
+func keptApart(name string, moves []move) bool {
+	return !slices.ContainsFunc(moves, func(m move) bool {
+		before, after := m.before.files[name], m.after.files[name]
+		_, rest, _ := strings.Cut(before.content, "\n")
+		_, restAfter, _ := strings.Cut(after.content, "\n")
+		if !strings.Contains(rest, "\n") || strings.Contains(before.content+after.content, "\x00") {
+			return true
+		}
+		if m.byAgent {
+			return rest != restAfter || before.mode != after.mode
+		}
+		return !strings.HasPrefix(after.content, before.content)
+	})
+}
+
 // checkMerge checks a file that both have changed, and that the undo did not name as left.
 func (g *Game) checkMerge(name string, moves []move, latest int) {
 	now, persons := g.now.files[name], moves[latest]
@@ -114,7 +135,7 @@ func (g *Game) checkMerge(name string, moves []move, latest int) {
 	for n := range g.lines {
 		line := "agent-" + strconv.Itoa(n+1) + "."
 		isOld := slices.ContainsFunc(slices.Collect(maps.Values(moves[0].before.files)), func(e entry) bool { return strings.Contains(e.content, line) })
-		if strings.Contains(now.content, line) && !isOld {
+		if slices.Contains(strings.Split(now.content, "\n"), line) && !isOld { // a script may quote one
 			g.fail("the undo left %s in %q, and did not say so: it is %v", line, name, now)
 		}
 	}
@@ -167,10 +188,8 @@ func (g *Game) checkRepository() {
 	if g.now.refs == nil {
 		return
 	}
-	// Git itself leaves an index that names the empty tree, after a reset with no commit.
-	const quirk = "missing tree 4b825dc642cb6eb9a060e54bf8d69288fbee4904\n"
-	if out, err := g.shell(git + "fsck --no-dangling 2>&1 | grep -v ^notice:"); out != "" && out != quirk {
-		g.fail("git fsck: %v\n%s", err, out)
+	if out := g.fsck(); out != "" {
+		g.fail("git fsck: %s", out)
 	}
 	if out, _ := g.shell("find .git -iname '*bridle*' -o -name alternates; grep -rli bridle .git"); out != "" {
 		g.fail("the repository holds something of Bridle's:\n%s", out)
@@ -182,6 +201,12 @@ func (g *Game) checkRepository() {
 	}
 }
 
+// fsck returns git's complaints. Git itself leaves an index that names the empty tree, after a reset with no commit.
+func (g *Game) fsck() string {
+	out, _ := g.shell(git + "fsck --no-dangling 2>&1 | grep -v -e ^notice: -e 'missing tree 4b825dc642cb6eb9a060e54bf8d69288fbee4904'")
+	return out
+}
+
 // Redone checks that a redo has brought back what the latest undo found.
 func (g *Game) Redone() {
 	g.mu.Lock()
@@ -191,6 +216,9 @@ func (g *Game) Redone() {
 	g.now = now
 	for _, name := range differing(want.files, now.files) {
 		g.fail("after the redo %q is %v, want %v", name, now.files[name], want.files[name])
+	}
+	if g.damaged {
+		return
 	}
 	if want.refs == nil && now.refs != nil {
 		g.fail("after the redo there is a repository")
