@@ -135,7 +135,7 @@ func (p *Proxy) send(request *http.Request, to target, effect abi.Effect) (respo
 		if err != nil {
 			return err
 		}
-		response, err = p.roundTrip(request, to, reach)
+		response, err = p.roundTrip(request, to, reach) //nolint:bodyclose // it is returned, or closed below
 		if err == nil {
 			err = secrets.conceal(response)
 		}

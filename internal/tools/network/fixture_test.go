@@ -104,9 +104,8 @@ func (f *fixture) newGate() gate.Gate {
 }
 
 // attach returns the link of a process for which a call waits, until done is called.
-func (f *fixture) attach(t tester, p Process) (_ *Link, done func()) {
-	p.Caller, p.Command = "shell", "a command"
-	l := f.Attach(t.Context(), p)
+func (f *fixture) attach(t tester) (_ *Link, done func()) {
+	l := f.Attach(t.Context(), Process{Caller: "shell", Command: "a command"})
 	must(t, l.Fault)
 	l.During(t.Context())
 	return l, l.Close

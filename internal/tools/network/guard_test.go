@@ -69,7 +69,7 @@ func TestWhatTheModelIsTold(t *testing.T) {
 	} {
 		f := setup(t, c.rule)
 		f.says(c.person)
-		l, done := f.attach(t, Process{})
+		l, done := f.attach(t)
 		for range 2 {
 			want(t, c.request, status(t, l, c.request), http.StatusForbidden)
 			want(t, "the note", l.Notes(), "[Network: "+c.note+".]")
@@ -88,7 +88,7 @@ func TestAYesToAHostDoesNotAnswerAHookOrANewRule(t *testing.T) {
 		return abi.Continue()
 	}
 	questions := f.says(event.AllowedOnce)
-	l, done := f.attach(t, Process{})
+	l, done := f.attach(t)
 	defer done()
 	for _, step := range []struct {
 		request   string
@@ -111,7 +111,7 @@ func TestARuleThatComesDuringAQuestionCounts(t *testing.T) {
 		f.setRules(t, "deny http(POST a.test)")
 		return event.AllowedOnce
 	}
-	l, done := f.attach(t, Process{})
+	l, done := f.attach(t)
 	defer done()
 	want(t, "a tunnel that could carry a POST", status(t, l, "CONNECT a.test:443"), http.StatusForbidden)
 }
@@ -133,7 +133,7 @@ func TestARuleFromOneAnswerSparesTheQuestionsBehindIt(t *testing.T) {
 		return event.AllowedOnce
 	}
 	for range 3 {
-		l, done := f.attach(t, Process{})
+		l, done := f.attach(t)
 		defer done()
 		asked.Go(func() { want(t, "the status", status(t, l, "CONNECT a.test:443"), http.StatusOK) })
 	}
@@ -144,7 +144,7 @@ func TestARuleFromOneAnswerSparesTheQuestionsBehindIt(t *testing.T) {
 func TestRefusalsCannotFloodTheJournal(t *testing.T) {
 	web(t)
 	f := setup(t, "allow http(allowed.test)")
-	l, done := f.attach(t, Process{})
+	l, done := f.attach(t)
 	defer done()
 	for i := range 3 * maxRefusals {
 		want(t, "the status", status(t, l, fmt.Sprintf("CONNECT host%d.test:443", i/2)), http.StatusForbidden)
@@ -170,7 +170,7 @@ func TestAQuestionEndsWithItsProcess(t *testing.T) {
 		close(ended)
 		return event.AllowedOnce
 	}
-	l, done := f.attach(t, Process{})
+	l, done := f.attach(t)
 	conn := dialProxy(t, l)
 	defer conn.Close()
 	fmt.Fprintf(conn, "CONNECT a.test:443 HTTP/1.1\r\n%s\r\n", login(l))
@@ -184,7 +184,7 @@ func TestAQuestionEndsWithItsProcess(t *testing.T) {
 func TestAProxyOnTheMachinesLoopbackNeedsItsPassword(t *testing.T) {
 	web(t)
 	f := setup(t, "allow http(a.test)")
-	l, done := f.attach(t, Process{})
+	l, done := f.attach(t)
 	defer done()
 	for sent, answer := range map[string]string{
 		"CONNECT a.test:443 HTTP/1.0\r\n\r\n": "HTTP/1.0 407 ",

@@ -27,7 +27,7 @@ func TestTheLoopbackIsMadeAheadOnlyDuringATurn(t *testing.T) {
 		t.Fatal("there is no loopback with a listener for the proxy")
 	}
 	door := f.shared.doors[0]
-	l, done := f.attach(t, Process{})
+	l, done := f.attach(t)
 	defer done()
 	want(t, "whose the listener is", door.link, l)
 	conn, err := l.Loopback.Dial(t.Context(), door.address)

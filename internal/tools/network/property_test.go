@@ -181,7 +181,8 @@ func drawAttempt(t *rapid.T, near []place) attempt {
 	a.hello = pick(t, "hello", to.host, to.host, to.host, "elsewhere.test", "")
 	for range pick(t, "requests", 1, 0, 2, 3) {
 		a.requests = append(a.requests, use{
-			place{pick(t, "named", to.host, to.host, to.host, "elsewhere.test"), to.port}, pick(t, "method", methods...),
+			place{pick(t, "named", to.host, to.host, to.host, "elsewhere.test"), to.port},
+			pick(t, "method", methods...),
 			pick(t, "path", slices.Concat(cleanPaths, cleanPaths, []string{"/open/../secret/x", "/open/%2e%2e/secret/x", "//secret/x"})...),
 		})
 	}
@@ -376,7 +377,7 @@ func TestOnlyWhatTheRulesPermitLeavesAndThatArrives(t *testing.T) {
 		attempts := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) attempt { return drawAttempt(t, near) }), 3, 6).Draw(t, "attempts")
 		closePorts := o.openPorts(t)
 		o.impose(t, f, all)
-		l, done := f.attach(t, Process{})
+		l, done := f.attach(t)
 		var answered [][]bool
 		for _, a := range attempts {
 			answered = append(answered, o.try(t, l, a))
