@@ -44,7 +44,7 @@ func TestCalls(t *testing.T) {
 		{"request", call("http", `{"url":"https://h/`+key+`"}`, abi.Effect{Kind: abi.HTTP}), abi.ActionAsk, "github-token"},
 		{"connection", connection("CONNECT", "https://token.example.com:8443"), abi.ActionContinue, ""},
 		{"connection to a database", connection("CONNECT", "tcp://localhost:5432"), abi.ActionContinue, ""},
-		{"download", connection("GET", "https://registry.npmjs.org/jsonwebtoken/-/jsonwebtoken-9.0.2.tgz"), abi.ActionContinue, ""},
+		{"download", connection("GET", "https://packages.example.com/jsonwebtoken/-/jsonwebtoken-9.0.2.tgz"), abi.ActionContinue, ""},
 		{"key in a command's path", connection("GET", "https://h/"+key), abi.ActionAsk, "github-token"},
 		{"job with a port", call("shell", `{"command":"run `+key+`"}`, command("run"), abi.Effect{Kind: abi.Port}), abi.ActionContinue, ""},
 		{"unknown effect", call("x", `{"a":"`+key+`"}`, abi.Effect{Kind: "mail"}), abi.ActionAsk, "github-token"},

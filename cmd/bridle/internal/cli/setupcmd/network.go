@@ -150,7 +150,7 @@ func networkWarnings(loaded *agent.Agent, rules *rule.Set) (warnings []string) {
 		probe, applies := rule.Example(each.Pattern)
 		switch found := rules.JudgeEffect(probe); {
 		case !applies:
-			warnings = append(warnings, fmt.Sprintf("%s: the allow rule %q opens nothing for commands; name a host, as in http(registry.npmjs.org), "+
+			warnings = append(warnings, fmt.Sprintf("%s: the allow rule %q opens nothing for commands; name a host, as in http(packages.example.com), "+
 				"or a port of this machine, as in http(localhost:5432)", each.Origin, each))
 		case found.Verdict == event.Deny && found.Name == "shell.network":
 			warnings = append(warnings, fmt.Sprintf("%s: the allow rule %q opens nothing for commands, since the policy (%s) does not allow that too", each.Origin, each, found.Origin))
