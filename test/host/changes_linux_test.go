@@ -179,10 +179,10 @@ func TestADeletedRepositoryComesBackAtOnce(t *testing.T) {
 
 func TestDiscardedWorkIsNamedAndComesBack(t *testing.T) {
 	w := project(t, "", nil)
-	asUser(t, w, "echo mine >> a.txt; echo staged > src/b.txt; git add src; echo notes > notes")
+	asUser(t, w, "echo mine >> a.txt; echo staged > src/b.txt; git add src; echo my notes > notes")
 	before := status(t, w)
 	s := w.Session(host.SessionOptions{})
-	turn(t, s, "sed -i s/one/ONE/ a.txt; rm go.mod; echo own > own\nrm own\ngit stash -q; git stash pop -q --index")
+	turn(t, s, "sed -i s/one/ONE/ a.txt; tr ' ' '\\n' < notes > n; mv n notes; rm go.mod; echo own > own\nrm own\ngit stash -q; git stash pop -q --index")
 	ht.Lacks(t, w.Journal(s), "discarded")
 	turn(t, s, "git reset -q --hard; git clean -qfd")
 	ht.Contains(t, lastResult(w, s), "discarded uncommitted work of the user's in a.txt, notes, src/b.txt", "/undo")

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -208,7 +209,29 @@ func (t *tracker) loses(ctx context.Context, item Item, a *authorship) bool {
 		}
 		lost = true
 	}
-	return lost
+	return lost && !keepsMostWords(persons, out.String(), after)
+}
+
+// keepsMostWords reports whether a later text has most of the words that the person added, as after a new layout.
+func keepsMostWords(persons, committed, later string) bool {
+	words := func(text string) map[string]bool {
+		set := map[string]bool{}
+		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+			set[word] = true
+		}
+		return set
+	}
+	old, kept, balance := words(committed), words(later), 0
+	for word := range words(persons) {
+		switch {
+		case old[word]:
+		case kept[word]:
+			balance++
+		default:
+			balance--
+		}
+	}
+	return balance > 0
 }
 
 // lineSet holds a text's lines without their white space.
