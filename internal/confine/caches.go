@@ -64,7 +64,7 @@ var packageCaches = []packageCache{
 	{
 		name: "npm", places: "$npm_config_cache $NPM_CONFIG_CACHE ~/.npm", set: "npm_config_cache={}",
 		programs: "npm npx", verbs: "npx ci i install add update exec x create",
-		shape: shape{parts: "_cacache", copied: "_cacache/index-*/**", skipped: "_cacache/tmp _cacache/_*", stamp: "_cacache/tmp"},
+		shape: shape{parts: "_cacache", copied: "_cacache/index-*/**", skipped: "_cacache/tmp _cacache/_*", stamp: "_cacache/tmp", index: "_cacache/index-v5"},
 	},
 	{
 		name: "node/corepack", places: "$COREPACK_HOME $XDG_CACHE_HOME/node/corepack ~/.cache/node/corepack", set: "COREPACK_HOME={}",
@@ -98,7 +98,7 @@ var packageCaches = []packageCache{
 	{
 		name: "gradle", places: "$GRADLE_USER_HOME ~/.gradle", set: "GRADLE_USER_HOME={} GRADLE_OPTS=-Dorg.gradle.daemon=false",
 		programs: "gradle gradlew", manifests: "settings.gradle settings.gradle.kts build.gradle build.gradle.kts",
-		settings: "gradle.properties init.gradle init.gradle.kts init.d/*",
+		settings: "gradle.properties init.gradle init.gradle.kts init.d/*.gradle init.d/*.gradle.kts",
 		// Gradle can read a second cache of dependencies by itself.
 		shape: shape{parts: "wrapper jdks caches/modules-2", whole: "wrapper/dists/*/*/* jdks/*", skipped: "caches/modules-2 **/*.{lck,lock,part}"},
 	},
@@ -176,7 +176,7 @@ func (l *layout) provideCache(ctx context.Context, o Options, c packageCache, re
 		return nil
 	}
 	m := mirror{shape: c.shape, top: o.Cache, name: c.name, user: user, sources: map[string]string{}, hides: func(path string) bool { return l.covered(path, hidden) }}
-	for _, part := range c.partsIn(user) {
+	for _, part := range matchesIn(user, c.parts) {
 		if target := l.showOutside(o, filepath.Join(user, part)); target != "" {
 			m.sources[part] = target
 		}

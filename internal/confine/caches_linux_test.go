@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/confine/process"
@@ -74,15 +75,51 @@ func TestARuleHidesACacheFromItsCopy(t *testing.T) {
 	})
 	m.rule(event.Deny, "read(~/.cargo/registry/*/private)", "read(~/.npmrc)")
 	m.prints(`cat $npm_config_userconfig $CARGO_HOME/registry/*/*/a $CARGO_HOME/registry/*/*/*/f /run/user-caches/*/*/*/*/*/f # cargo`, "public")
+	m.prints(`find $CARGO_HOME/registry -path '*private*' # cargo`, "")
 }
 
 func TestRegistrySettingsLoseTheirCredentials(t *testing.T) {
 	m := cachedMachine(t, map[string]string{
-		".npmrc":                    "registry=https://me:word@npm.test/\n//npm.test/:_authToken=word\nkey=word\nhttps-proxy=http://proxy.test\n",
-		".gradle/gradle.properties": "org.gradle.parallel=true\nossrh=word\nmirror=https://me:word@maven.test/\nsystemProp.https.proxyHost=proxy.test\n",
-		".gradle/init.d/a.gradle":   "mirror()\n", ".gradle/init.d/b.gradle": "maven { password 'word' }\n",
+		".npmrc":                    "registry=https://me:word@npm.test/\n//npm.test/:_authToken=word\nkey=word\n# spare: word\nhttps-proxy=http://proxy.test\n",
+		".gradle/gradle.properties": "org.gradle.parallel=true\nossrh=word\nandroid.storePwd=word\nwebhook=https://chat.test/word\nmirror=https://me:word@maven.test/\nsystemProp.https.proxyHost=proxy.test\n",
+		".gradle/init.d/a.gradle":   "mirror()\n", ".gradle/init.d/b.gradle": "maven { password 'word' }\n", ".gradle/init.d/login": "word",
 		".m2/settings.xml": "<settings><!-- word --><servers>\n<password>word</password></servers><mirrors/></settings>",
 	})
 	m.prints(`cat $npm_config_userconfig; cd $GRADLE_USER_HOME; cat gradle.properties init.d/* $MAVEN_USER_HOME/settings.xml # mvn`,
 		"registry=https://npm.test/\norg.gradle.parallel=true\nmirror=https://maven.test/\nmirror()\n<settings><mirrors/></settings>")
+}
+
+func TestNpmsIndexNamesNothingThatTheUserHasRemoved(t *testing.T) {
+	m := cachedMachine(t, map[string]string{
+		".npm/_cacache/index-v5/a/1": "a", ".npm/_cacache/content-v2/a/1": "", ".npm/_cacache/index-v5/b/2": "b", ".npm/_cacache/content-v2/b/2": "",
+	})
+	const index = `cat $npm_config_cache/_cacache/index-v5/*/* # npm ci`
+	m.prints(index, "ab")
+	m.outside("rm -r ~/.npm/_cacache/*/a")
+	m.prints(index, "b")
+	m.outside("rm -r ~/.npm/_cacache")
+	m.prints(index, "")
+}
+
+func TestAnInstallationKeepsItsSettingsAndNoCredential(t *testing.T) {
+	const settings = "<settings><servers>word</servers><mirrors/></settings>"
+	m := cachedMachine(t, map[string]string{
+		"maven/bin/m2.conf": "", "maven/boot/jar": "jar", "maven/conf/settings.xml": settings, ".sdkman/candidates/maven/3/conf/settings.xml": settings,
+		".fnm/node-versions/22/installation/etc/npmrc": "word", ".asdf/installs/nodejs/22/etc/npmrc": "word",
+	})
+	m.onPath("maven/bin")
+	m.prints(`cd; cat maven/boot/jar maven/conf/* .sdkman/*/*/*/conf/*; grep -r word .`, "jar"+strings.Repeat("<settings><mirrors/></settings>", 2))
+}
+
+func TestAServerIsNotSentToACacheThatItsGrantsShut(t *testing.T) {
+	m := cachedMachine(t, map[string]string{".npm/a": ""})
+	m.rule(event.Allow, "write(~/.npm)")
+	m.prints(`echo $npm_config_cache`, m.Home+"/.npm\n")
+	server := &confine.Server{Grants: new(rule.Set), Narrowed: []abi.EffectKind{abi.Write}}
+	s, err := confine.New(m.Context(), confine.Options{Rules: rule.NewSet(m.Workspace, m.preset, false, m.rules), Cache: m.cache, Server: server})
+	must(t, err)
+	must(t, s.Close())
+	if !slices.Contains(s.Env, "npm_config_cache="+m.cache+"/npm") {
+		t.Errorf("the server has %q", s.Env)
+	}
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/rule"
 )
@@ -62,8 +60,8 @@ func Inherited(entry string, machineNetwork bool) []string {
 func (s *Sandbox) variables(o Options) []string {
 	cache := cmp.Or(o.Cache, filepath.Join(s.Temp, ".cache"))
 	userCache, _ := os.UserCacheDir() // without it, the path below is relative and is passed over
-	goCache := ifWritable(o.Rules, cmp.Or(os.Getenv("GOCACHE"), filepath.Join(userCache, "go-build")))
-	npmCache := ifWritable(o.Rules, cmp.Or(os.Getenv("npm_config_cache"), s.layout.inHome(".npm")))
+	goCache := s.layout.ifWritable(cmp.Or(os.Getenv("GOCACHE"), filepath.Join(userCache, "go-build")))
+	npmCache := s.layout.ifWritable(cmp.Or(os.Getenv("npm_config_cache"), s.layout.inHome(".npm")))
 	// Go makes its modules' folders read-only, and then rm -r cannot remove the cache.
 	goFlags := "GOFLAGS=-modcacherw"
 	if saved := variable("GOFLAGS", s.layout.goEnv); saved != os.Getenv("GOFLAGS") { // the variable would hide what go env -w has set
@@ -97,10 +95,10 @@ func joinOptions(env []string) []string {
 	return env
 }
 
-// ifWritable returns where a folder of the user's lies if a rule opens it to commands, and else "".
-func ifWritable(rules *rule.Set, dir string) string {
+// ifWritable returns where a folder of the user's lies if the command can write there, and else "".
+func (l *layout) ifWritable(dir string) string {
 	target, err := filepath.EvalSymlinks(dir)
-	if err != nil || !filepath.IsAbs(dir) || rules.JudgeEffect(abi.Effect{Kind: abi.Write, Path: rules.Workspace.Name(target)}).Verdict != event.Allow {
+	if err != nil || !filepath.IsAbs(dir) || !l.covered(target, writable) || l.covered(target, protected|hidden) {
 		return ""
 	}
 	return target

@@ -235,8 +235,7 @@ func (l *layout) show(path string) string {
 	if isSystem(target) && l.shows(target) {
 		return target
 	}
-	if workspace.Within(target, w.Root) || workspace.Within(target, w.Home) ||
-		slices.ContainsFunc(tooWide, func(dir string) bool { return target == strings.Replace(dir, "~", w.Home, 1) }) {
+	if workspace.Within(target, w.Root) || TooWide(w, target) {
 		return ""
 	}
 	l.requests[target] |= readable

@@ -32,17 +32,17 @@ type shape struct {
 	skipped string
 	// stamp, if set, is a path whose time changes whenever the cache does.
 	stamp string
+	// index, if set, is a folder of copied files that name the others. The tool fails where one of those is missing.
+	index string
 }
 
-// partsIn returns the parts that a user's cache has.
-func (s shape) partsIn(user string) (parts []string) {
-	for pattern := range strings.FieldsSeq(s.parts) {
-		if user != "" {
-			matches, _ := fs.Glob(os.DirFS(user), pattern) // the patterns are well formed
-			parts = append(parts, matches...)
-		}
+// matchesIn returns the relative paths in a folder that fit some patterns. There are none in "".
+func matchesIn(dir, patterns string) (paths []string) {
+	for pattern := range strings.FieldsSeq(patterns) {
+		matches, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well formed
+		paths = append(paths, matches...)
 	}
-	return parts
+	return paths
 }
 
 func fits(patterns, name string) bool {
@@ -102,14 +102,12 @@ func (m mirror) refresh(ctx context.Context) error {
 		return nil
 	}
 	began := time.Now()
-	w := mirrorWalk{m, since, fresh}
-	for part, source := range m.sources {
-		w.part(ctx, own, part, source)
-	}
-	for part := range strings.FieldsSeq(m.parts) {
-		if m.sources[part] == "" && !fresh {
-			w.pruneFolder(own, part, filepath.Join(m.user, part))
-		}
+	w := &mirrorWalk{mirror: m, since: since, fresh: fresh}
+	w.all(ctx, own)
+	if w.pruned && m.index != "" {
+		_ = own.Remove(refreshedFile) // or a refresh that is cut short would pass for done
+		_ = own.RemoveAll(m.index)
+		(&mirrorWalk{mirror: m, fresh: true}).all(ctx, own)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -140,9 +138,22 @@ type mirrorWalk struct {
 	since time.Time
 	// fresh says that the copy has no links yet.
 	fresh bool
+	// pruned says that a link has been removed.
+	pruned bool
 }
 
-func (w mirrorWalk) part(ctx context.Context, own *os.Root, rel, source string) {
+func (w *mirrorWalk) all(ctx context.Context, own *os.Root) {
+	for part, source := range w.sources {
+		w.part(ctx, own, part, source)
+	}
+	for part := range strings.FieldsSeq(w.parts) {
+		if w.sources[part] == "" && !w.fresh {
+			w.pruneFolder(own, part, filepath.Join(w.user, part))
+		}
+	}
+}
+
+func (w *mirrorWalk) part(ctx context.Context, own *os.Root, rel, source string) {
 	if rel != "." && fits(w.skipped, rel) {
 		return
 	}
@@ -154,7 +165,7 @@ func (w mirrorWalk) part(ctx context.Context, own *os.Root, rel, source string) 
 }
 
 // folder mirrors a folder. It opens the copy's only if the user's, or one below it, has changed.
-func (w mirrorWalk) folder(ctx context.Context, open func() (*os.Root, error), rel, source string) {
+func (w *mirrorWalk) folder(ctx context.Context, open func() (*os.Root, error), rel, source string) {
 	var own *os.Root
 	opened := sync.OnceValues(func() (_ *os.Root, err error) {
 		own, err = open()
@@ -181,7 +192,7 @@ func (w mirrorWalk) folder(ctx context.Context, open func() (*os.Root, error), r
 		switch {
 		case ctx.Err() != nil:
 			return
-		case !changed && !entry.IsDir(), fits(w.skipped, inner):
+		case !changed && !entry.IsDir(), fits(w.skipped, inner), w.hides(filepath.Join(source, name)):
 		case entry.IsDir() && !fits(w.whole, inner):
 			w.folder(ctx, func() (*os.Root, error) {
 				parent, err := opened()
@@ -197,7 +208,7 @@ func (w mirrorWalk) folder(ctx context.Context, open func() (*os.Root, error), r
 }
 
 // entry links or copies one entry into its folder. What a command has put there stays, unless the user's copied file is newer.
-func (w mirrorWalk) entry(own *os.Root, rel, source string) {
+func (w *mirrorWalk) entry(own *os.Root, rel, source string) {
 	name := path.Base(rel)
 	if !fits(w.copied, rel) {
 		target := source
@@ -209,7 +220,7 @@ func (w mirrorWalk) entry(own *os.Root, rel, source string) {
 	}
 	// Bridle reads this with the user's rights, so it must be just what the sandbox shows.
 	theirs, err := os.Lstat(source)
-	if err != nil || !theirs.Mode().IsRegular() || w.hides(source) {
+	if err != nil || !theirs.Mode().IsRegular() {
 		return
 	}
 	if ours, err := own.Lstat(name); err == nil && ours.ModTime().After(theirs.ModTime()) {
@@ -222,7 +233,7 @@ func (w mirrorWalk) entry(own *os.Root, rel, source string) {
 }
 
 // prune removes the links to what a folder of the user's no longer has. They would be in the way of a download.
-func (w mirrorWalk) prune(own *os.Root, source string) {
+func (w *mirrorWalk) prune(own *os.Root, source string) {
 	entries, _ := fs.ReadDir(own.FS(), ".") // what cannot be listed stays
 	for _, entry := range entries {
 		name := entry.Name()
@@ -237,11 +248,12 @@ func (w mirrorWalk) prune(own *os.Root, source string) {
 			w.pruneFolder(own, name, theirs)
 		} else if target, _ := own.Readlink(name); target == theirs || w.alias != "" && workspace.Within(w.alias, target) {
 			_ = own.Remove(name)
+			w.pruned = true
 		}
 	}
 }
 
-func (w mirrorWalk) pruneFolder(parent *os.Root, name, source string) {
+func (w *mirrorWalk) pruneFolder(parent *os.Root, name, source string) {
 	if own, err := parent.OpenRoot(name + "/."); err == nil {
 		defer own.Close()
 		w.prune(own, source)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/confine/dotenv"
 	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -151,8 +152,9 @@ func (l *layout) showArguments(ctx context.Context, rules *rule.Set, args []stri
 			}
 			globs = append(globs, rule.Glob{Base: folder, Rest: g.Rest})
 		}
-		for _, name := range []string{".env", ".env.local", ".envrc", ".npmrc", ".netrc"} {
-			if path := filepath.Join(folder, name); !slices.Contains(named, path) && !isDir(path) && !rules.OpensSecret(path) {
+		for _, name := range matchesIn(folder, ".*") {
+			secret := dotenv.IsSecretName(name) || name == ".envrc" || name == ".npmrc" || name == ".netrc"
+			if path := filepath.Join(folder, name); secret && !slices.Contains(named, path) && !isDir(path) && !rules.OpensSecret(path) {
 				l.request(path, hidden)
 			}
 		}

@@ -71,7 +71,7 @@ func (l *layout) showSettingsFile(path string) string {
 		return ""
 	}
 	text := workspace.ReadSmall(target)
-	clean := l.withoutProxy(withoutCredentials(text))
+	clean := l.cleaned(filepath.Base(path), text)
 	if clean != text {
 		l.replace(target, []byte(clean))
 	}
@@ -82,8 +82,9 @@ var (
 	// logicalLine is a line, with those that continue it.
 	logicalLine    = lazy.Regexp(`(?:\\\r?\n|.)*\n?`)
 	sectionHead    = lazy.Regexp(`^\s*\[+\s*([^\]\s]*)`)
+	commentLine    = lazy.Regexp(`^\s*(;|#[^!])`)
 	webLogin       = lazy.Regexp(`(https?://)[^/\s"']*@`)
-	credentialWord = lazy.Regexp(`(?i)token|pass(word|wd|phrase|\s*=)|secret|authorization|_auth|bearer|extraheader|api.?key|(^|:)\s*key\s*=`)
+	credentialWord = lazy.Regexp(`(?i)token|pass(word|wd|phrase|\s*=)|pwd\s*=|secret|authorization|_auth|bearer|extraheader|webhook|(api|access).?key|(^|:)\s*key\s*=`)
 	proxySetting   = lazy.Regexp(`(?im)^[ \t]*(systemProp\.)?(https?[-._])?(proxy(Host|Port|User)?|nonProxyHosts|noproxy)[ \t]*=.*\n?`)
 	// gradleSetting matches Gradle's own properties, and addresses. People keep tokens under any other name.
 	gradleSetting = lazy.Regexp(`(?i)^\s*((org\.gradle|kotlin|android|systemProp\.https?)\.|[^=]*=\s*https?://[^\s?]*\s*$)`)
@@ -91,8 +92,8 @@ var (
 	mavenPrivate = lazy.Regexp(`(?s)<!--.*?-->|<servers[\s>].*?</servers\s*>|<properties[\s>].*?</properties\s*>|<proxies[\s>].*?</proxies\s*>`)
 )
 
-// withoutCredentials takes logins out of addresses, and drops each line that speaks
-// of a credential or sets a variable. It serves INI, TOML and git's format alike.
+// withoutCredentials takes logins out of addresses, and drops each line that speaks of a credential
+// or sets a variable, and each comment, where people keep spare tokens. It serves INI, TOML and git's format alike.
 func withoutCredentials(text string) string {
 	var section string
 	return logicalLine().ReplaceAllStringFunc(text, func(line string) string {
@@ -102,7 +103,7 @@ func withoutCredentials(text string) string {
 			if end := strings.LastIndexByte(line, ']') + 1; credentialWord().MatchString(line[end:]) {
 				return line[:end] + "\n"
 			}
-		} else if section == "env" || strings.HasPrefix(section, "env.") || credentialWord().MatchString(line) {
+		} else if section == "env" || strings.HasPrefix(section, "env.") || credentialWord().MatchString(line) || commentLine().MatchString(line) {
 			return ""
 		}
 		return line
@@ -130,9 +131,8 @@ func (l *layout) provideNpmSettings(o Options) {
 
 // copySettings copies the files in a folder of the user's that fit a pattern into one of the workspace's cache.
 func (l *layout) copySettings(o Options, user, pattern, name string) {
-	wanted := shape{parts: pattern}
-	copies := wanted.partsIn(filepath.Join(o.Cache, name))
-	for _, file := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(wanted.partsIn(user), copies)))) {
+	copies := matchesIn(filepath.Join(o.Cache, name), pattern)
+	for _, file := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(matchesIn(user, pattern), copies)))) {
 		putInCache(o.Cache, filepath.Join(name, file), l.cleanSettings(o, filepath.Join(user, file)))
 	}
 }
@@ -147,13 +147,18 @@ func (l *layout) cleanSettings(o Options, path string) string {
 			text = workspace.ReadSmall(target)
 		}
 	}
-	switch name := filepath.Base(path); {
+	return l.cleaned(filepath.Base(path), text)
+}
+
+// cleaned takes the credentials out of a file's text, in the way that suits its name.
+func (l *layout) cleaned(name, text string) string {
+	switch {
 	case name == "settings.xml":
 		return cmp.Or(webLogin().ReplaceAllString(mavenPrivate().ReplaceAllString(text, ""), "$1"), "<settings/>")
 	case name == "gradle.properties":
 		lines := logicalLine().FindAllString(text, -1)
 		text = strings.Join(slices.DeleteFunc(lines, func(line string) bool { return !gradleSetting().MatchString(line) }), "")
-	case strings.Contains(name, ".gradle") && (withoutCredentials(text) != text || strings.Contains(text, "redentials")):
+	case strings.HasSuffix(strings.TrimSuffix(name, ".kts"), ".gradle") && (withoutCredentials(text) != text || strings.Contains(text, "redentials")):
 		return "" // a script with lines missing would not run
 	}
 	return l.withoutProxy(withoutCredentials(text))

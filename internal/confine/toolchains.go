@@ -53,12 +53,15 @@ var toolFolders = []struct{ variables, usual, parts string }{
 const (
 	// prefixParts are what a program needs of the folder above its own. The rest may be anything, such as a token.
 	prefixParts = "lib lib32 lib64 libexec include share pyvenv.cfg"
-	// toolchainMarks are found only at the top of a Go, Java, Conda, Homebrew or Flutter installation.
-	toolchainMarks = "pkg/tool lib/modules conda-meta Cellar packages/flutter_tools"
+	// toolchainMarks are found only at the top of a Go, Java, Maven, Conda, Homebrew or Flutter installation.
+	toolchainMarks = "pkg/tool lib/modules bin/m2.conf conda-meta Cellar packages/flutter_tools"
 	// toolchainSecrets are the credentials and data that lie among a toolchain's files.
-	toolchainSecrets = ".env .env.* .envrc .netrc .npmrc .condarc credentials credentials.toml pip.conf etc/npmrc conf/settings.xml bin/postactivate " +
+	toolchainSecrets = ".env .env.* .envrc .netrc .npmrc .condarc credentials credentials.toml pip.conf etc/npmrc bin/postactivate " +
 		"conda-meta/state etc/conda/activate.d/env_vars.sh envs/*/conda-meta/state envs/*/etc/conda/activate.d/env_vars.sh " +
-		"versions/node/*/etc/npmrc var/mysql var/postgres* var/mongodb var/db var/log"
+		"versions/node/*/etc/npmrc node-versions/*/installation/etc/npmrc installs/node*/*/etc/npmrc tools/image/node/*/etc/npmrc " +
+		"versions/*/pip.conf var/mysql var/postgres* var/mongodb var/db var/log"
+	// mavenSettings may hold credentials too, but Maven does not run if it cannot read them.
+	mavenSettings = "conf/settings.xml candidates/maven/*/conf/settings.xml installs/maven/*/conf/settings.xml"
 )
 
 // showToolchains shows the folders on PATH, what their programs need, and the [toolFolders].
@@ -101,13 +104,17 @@ func (l *layout) showToolFolder(folder, parts string) {
 
 func (l *layout) hideCredentials(folder string) {
 	dir := workspace.Follow("/", folder)
-	if dir == "" || l.workspace.Holds(dir) || !l.shows(dir) {
+	if dir == "" || l.workspace.Holds(dir) {
 		return
 	}
-	for pattern := range strings.FieldsSeq(toolchainSecrets) {
-		matches, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well formed
-		for _, match := range matches {
-			l.request(filepath.Join(dir, match), hidden)
+	for _, match := range matchesIn(dir, toolchainSecrets) {
+		if path := filepath.Join(dir, match); l.shows(filepath.Dir(path)) {
+			l.request(path, hidden)
+		}
+	}
+	for _, match := range matchesIn(dir, mavenSettings) {
+		if path := filepath.Join(dir, match); l.shows(filepath.Dir(path)) {
+			l.showSettingsFile(path)
 		}
 	}
 }

@@ -48,7 +48,7 @@ func (l *layout) copyWheels(ctx context.Context, m mirror, command string) {
 		wanted = append(wanted, word)
 	}
 	folders := map[string][]string{} // by package
-	for _, dir := range (shape{parts: "wheels-*/pypi/* wheels-*/index/*/* wheels-*/url/*/*"}).partsIn(user) {
+	for _, dir := range matchesIn(user, "wheels-*/pypi/* wheels-*/index/*/* wheels-*/url/*/*") {
 		folders[filepath.Base(dir)] = append(folders[filepath.Base(dir)], filepath.Join(user, dir))
 	}
 	for i := 0; i < len(wanted) && ctx.Err() == nil; i++ {
@@ -95,7 +95,7 @@ func likelyWheels(dir string, words map[string]bool) []string {
 
 // requirements returns the packages that an unpacked wheel needs without extras.
 func requirements(archive string) (names []string) {
-	for _, file := range (shape{parts: "*.dist-info/METADATA"}).partsIn(archive) {
+	for _, file := range matchesIn(archive, "*.dist-info/METADATA") {
 		for _, match := range requirement().FindAllStringSubmatch(workspace.ReadSmall(filepath.Join(archive, file)), -1) {
 			if !strings.Contains(match[0], "extra ==") {
 				names = append(names, match[1])

@@ -125,7 +125,8 @@ func TestARuleOnAllReadingLeavesAServerItsProgram(t *testing.T) {
 func TestAScriptGetsItsPackage(t *testing.T) {
 	t.Parallel()
 	dir := elsewhere(t, map[string]string{
-		"mono/srv/package.json": "{}", "mono/srv/dist/main.js": "", "mono/srv/data": "own", "mono/srv/.env": "TOKEN=x", "mono/node_modules/dep/index.js": "dep", "mono/other": "",
+		"mono/srv/package.json": "{}", "mono/srv/dist/main.js": "", "mono/srv/data": "own", "mono/srv/.env": "TOKEN=x", "mono/srv/.env.production": "TOKEN=x",
+		"mono/node_modules/dep/index.js": "dep", "mono/other": "",
 		"venv/pyvenv.cfg": "", "venv/bin/python": "", "venv/lib/site.py": "site", "loose/main.py": "", "loose/util.py": "util", "loose/token": "",
 	})
 	check(t, os.WriteFile(dir+"/tool", []byte("#!"+dir+"/venv/bin/python\n"), 0o755))
@@ -133,7 +134,7 @@ func TestAScriptGetsItsPackage(t *testing.T) {
 	for _, name := range []string{"mono/srv/data", "mono/node_modules/dep/index.js", "venv/lib/site.py", "loose/util.py"} {
 		r.works(tool, chore("read", dir+"/"+name))
 	}
-	for _, name := range []string{"mono/srv/.env", "mono/other", "loose/token"} {
+	for _, name := range []string{"mono/srv/.env", "mono/srv/.env.production", "mono/other", "loose/token"} {
 		r.fails(tool, chore("read", dir+"/"+name))
 	}
 }
