@@ -3,11 +3,13 @@
 package checkpoint
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bridle/bridle/internal/testkit/testenv"
@@ -164,4 +166,17 @@ func TestANewerStoreIsRefused(t *testing.T) {
 	_, err := w.Undo(t.Context(), Undo{Turn: 1})
 	fails(t, err, "upgrade Bridle")
 	equal(t, "the file", w.sh("cat a"), "b")
+}
+
+func TestTheStoreIsNotClosedUnderWorkInHand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tracked := &tracker{busy: make(chan struct{}, 1), store: store{dir: filepath.Join(t.TempDir(), "store")}}
+		closed := make(chan error, 1)
+		check(t, tracked.with(t.Context(), func() error {
+			go func() { closed <- tracked.close() }()
+			synctest.Wait()
+			return tracked.store.write(false, func(*sql.Tx) error { return nil })
+		}))
+		check(t, <-closed)
+	})
 }

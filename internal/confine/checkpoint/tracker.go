@@ -140,7 +140,10 @@ func (t *tracker) follow() {
 	t.unread, t.began = map[string]bool{}, time.Now().UnixNano()
 }
 
+// close waits for the work in hand, since a job or a server can end at any time.
 func (t *tracker) close() error {
+	t.busy <- struct{}{}
+	defer func() { <-t.busy }()
 	for _, f := range t.followers {
 		f.Close()
 		f.tree.Close()
