@@ -45,7 +45,6 @@ func (s *Session) buildFeatures() {
 	s.Changes = s.newWatcher()
 	s.Ports = s.newPorts()
 	s.network = &network.Network{Shell: p.Recipe.Shell, Workspace: p.Workspace, NewGate: s.newGate, Expected: s.expectsCommands}
-	s.Ports = s.newPorts()
 	commands := shell.Options{
 		Network: s.network, Ports: s.Ports, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
 		Limits: process.Limits{Memory: int64(p.Recipe.Shell.Limits.Memory), Processes: p.Recipe.Shell.Limits.Processes},

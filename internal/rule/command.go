@@ -43,6 +43,12 @@ func MatchCommand(pattern string, words []string) bool {
 	return err == nil && p.exactly(abi.Effect{Argv: words}) == yes
 }
 
+// AlwaysFits reports whether a pattern covers a command, whatever its unknown words become.
+func AlwaysFits(pattern string, command abi.Effect) bool {
+	p, err := parseCommand(pattern)
+	return err == nil && p.words(command, false) == yes
+}
+
 // match is how well a pattern fits.
 type match int
 

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 
 	"github.com/bridle/bridle/abi"
 )
@@ -233,4 +234,24 @@ func TestTheSecretPartOfALoginIsConcealed(t *testing.T) {
 			t.Errorf("of %s, %q is left", login, got)
 		}
 	}
+}
+
+// inspecting is a guard that wants to see each request.
+type inspecting struct {
+	refusing
+	reports chan string
+}
+
+func (*inspecting) LooksInside(abi.Effect) bool { return true }
+func (g *inspecting) Report(why string)         { g.reports <- why }
+
+func TestAClientThatWaitsForAGreetingIsToldWhyNoneComes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := &inspecting{reports: make(chan string, 1)}
+		_, conn := net.Pipe()
+		(&Proxy{Guard: guard}).ServePort(t.Context(), conn, "localhost", 3306)
+		if why := <-guard.reports; !strings.Contains(why, "localhost:3306 was closed, because it carried no HTTP") {
+			t.Error(why)
+		}
+	})
 }

@@ -13,14 +13,28 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/bridle/bridle/abi"
 )
 
+// firstWord is how long a client may be silent. One that waits for a greeting, as MySQL's does, would wait for ever.
+const firstWord = 10 * time.Second
+
 // serveRequests judges each request of a connection, whose TLS it ends if there is any.
 func (p *Proxy) serveRequests(ctx context.Context, c *client, to target) {
 	conn, scheme := net.Conn(c), "http"
-	if c.startsWith(tlsHandshake) {
+	noHTTP := "a connection to " + to.String() + " was closed, because it carried no HTTP. Nothing else may go to the ports 80 and 443, " +
+		"or to a host and port that a credential, or a rule with a method or path, covers"
+	silence := time.AfterFunc(firstWord, func() {
+		p.Guard.Report(noHTTP)
+		c.Close()
+	})
+	hasTLS := c.startsWith(tlsHandshake)
+	if !silence.Stop() {
+		return
+	}
+	if hasTLS {
 		secure, err := p.endTLS(ctx, c, to)
 		if err != nil {
 			p.Guard.Report(fmt.Sprintf("a connection to %s failed, because a rule or a credential needs Bridle to read its requests, and %v", to.host, err))
@@ -47,7 +61,7 @@ func (p *Proxy) serveRequests(ctx context.Context, c *client, to target) {
 	case scheme == "https":
 		p.Guard.Report("a connection to " + to.host + " ended with no request; the client may not trust the certificate authority in $SSL_CERT_FILE")
 	default:
-		p.Guard.Report("a connection to " + to.String() + " was closed, because it carried no HTTP, and only HTTP may go there")
+		p.Guard.Report(noHTTP)
 	}
 }
 

@@ -10,10 +10,8 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"net/netip"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -21,7 +19,6 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/abi"
-	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/confine/process"
 	"github.com/bridle/bridle/internal/confine/proxy"
@@ -198,7 +195,7 @@ func (l *Link) startProxy(ctx context.Context, p Process) error {
 	if l.Loopback == nil { // any program of the machine's can reach the port
 		l.proxy.Password = rand.Text()
 	}
-	standIns := l.issueStandIns(p)
+	standIns := l.issueStandIns(p.Effects)
 	hosts := append(rules.HostsLookedInside(), p.HostsLookedInside...)
 	for _, c := range l.proxy.Credentials {
 		hosts = append(hosts, rule.HostOf(c.Host))
@@ -232,50 +229,6 @@ func proxyVariables(address netip.AddrPort, password string) []string {
 	}
 	slices.Sort(env)
 	return env
-}
-
-// issueStandIns gives the proxy the credentials that a command may use, and returns the command's variables for them.
-func (l *Link) issueStandIns(p Process) (env []string) {
-	var standIns []string
-	for _, c := range l.network.Shell.Credentials {
-		token := strings.TrimSpace(os.Getenv(c.Env))
-		switch {
-		case p.Effects == nil:
-		case token == "":
-			l.guard.withheld[c.Host] = fmt.Sprintf("the credential for %s needs the variable %s, which is not set", c.Host, c.Env)
-		case !runsOnly(l.network.Workspace, c.Commands, p.Effects):
-			l.guard.withheld[c.Host] = fmt.Sprintf("%s is set only for a call whose every command is one of: %s", c.Env, strings.Join(c.Commands, ", "))
-		default:
-			// One variable may serve several hosts.
-			standIn := "bridle_stand_in_" + strings.ToLower(rand.Text())
-			if i := slices.IndexFunc(l.proxy.Credentials, func(other proxy.Credential) bool { return other.Token == token }); i >= 0 {
-				standIn = l.proxy.Credentials[i].StandIn
-			}
-			l.proxy.Credentials = append(l.proxy.Credentials, proxy.Credential{Host: c.Host, StandIn: standIn, Token: token, Login: c.Scheme == "basic", Header: c.Header})
-			env = append(env, c.Env+"="+standIn)
-			standIns = append(standIns, standIn)
-		}
-	}
-	if standIns == nil {
-		return nil
-	}
-	// Git reads no token from a variable. Its password holds every stand-in, and the proxy
-	// picks the one for the request. The empty value drops the user's own helpers.
-	return append(env, "GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=credential.helper", "GIT_CONFIG_VALUE_0=", "GIT_CONFIG_KEY_1=credential.helper",
-		"GIT_CONFIG_VALUE_1=!f() { cat >/dev/null; echo username=x-access-token; echo password="+strings.Join(standIns, ".")+"; }; f")
-}
-
-// runsOnly reports whether each command of a call fits one of some patterns, if there are any.
-func runsOnly(w workspace.Workspace, patterns []string, effects []abi.Effect) bool {
-	var rules []rule.Rule
-	for _, pattern := range patterns {
-		rules = append(rules, rule.Rule{Verdict: event.Allow, Tool: string(abi.Shell), Pattern: pattern})
-	}
-	set := rule.NewSet(w, rule.ReadOnly, false, rules)
-	return rules == nil || !slices.ContainsFunc(effects, func(e abi.Effect) bool {
-		_, fits := set.Match(e)
-		return e.Kind == abi.Shell && !fits
-	})
 }
 
 // During says that a call waits for the process, until done is called. Its connections are

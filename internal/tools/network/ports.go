@@ -1,17 +1,12 @@
 package network
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"net/url"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -30,42 +25,6 @@ type Ports struct {
 	mu sync.Mutex
 	// open holds the machine's port for each that a running job has.
 	open []uint16
-}
-
-// Service is something that a session connects to.
-type Service struct {
-	// Name is for the model, which is not told the address.
-	Name string
-	// Address is a URL, or the pattern of an http rule.
-	Address string
-}
-
-var defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
-
-// uses reports whether the service may be at a port of this machine. Any name in a URL may stand for that.
-func (s Service) uses(port uint16) bool {
-	if !strings.Contains(s.Address, "://") {
-		return rule.UsesPort(s.Address, port)
-	}
-	u, err := url.Parse(s.Address)
-	if err != nil {
-		return false
-	}
-	if address, err := netip.ParseAddr(u.Hostname()); err == nil && !address.IsLoopback() && !address.IsUnspecified() {
-		return false
-	}
-	return strings.TrimLeft(cmp.Or(u.Port(), defaultPorts[u.Scheme]), "0") == strconv.Itoa(int(port))
-}
-
-func usersProxies() (services []Service) {
-	for name := range strings.FieldsSeq("HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy") {
-		address := os.Getenv(name)
-		if address != "" && !strings.Contains(address, "://") {
-			address = "http://" + address
-		}
-		services = append(services, Service{"the user's proxy", address})
-	}
-	return services
 }
 
 // Address returns where a browser finds a port of this machine.
@@ -175,19 +134,9 @@ func listenOnLocalhost(port uint16) (uint16, []net.Listener, error) {
 
 // forwardAll joins each connection to the job's port, until the listener is closed.
 func (l *Link) forwardAll(listener net.Listener, port uint16) {
-	room := make(semaphore, maxConnections)
-	for room.acquire(l.life) {
-		outer, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			<-room
-			time.Sleep(retryPause) // descriptors have run out
-			continue
-		}
+	acceptAll(l.life, listener, func(outer net.Conn, done func()) {
 		l.serving.Go(func() {
-			defer func() { <-room }()
+			defer done()
 			defer outer.Close()
 			inner := l.dialJob(port)
 			if inner == nil {
@@ -199,7 +148,7 @@ func (l *Link) forwardAll(listener net.Listener, port uint16) {
 			})()
 			proxy.Join(outer, inner, nil)
 		})
-	}
+	})
 }
 
 const (

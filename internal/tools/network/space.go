@@ -145,6 +145,23 @@ func (s *space) likeliest() *Link {
 // maxConnections bounds those of one listener. Further ones wait.
 const maxConnections = 512
 
+// acceptAll hands each connection to start, until the listener is closed. done must be called when that has ended.
+func acceptAll(ctx context.Context, listener net.Listener, start func(conn net.Conn, done func())) {
+	room := make(semaphore, maxConnections)
+	for room.acquire(ctx) {
+		conn, err := listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			<-room
+			time.Sleep(retryPause) // descriptors have run out
+		default:
+			start(conn, func() { <-room })
+		}
+	}
+}
+
 // assigner says how a connection is to be served, and who waits for that. It runs under the
 // space's lock, and returns nil if the connection is nobody's.
 type assigner func(net.Conn) (waiting *sync.WaitGroup, serve func())
@@ -163,32 +180,23 @@ func (s *space) listen(ctx context.Context, address netip.AddrPort, assign assig
 	}
 	s.listeners = append(s.listeners, listener)
 	s.running.Go(func() {
-		room := make(semaphore, maxConnections)
-		for room.acquire(s.life) {
-			conn, err := listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
+		acceptAll(s.life, listener, func(conn net.Conn, done func()) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			waiting, serve := assign(conn)
+			if serve == nil {
+				conn.Close()
+				done()
 				return
 			}
-			if err != nil {
-				<-room
-				time.Sleep(retryPause) // descriptors have run out
-				continue
-			}
-			s.mu.Lock()
-			if waiting, serve := assign(conn); serve != nil {
-				waiting.Go(func() {
-					defer func() { <-room }()
-					_ = safecall.Catch(func() error { // a fault ends only that connection
-						serve()
-						return nil
-					})
+			waiting.Go(func() {
+				defer done()
+				_ = safecall.Catch(func() error { // a fault ends only that connection
+					serve()
+					return nil
 				})
-			} else {
-				<-room
-				conn.Close()
-			}
-			s.mu.Unlock()
-		}
+			})
+		})
 	})
 	return listener.Addr().(*net.TCPAddr).AddrPort(), nil
 }

@@ -53,15 +53,16 @@ func (n *Network) trustFor(p *proxy.Proxy, hosts []string) (env []string, _ erro
 	}
 	p.Authority = n.trust.authority
 	name := fmt.Sprintf(".bridle-authorities-%.4x.pem", sha256.Sum256(n.trust.authority.Certificate()))
-	if err := putInTemp(n.Workspace, name, n.trust.bundle); err != nil {
-		return nil, fmt.Errorf("cannot write the session's certificate authority: %w", err)
+	path := filepath.Join(confine.TempInSandbox(n.Workspace), name)
+	// Java and, if it is built with GnuTLS, wget read none of the usual variables.
+	for suffix, content := range map[string][]byte{"": n.trust.bundle, ".jks": javaTrustStore(n.trust.bundle), ".wgetrc": []byte("ca_certificate = " + path + "\n")} {
+		if err := putInTemp(n.Workspace, name+suffix, content); err != nil {
+			return nil, fmt.Errorf("cannot write the session's certificate authority: %w", err)
+		}
 	}
-	if err := putInTemp(n.Workspace, name+".jks", javaTrustStore(n.trust.bundle)); err != nil {
-		return nil, fmt.Errorf("cannot write the session's certificate authority: %w", err)
-	}
-	env = append(env, javaTrust(filepath.Join(confine.TempInSandbox(n.Workspace), name+".jks")))
+	env = []string{javaTrust(path + ".jks"), "WGETRC=" + path + ".wgetrc"}
 	for _, variable := range bundleVariables {
-		env = append(env, variable+"="+filepath.Join(confine.TempInSandbox(n.Workspace), name))
+		env = append(env, variable+"="+path)
 	}
 	return env, nil
 }
