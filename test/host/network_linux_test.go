@@ -172,6 +172,7 @@ func TestAPortOfThisMachineOpensForAnyProtocolUnlessItsRuleHasAMethod(t *testing
 	connect := func(port int) string { return fmt.Sprintf("exec 3<> /dev/tcp/127.0.0.1/%d; ", port) }
 	m.can(connect(database) + "echo last words >&3")
 	equal(t, "what a command said as it ended", <-heard, "last words")
+	m.cannot("echo bind: Address already in use; false", fmt.Sprint("a port that a rule leads to the user's machine: ", database))
 	m.can(connect(guarded)+"echo DROP TABLE >&3; cat <&3", "400 Bad Request", "it carried no HTTP")
 	equal(t, "lines past a rule with a method", len(overheard), 0)
 	m.can(fmt.Sprintf("curl -sS localhost:%d/open/a -: -sS localhost:%[1]d/shut -: -sS -d x localhost:%[1]d/open/b", web),
@@ -301,14 +302,15 @@ func TestConnectionsGoOnThroughTheUsersProxy(t *testing.T) {
 }
 
 func TestARuleWithAMethodOrAPathSeesThroughTLS(t *testing.T) {
-	s, w := siteWorld(t, ht.Setup{Recipe: "[permissions]\nallow = ['http(GET packages.test:PORT/open/**)']"}, nil, "python3")
+	s, w := siteWorld(t, ht.Setup{Recipe: "[permissions]\nallow = ['http(GET packages.test:PORT/open/**)']"}, nil, "python3", "wget")
 	m := openTerminal(t, w)
 	m.can(s.at("curl -sS --path-as-is https://packages.test:PORT/{open/a,shut,open/../shut} -: -sS -d x https://packages.test:PORT/open/b"),
 		"from the site", s.at(`POST https://packages.test:PORT/open/b needs approval`), s.at(`allow = ["http(POST packages.test:PORT)"]`))
 	m.can(s.at(`python3 -c 'import urllib.request as u; print(u.urlopen("https://packages.test:PORT/open/c").read())'`), "from the site")
+	m.can(s.at("wget -qO- https://packages.test:PORT/open/w"), "from the site")
 	// This client trusts the site itself, and not the session's authority.
 	m.cannot(s.at(getSite+"open/d"), "the client refused the session's certificate authority")
-	s.saw(t, "GET /open/a, GET /open/c")
+	s.saw(t, "GET /open/a, GET /open/c, GET /open/w")
 }
 
 func TestClosingASessionLeavesNoDescriptorOfItsNetwork(t *testing.T) {

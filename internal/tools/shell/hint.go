@@ -70,6 +70,8 @@ func (c *command) limitHint(output string) string {
 		return "[A rule hides that file from commands. Name the files to add, or leave it out, as in git add -A -- ':!FILE'.]"
 	case strings.Contains(output, "cross-device link"):
 		return "[In the OS sandbox, a folder that holds a protected file counts as another disk. Use mv or cp, and then git add.]"
+	case c.link.Proxied() && c.link.Loopback != nil && c.rules.LocalPorts() != nil && portTaken().MatchString(output):
+		return takenHint(c.rules.LocalPorts())
 	case c.link.Proxied() && networkFailure().MatchString(output):
 		return proxyHint(output)
 	case !c.link.Machine && networkFailure().MatchString(output):
@@ -103,6 +105,17 @@ const gitSettingsHint = "[The OS sandbox protects git's configuration, so this d
 	"If the task needs the setting, make just that change with `unconfined: true`, which asks the user.]"
 
 var localPort = lazy.Regexp(`(?i)(?:localhost|127\.0\.0\.1|::1)\]?["')]*(?::|,? port[ =])(\d+)`)
+
+var portTaken = lazy.Regexp(`(?i)address already in use|EADDRINUSE`)
+
+// takenHint explains why a port on which no job listens may be in use.
+func takenHint(ports []rule.LocalPort) string {
+	var names []string
+	for _, p := range ports {
+		names = append(names, fmt.Sprint(p.Port))
+	}
+	return "[In the OS sandbox, nothing can listen on a port that a rule leads to the user's machine: " + strings.Join(names, ", ") + ".]"
+}
 
 // proxyHint explains a connection that never came to the proxy.
 func proxyHint(output string) string {
