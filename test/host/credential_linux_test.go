@@ -67,6 +67,11 @@ func TestGitPushesWithATokenThatTheCommandNeverHolds(t *testing.T) {
 	nowhere(t, w, m)
 }
 
+func TestACommandWithNoProxyIsToldWhyItHasNoToken(t *testing.T) {
+	_, w := siteWorld(t, withCredential(t, "[shell]\nnetwork = true"), nil)
+	openTerminal(t, w).cannot("printenv SITE_TOKEN", "SITE_TOKEN is not set here")
+}
+
 // echo sends a request's token back in the way that the path names.
 func echo(w http.ResponseWriter, r *http.Request) {
 	login := r.Header.Get("Authorization")

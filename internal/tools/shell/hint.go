@@ -47,7 +47,7 @@ func (c *command) hint(output string, failure error) string {
 		if c.rules.Preset != rule.DangerFullAccess && !c.rules.External && strings.Contains(c.text, "/tmp/") && absence().MatchString(output) {
 			return "[Outside the OS sandbox, /tmp is the machine's, not this session's.]"
 		}
-		return ""
+		return c.credentialHint(output)
 	}
 	if refused := c.link.Notes(); refused != "" {
 		return lines(refused, c.standInHint())
@@ -56,7 +56,20 @@ func (c *command) hint(output string, failure error) string {
 		return "[Git is set to sign this, and the OS sandbox has neither the user's keys nor their agent. Nothing was committed or tagged, and " +
 			"what was staged still is. Run just that git command with `unconfined: true`, which asks the user. Do not turn signing off unless they say so.]"
 	}
-	return lines(c.limitHint(output), c.absenceHint(output), c.standInHint())
+	return lines(c.limitHint(output), c.absenceHint(output), c.standInHint(), c.credentialHint(output))
+}
+
+// credentialHint explains why a command that has no proxy had no token either.
+func (c *command) credentialHint(output string) string {
+	if c.Network == nil || c.link.Proxied() {
+		return ""
+	}
+	for _, credential := range c.Network.Shell.Credentials {
+		if text := c.text + "\n" + output; strings.Contains(text, credential.Env) || strings.Contains(text, credential.Host) {
+			return fmt.Sprintf("[%s is not set here. Only a command that runs in the OS sandbox, behind its proxy, can use that credential.]", credential.Env)
+		}
+	}
+	return ""
 }
 
 func (c *command) limitHint(output string) string {
