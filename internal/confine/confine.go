@@ -85,16 +85,18 @@ func prepare(ctx context.Context, o Options) (*Sandbox, error) {
 
 // Wrap returns the command that runs c in the sandbox, in the workspace's working folder.
 func (s *Sandbox) Wrap(c process.Command) process.Command {
-	c.Args = slices.Concat(s.outer.Args, c.Args)
-	c.Env = joinOptions(slices.Concat(c.Env, s.outer.Env))
+	env := joinOptions(slices.Concat(c.Env, s.outer.Env))
+	if s.staging != nil {
+		s.staging.env = env
+	}
+	env, setters := deferLoaderVariables(env)
+	c.Args = slices.Concat(s.outer.Args, setters, c.Args)
+	c.Env = env
 	c.Dir, c.Files, c.MemoryFolders, c.Restrict = s.outer.Dir, s.outer.Files, s.outer.MemoryFolders, s.outer.Restrict
 	// A session of its own keeps the command from the terminal. With bubblewrap's
 	// --new-session, the first process would leave the group before it is bound to
 	// die with its parent, and a kill at that moment would miss it.
 	c.Launcher = "/bin/sh"
-	if s.staging != nil {
-		s.staging.env = c.Env
-	}
 	return c
 }
 

@@ -83,7 +83,7 @@ func joinOptions(env []string) []string {
 		var options []string
 		env = slices.DeleteFunc(env, func(entry string) bool {
 			value, found := strings.CutPrefix(entry, prefix)
-			if found {
+			if found && !slices.Contains(options, value) {
 				options = append(options, value)
 			}
 			return found
@@ -93,6 +93,20 @@ func joinOptions(env []string) []string {
 		}
 	}
 	return env
+}
+
+// deferLoaderVariables takes out the variables that tell the loader where to find libraries, and returns
+// arguments that set them inside the sandbox. They may name the workspace, even by an empty entry, and
+// the programs that make the sandbox would then run a command's code outside it.
+func deferLoaderVariables(env []string) (rest, setters []string) {
+	for _, entry := range env {
+		if strings.HasPrefix(entry, "LD_") || strings.HasPrefix(entry, "GCONV_PATH=") {
+			setters = append(setters, "/bin/sh", "-c", `export "$1"; shift; exec "$@"`, "sh", entry)
+		} else {
+			rest = append(rest, entry)
+		}
+	}
+	return rest, setters
 }
 
 // ifWritable returns where a folder of the user's lies if the command can write there, and else "".

@@ -166,7 +166,8 @@ func (l *Loopback) fetch(ctx context.Context) error {
 	_, err = process.Output(ctx, process.Command{
 		Args: []string{l.nsenter, "--preserve-credentials", "--user=" + fd(1), "--net=" + fd(2), fd(3), sockets.Argument},
 		// An application's own packages may start before that one, and expect their settings.
-		Env: os.Environ(), Files: []*os.File{theirs, l.user, l.net, self}, Launcher: "/bin/sh",
+		// In the workspace, an empty entry of LD_LIBRARY_PATH would lead to a command's files.
+		Dir: "/", Env: os.Environ(), Files: []*os.File{theirs, l.user, l.net, self}, Launcher: "/bin/sh",
 	})
 	made, missing := sockets.Receive(pair[0])
 	for family, fds := range made {

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/confine"
+	"github.com/bridle/bridle/internal/confine/process"
+	"github.com/bridle/bridle/internal/rule"
 	"github.com/bridle/bridle/internal/testkit/testenv"
 )
 
@@ -139,4 +142,22 @@ func TestGitPrunesNoWorktreeForBeingOutOfSight(t *testing.T) {
 	m.can(`test -z "$(git worktree prune -nv 2>&1)"`, "git worktree prune; git -c gc.worktreePruneExpire=now gc -q")
 	m.cannot("cat ~/other/a", "git -C ~/other commit -am emptied")
 	m.outside(`cd ~/other; test "$(git status -s)" = "A  a"`)
+}
+
+func TestTheLoadersVariablesHoldOnlyInside(t *testing.T) {
+	m := newMachine(t)
+	s, err := confine.New(t.Context(), confine.Options{Rules: rule.NewSet(m.Workspace, m.preset, false, nil)})
+	must(t, err)
+	c := process.Command{
+		Args: []string{"sh", "-c", `echo "$LD_LIBRARY_PATH $GOFLAGS"`}, Sandbox: s,
+		Env: append(m.env(), "LD_LIBRARY_PATH=a", "LD_LIBRARY_PATH=b c:", "GOFLAGS=-x", "GOFLAGS=-v", "GOFLAGS=-x"),
+	}
+	if outside := strings.Join(s.Wrap(c).Env, " "); strings.Contains(outside, "LD_LIBRARY_PATH") {
+		t.Errorf("bubblewrap gets %s", outside)
+	}
+	out, err := process.Output(t.Context(), c)
+	must(t, err)
+	if out.Head != "b c: -x -v\n" {
+		t.Errorf("the command printed %q", out.Head)
+	}
 }
