@@ -172,7 +172,7 @@ func (l *Loopback) fetch(ctx context.Context) error {
 	made, missing := sockets.Receive(pair[0])
 	for family, fds := range made {
 		const most = 32
-		all := append(l.spare[family], fds...)
+		all := slices.Concat(l.spare[family], fds)
 		for _, extra := range all[min(len(all), most):] {
 			unix.Close(extra)
 		}
