@@ -39,8 +39,8 @@ type Plan struct {
 	// absolute path. It may be called at any time once Run has been.
 	Shields func(path string) bool
 	// Destroys lists absolute paths that the call plainly deletes or overwrites, with
-	// all under them.
-	Destroys []string
+	// all under them. Under those in Cleans it deletes what git neither tracks nor ignores.
+	Destroys, Cleans []string
 }
 
 // TextPlan is the plan of a call that has no effects to judge. Its result is the

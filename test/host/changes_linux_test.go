@@ -273,7 +273,9 @@ func TestDestroyingWhatIsNotCoveredAsks(t *testing.T) {
 	m.cannot("rm -r data", "no checkpoint covers", "needs approval")
 	m.cannot("git clean -fdx", "no checkpoint covers")
 	m.cannot(`rm -r "$(echo data)"`, "delete_unknown")
-	m.can("git reset --hard; rm -r node_modules")
+	m.can("git reset --hard; git clean -fd -e .gitignore; rm -r node_modules")
+	asUser(t, w, "truncate -s 101M large")
+	m.cannot("git clean -f", "would destroy large, which no checkpoint covers")
 }
 
 func TestHooksJudgeObservedWritesFromTheirStateBeforeTheCall(t *testing.T) {

@@ -31,10 +31,18 @@ func TestRoundTrips(t *testing.T) {
 func TestALargeFileIsExposedAndNamed(t *testing.T) {
 	w := newWorld(t, large+"echo a > a")
 	check(t, w.Checkpoint(t.Context(), nil))
-	equal(t, "exposed", fmt.Sprint(w.Exposed(t.Context(), []string{w.root})), "[large]")
+	equal(t, "exposed", fmt.Sprint(w.Exposed(t.Context(), []string{w.root}, nil)), "[large]")
 	w.call("rm large a")
 	w.undo("{large no checkpoint covers it}")
 	equal(t, "the small file", w.sh("cat a"), "a")
+}
+
+func TestAStoreInTheWorkspaceIsExposed(t *testing.T) {
+	w := newWorld(t, "echo a > a")
+	w.places.Checkpoints = w.root + "/data/checkpoints"
+	w.restart()
+	check(t, w.Checkpoint(t.Context(), nil))
+	equal(t, "exposed", fmt.Sprint(w.Exposed(t.Context(), nil, []string{w.root})), "[data/checkpoints]")
 }
 
 func TestALargeIgnoredFolderIsLeftWhole(t *testing.T) {
@@ -43,7 +51,7 @@ func TestALargeIgnoredFolderIsLeftWhole(t *testing.T) {
 	w.call("echo x > data/tracked; rm -r small")
 	w.undo("")
 	equal(t, "a tracked file, and one in a small folder", w.sh("cat data/tracked small/s"), "t\ns")
-	equal(t, "exposed", len(w.Exposed(t.Context(), []string{w.root + "/data"})), 1001)
+	equal(t, "exposed", len(w.Exposed(t.Context(), []string{w.root + "/data"}, nil)), 1001)
 
 	w.roundTrip("mv data elsewhere")
 

@@ -185,30 +185,45 @@ func (s *Session) Checkpoint(ctx context.Context, paths []string) error {
 	})
 }
 
-// Exposed returns the files in or under some absolute paths that no checkpoint covers,
-// but for dependencies and built files. It goes by the latest checkpoint.
-func (s *Session) Exposed(ctx context.Context, paths []string) (names []string) {
-	if len(paths) == 0 {
+// Exposed returns the files in or under some absolute paths that no checkpoint covers, but
+// for dependencies and built files. Under the cleaned paths, only those count that git
+// neither tracks nor ignores. It goes by the latest checkpoint.
+func (s *Session) Exposed(ctx context.Context, paths, cleaned []string) (names []string) {
+	if len(paths)+len(cleaned) == 0 {
 		return nil
 	}
+	t := s.t
 	_ = s.with(ctx, func() error { // if ctx has ended, the call does not run
-		places := map[string]bool{}
-		for _, path := range paths {
-			places[s.t.name(path)] = true
-			places["."] = places["."] || workspace.Within(path, s.t.root)
+		untracked := slices.DeleteFunc(t.exposedUnder(cleaned), t.cover.ignores)
+		if len(untracked) > 0 {
+			tracked := t.cover.trackedIn(ctx, ".")
+			untracked = slices.DeleteFunc(untracked, func(name string) bool { return tracked[name] })
 		}
-		for name := range s.t.exposed {
-			hit := places["."] || places[name]
-			for dir := range ancestors(name) {
-				hit = hit || places[dir]
-			}
-			if hit {
-				names = append(names, name)
-			}
-		}
+		names = append(t.exposedUnder(paths), untracked...)
 		return nil
 	})
 	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (t *tracker) exposedUnder(paths []string) (names []string) {
+	if len(paths) == 0 {
+		return nil
+	}
+	places := map[string]bool{}
+	for _, path := range paths {
+		places[t.name(path)] = true
+		places["."] = places["."] || workspace.Within(path, t.root)
+	}
+	for name := range t.exposed {
+		hit := places["."] || places[name]
+		for dir := range ancestors(name) {
+			hit = hit || places[dir]
+		}
+		if hit {
+			names = append(names, name)
+		}
+	}
 	return names
 }
 

@@ -137,6 +137,10 @@ func (t *tracker) follow() {
 	}
 	t.cover = newCover(t.root, t.followers[0].tree)
 	t.waiting, t.exposed = map[string]tree.Entry{}, map[string]struct{}{}
+	// No checkpoint outlives its own store.
+	if own, _ := workspace.Real(filepath.Dir(t.store.dir)); workspace.Within(t.root, own) {
+		t.exposed[t.name(own)] = struct{}{}
+	}
 	t.unread, t.began = map[string]bool{}, time.Now().UnixNano()
 }
 

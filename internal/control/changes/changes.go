@@ -97,7 +97,7 @@ func (w *Watcher) Checkpoint(ctx context.Context, plan gate.Plan) error {
 	if n := w.Checkpoints.LeftOut(); n > 0 {
 		w.Warn(event.Notice{Source: gate.Checkpoint, Text: "A checkpoint copies at most 1 GiB, so the largest files here are not covered, and changes to them cannot be undone."})
 	}
-	exposed := w.Checkpoints.Exposed(ctx, plan.Destroys)
+	exposed := w.Checkpoints.Exposed(ctx, plan.Destroys, plan.Cleans)
 	if len(exposed) == 0 {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (w *Watcher) Checkpoint(ctx context.Context, plan gate.Plan) error {
 
 // Whole implements [gate.Watcher].
 func (w *Watcher) Whole(ctx context.Context) bool {
-	return w.Checkpoints.Checkpoint(ctx, nil) == nil && len(w.Checkpoints.Exposed(ctx, []string{w.Workspace.Root})) == 0
+	return w.Checkpoints.Checkpoint(ctx, nil) == nil && len(w.Checkpoints.Exposed(ctx, []string{w.Workspace.Root}, nil)) == 0
 }
 
 // Around implements [gate.Watcher].

@@ -58,17 +58,23 @@ func Effects(text string, rules *rule.Set, confinement Confinement) ([]abi.Effec
 	return read(text, rules, confinement, nil)
 }
 
-// EffectsAndLosses is [Effects], and also returns what the text plainly deletes or
-// overwrites: paths that exist now, each with all under it. They are absolute and
-// sorted, and their folders are free of links. A word that cannot be known gives none.
-func EffectsAndLosses(text string, rules *rule.Set, confinement Confinement) (effects []abi.Effect, destroys []string, err error) {
+// Losses are what a command line plainly deletes or overwrites: paths that exist now. They are
+// absolute and sorted, and their folders are free of links. A word that cannot be known gives none.
+type Losses struct {
+	// Whole go with all under them, and Untracked with what git neither tracks nor ignores.
+	Whole, Untracked []string
+}
+
+// EffectsAndLosses is [Effects], and also returns the text's losses.
+func EffectsAndLosses(text string, rules *rule.Set, confinement Confinement) ([]abi.Effect, Losses, error) {
 	lost := losses{disk: reader{rules: rules, maxMatches: maxLookups / 2}}
-	effects, err = read(text, rules, confinement, &lost)
+	effects, err := read(text, rules, confinement, &lost)
 	if err != nil {
-		return nil, nil, err
+		return nil, Losses{}, err
 	}
 	slices.Sort(lost.paths)
-	return effects, slices.Compact(lost.paths), nil
+	slices.Sort(lost.untracked)
+	return effects, Losses{slices.Compact(lost.paths), slices.Compact(lost.untracked)}, nil
 }
 
 func read(text string, rules *rule.Set, confinement Confinement, lost *losses) ([]abi.Effect, error) {

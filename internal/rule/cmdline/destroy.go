@@ -15,9 +15,9 @@ import (
 // losses gathers the paths that a command line deletes or overwrites.
 type losses struct {
 	// disk expands words. It has a limit of its own on lookups, and to reach that refuses no command.
-	disk  reader
-	paths []string
-	links workspace.Resolver
+	disk             reader
+	paths, untracked []string
+	links            workspace.Resolver
 	// walked counts the entries seen in folders, up to maxWalked.
 	walked int
 }
@@ -214,7 +214,7 @@ func (l *losses) rsync(args []word) {
 	}
 }
 
-// git notes where git removes ignored files.
+// git notes where git removes files that it does not track.
 func (l *losses) git(args []word) {
 	global, rest := leadingOptions(args, "-C -c --git-dir --work-tree --namespace")
 	if len(rest) == 0 || !among(rest[0].text, "clean worktree") {
@@ -227,8 +227,13 @@ func (l *losses) git(args []word) {
 	}
 	given, operands := allOptions(rest[1:], "-e --exclude")
 	switch {
-	case rest[0].text == "clean" && given.has("-x -X") && !given.has("-n --dry-run"):
+	case given.has("-n --dry-run"):
+	case rest[0].text == "clean" && given.has("-x -X"):
 		l.gitClean(operands)
+	case rest[0].text == "clean":
+		earlier := len(l.paths)
+		l.gitClean(operands)
+		l.paths, l.untracked = l.paths[:earlier], append(l.untracked, l.paths[earlier:]...)
 	case rest[0].text == "worktree" && given.has("-f --force") && len(operands) > 0 && operands[0].text == "remove":
 		l.remove(true, operands[1:]...)
 	}

@@ -26,12 +26,16 @@ func create(t *testing.T, rules *rule.Set, names ...string) {
 }
 
 func destroyed(t *testing.T, rules *rule.Set, text string) []string {
-	_, paths, err := cmdline.EffectsAndLosses(text, rules, cmdline.Sandboxed)
+	_, lost, err := cmdline.EffectsAndLosses(text, rules, cmdline.Sandboxed)
 	if err != nil {
 		t.Errorf("%q: %v", text, err)
 	}
-	for i, path := range paths {
-		paths[i] = rules.Workspace.Name(path)
+	var paths []string
+	for _, path := range lost.Whole {
+		paths = append(paths, rules.Workspace.Name(path))
+	}
+	for _, path := range lost.Untracked {
+		paths = append(paths, "untracked:"+rules.Workspace.Name(path))
 	}
 	return paths
 }
@@ -46,7 +50,7 @@ func TestLosses(t *testing.T) {
 		"": {
 			"ls data; cat a >>b 2>&1 >/dev/null; echo rm a", "rm data missing", `rm -rf "$X" $(cat a)`, "cd $(mktemp -d) && rm -rf *", "ls | xargs rm",
 			"mv data other", "cp b data", "cp -n a b", "ln -s a b", "tee -a a", "sed s/a/b/ a", "find data -name a", "find . -name '*.pyc' -delete",
-			"git clean -fd", "git clean -nx", "git commit -m clean -x", "rsync -n --delete sub/ data", "rsync --delete sub/ host:data",
+			"git clean -nd", "git clean -nx", "git commit -m clean -x", "rsync -n --delete sub/ data", "rsync --delete sub/ host:data",
 		},
 		"a": {
 			"rm -f a", "unlink a", "shred -n 3 a", "truncate -r b a", ": >a", "x &>a", "x >|a", "x | tee a", "dd if=b of=a", "cp b a", "mv b a", "ln -sf b a",
@@ -62,6 +66,7 @@ func TestLosses(t *testing.T) {
 			"rm -rf data", "sudo sh -c 'rm -r to/'", "find data -type f -delete", "find data -name a -o -name b -delete", "find data -delete -name a",
 			"git worktree remove -f data", "git -C data clean -xf", "git clean -e x -fx -- data", "rsync -a --delete sub/ data", "rsync -a --delete host:x/ data/",
 		},
+		"a untracked:data":          {"rm a; git clean -fd data", "git -C data clean -f; rm a"},
 		"data/sub":                  {"rsync -a --delete sub data", "find data -type d -name sub -exec rm -rf {} +"},
 		"data/sub/z":                {"cp -r sub data", "cp -a sub/. data/sub", "cp -rT sub data/sub", "rsync -a sub data"},
 		"data/sub/y.db data/x.db":   {"find . -name '*.db' -delete", `find data -name '*.db' -exec rm {} \;`},

@@ -115,13 +115,14 @@ func (s *Shell) plan(rules *rule.Set, args arguments) (gate.Plan, error) {
 		args:        args,
 		started:     new(atomic.Pointer[confine.Sandbox]),
 	}
-	effects, destroys, err := cmdline.EffectsAndLosses(c.text, rules, c.confinement)
+	effects, lost, err := cmdline.EffectsAndLosses(c.text, rules, c.confinement)
 	if err != nil {
 		return gate.Plan{}, err
 	}
 	return gate.Plan{
 		Effects: effects, Run: func(ctx context.Context) abi.ToolResult { return s.run(ctx, c) },
-		Opaque: canWrite(rules, c.confinement), Confined: c.confinement == cmdline.Sandboxed, Shields: c.shields, Destroys: destroys,
+		Opaque: canWrite(rules, c.confinement), Confined: c.confinement == cmdline.Sandboxed, Shields: c.shields,
+		Destroys: lost.Whole, Cleans: lost.Untracked,
 	}, nil
 }
 
