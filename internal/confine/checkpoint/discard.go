@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -178,7 +179,7 @@ func (t *tracker) lookUp(ctx context.Context, paths []string, commits ...string)
 }
 
 // loses reports whether a change leaves nothing of what the person had done to a file.
-// An edit or a formatter leaves some of their lines.
+// An edit leaves some of their lines, and a formatter the words of those.
 func (t *tracker) loses(ctx context.Context, item Item, a *authorship) bool {
 	gone := !item.After.Exists() || item.After.IsDir()
 	switch {
@@ -198,7 +199,7 @@ func (t *tracker) loses(ctx context.Context, item Item, a *authorship) bool {
 	before, _ := t.text(ctx, item.Path, item.Before, partSize)
 	after, _ := t.text(ctx, item.Path, item.After, maxText)
 	committed, had, has := lineSet(out.String()), lineSet(before), lineSet(after)
-	lost := false
+	var lost []string
 	for line := range lineSet(persons) {
 		if committed[line] || !had[line] {
 			continue
@@ -206,9 +207,23 @@ func (t *tracker) loses(ctx context.Context, item Item, a *authorship) bool {
 		if has[line] {
 			return false
 		}
-		lost = true
+		lost = append(lost, letters(line))
 	}
-	return lost
+	if lost == nil {
+		return false
+	}
+	longest := slices.MaxFunc(lost, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	return !strings.Contains(letters(after), longest) || strings.Contains(letters(out.String()), longest)
+}
+
+// letters returns a text's letters and digits.
+func letters(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return -1
+	}, text)
 }
 
 // lineSet holds a text's lines without their white space.

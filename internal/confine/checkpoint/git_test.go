@@ -154,17 +154,24 @@ func TestHeadGoesBackUnlessThePersonHasCommitted(t *testing.T) {
 	w.undo("{.git/HEAD there have been commits since}")
 }
 
+// discarded runs a script as a call, and lists where it destroyed the person's work.
+func (w *world) discarded(script string) string {
+	window := w.made(script)
+	defer w.record(window)
+	return fmt.Sprint(window.Discarded(w.test.Context(), func(string) bool { return false }))
+}
+
+func TestWorkThatIsFormattedIsNotDiscarded(t *testing.T) {
+	w := newWorld(t, "echo 'let a' | tee a > b"+commit+"echo 'call(one, two)' | tee -a a >> b")
+	equal(t, "after a formatter and an overwrite", w.discarded(`printf 'let a;\ncall(\n  one,\n  two,\n);\n' > a; echo 'let a;' > b`), "[b]")
+}
+
 func TestWorkThatABranchHoldsIsNotDiscarded(t *testing.T) {
 	w := newWorld(t, "echo a > a"+commit+"echo mine >> a; echo new > new")
-	discarded := func(script string) string {
-		window := w.made(script)
-		defer w.record(window)
-		return fmt.Sprint(window.Discarded(t.Context(), func(string) bool { return false }))
-	}
-	equal(t, "after a commit on the way", discarded("git switch -qc one; git add new; git commit -qm one; git switch -q main"), "[]")
-	equal(t, "after an edit", discarded("echo more >> a"), "[]")
+	equal(t, "after a commit on the way", w.discarded("git switch -qc one; git add new; git commit -qm one; git switch -q main"), "[]")
+	equal(t, "after an edit", w.discarded("echo more >> a"), "[]")
 	w.call("git switch -qc two; git commit -qam two")
-	equal(t, "after leaving the branch", discarded("git switch -q main"), "[]")
+	equal(t, "after leaving the branch", w.discarded("git switch -q main"), "[]")
 	w.sh("echo again >> a")
-	equal(t, "after a forced switch", discarded("git switch -qf two"), "[a]")
+	equal(t, "after a forced switch", w.discarded("git switch -qf two"), "[a]")
 }
