@@ -340,6 +340,17 @@ func TestAChangeBesideAJobIsUnclear(t *testing.T) {
 		equal(t, "status", status(t, w), "")
 		equal(t, "turns that stand", len(s.Prompts()), 1)
 	})
+	t.Run("it lies over a command's", func(t *testing.T) {
+		w := project(t, "", nil)
+		s := w.Session(host.SessionOptions{})
+		turn(t, s, "job echo up; sleep 60\necho one > log")
+		asUser(t, w, "echo two >> log")
+		ht.Contains(t, command(t, s, "/undo").Text, "Left log as it is")
+		command(t, s, "/undo --yes")
+		equal(t, "status", status(t, w), "")
+		command(t, s, "/redo")
+		equal(t, "log", w.File("log"), "one\ntwo\n")
+	})
 	t.Run("the person keeps it", func(t *testing.T) {
 		w := project(t, frozenRecipe, nil)
 		var asked []host.ApprovalRequest

@@ -152,6 +152,8 @@ type Undo struct {
 	// Turn is the first whose changes go. Unclear includes those that may be the person's.
 	Turn    int
 	Unclear bool
+	// Completes is the step of the undo that passed over those, or 0.
+	Completes int64
 	// Known holds the least number of steps that each turn should have.
 	Known map[int]int
 	// DryRun changes nothing.
@@ -205,7 +207,12 @@ func (s *Session) Undo(ctx context.Context, u Undo) (done Undone, _ error) {
 			done.Unclear = append(done.Unclear, textfile.EscapeName(name))
 		}
 		done.Unclear = slices.Compact(done.Unclear)
-		return s.reverse(ctx, &done, chosen, "", u.DryRun, func(tx *sql.Tx) error {
+		buried, err := s.buried(u.Completes, chosen)
+		if err != nil {
+			return err
+		}
+		all := slices.SortedFunc(slices.Values(slices.Concat(chosen, buried)), func(a, b step) int { return cmp.Compare(a.id, b.id) })
+		return s.reverse(ctx, &done, all, "", u.DryRun, func(tx *sql.Tx) error {
 			done.Step, err = s.addStep(tx, step{turn: u.Turn, isUndo: true, changes: done.Changes})
 			for _, one := range chosen {
 				if err == nil {
@@ -217,6 +224,24 @@ func (s *Session) Undo(ctx context.Context, u Undo) (done Undone, _ error) {
 	})
 	done.Left = append(done.Left, lost...)
 	return done, err
+}
+
+// buried returns the parts of an undo's steps that it had to leave, since the given steps changed the same files.
+func (s *Session) buried(undo int64, under []step) ([]step, error) {
+	if undo == 0 || under == nil {
+		return nil, nil
+	}
+	steps, err := s.steps("(id = ? OR undone_by = ?)", undo, undo)
+	if err != nil || len(steps) == 0 {
+		return nil, err
+	}
+	last := len(steps) - 1 // the undo's own
+	shared, restored := historyOf(under), historyOf(steps[last:])
+	for i, one := range steps[:last] {
+		steps[i].refs = nil
+		steps[i].changes = slices.DeleteFunc(one.changes, func(c Change) bool { return isGits(c.Path) || shared[c.Path] == nil || restored[c.Path] != nil })
+	}
+	return steps[:last], nil
 }
 
 // Redo takes back the step of an undo. Kept is the folder that the undo named, or the last part of its path.

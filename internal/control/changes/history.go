@@ -121,7 +121,7 @@ func (h History) Undo(ctx context.Context, o UndoOptions) (undo event.TurnUndo, 
 	ask := checkpoint.Undo{Turn: h.State.StandingTurn(), Unclear: o.Unclear, DryRun: o.DryRun, Known: map[int]int{}}
 	// A yes after an undo that left unclear changes is a yes to those.
 	if last, ok := h.State.Undone(); ok && o.Unclear && o.Turns == 0 && len(last.Unclear) > 0 {
-		prompts = nil
+		prompts, ask.Completes = nil, last.Checkpoint
 		if len(last.Turns) > 0 {
 			ask.Turn = last.Turns[0]
 		}

@@ -214,12 +214,15 @@ func (j *judgement) describe() {
 	}
 }
 
+// DiffSource is the source that the pre_context hooks are told a diff has.
+const DiffSource = feature.SourcePrefix + "diff"
+
 // screen returns a diff as the pre_context hooks leave it, since it may hold what the model would not be shown.
 func screen(ctx context.Context, hooks *hook.Chain, diff string) string {
 	if diff == "" {
 		return ""
 	}
-	out, _ := hooks.Screen(ctx, surface.Source{Kind: surface.FromFeature, Name: feature.SourcePrefix + "diff"}, diff) // after an error there is no text
+	out, _ := hooks.Screen(ctx, surface.Source{Kind: surface.FromFeature, Name: DiffSource}, diff) // after an error there is no text
 	return out.Text
 }
 

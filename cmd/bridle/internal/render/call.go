@@ -9,6 +9,7 @@ import (
 
 	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/host/event"
+	"github.com/bridle/bridle/internal/control/changes"
 	"github.com/bridle/bridle/internal/gate"
 	"github.com/bridle/bridle/internal/text/clip"
 )
@@ -247,6 +248,9 @@ func (s *Story) hookRows(d event.HookDecision) (rows []Row) {
 	what := map[abi.Event]string{
 		abi.PrePrompt: "prompt", abi.PreToolResult: "result", abi.PreTurnEnd: "end of turn", abi.PreContext: "context from " + d.Subject,
 	}[d.Event]
+	if d.Subject == changes.DiffSource {
+		what = "the diff as shown here"
+	}
 	for _, f := range d.Findings {
 		row := verdict(f)
 		row.Text = cmp.Or(what, string(d.Event)) + ": " + row.Text

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bridle/bridle/abi"
 	"github.com/bridle/bridle/cmd/bridle/internal/render"
 	"github.com/bridle/bridle/host/event"
 	"github.com/bridle/bridle/internal/gate"
@@ -20,6 +21,14 @@ func tell(story render.Story, events ...event.Data) string {
 		}
 	}
 	return got.String()
+}
+
+func TestAScreenedDiffIsNotCalledContext(t *testing.T) {
+	found := []event.Finding{{Verdict: event.Deny, By: event.ByHook, Name: "secrets"}}
+	got := tell(render.Story{}, event.HookDecision{Event: abi.PreContext, Subject: "bridle:diff", Findings: found})
+	if !strings.Contains(got, "the diff as shown here: ") {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestChanges(t *testing.T) {
