@@ -330,7 +330,7 @@ func TestAChangeBesideAJobIsUnclear(t *testing.T) {
 		asUser(t, w, edit)
 		result, err := s.Run(t.Context(), "true")
 		equal(t, "the reason", result.Reason, event.Unfinished)
-		ht.Contains(t, err.Error(), "go.mod", "undo --yes")
+		ht.Contains(t, err.Error(), "go.mod", "bridle undo "+s.ID()+" --yes")
 		equal(t, "status", status(t, w), " M go.mod\n?? notes\n")
 		ht.Contains(t, callTool(t, s, "job", "{}").Content, "stopped")
 
