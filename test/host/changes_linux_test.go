@@ -273,7 +273,9 @@ func TestDestroyingWhatIsNotCoveredAsks(t *testing.T) {
 	m.cannot("rm -r data", "no checkpoint covers", "needs approval")
 	m.cannot("git clean -fdx", "no checkpoint covers")
 	m.cannot(`rm -r "$(echo data)"`, "delete_unknown")
-	m.can("git reset --hard; rm -r node_modules")
+	m.can("git reset --hard; git clean -fd -e .gitignore; rm -r node_modules")
+	asUser(t, w, "truncate -s 101M large")
+	m.cannot("git clean -f", "would destroy large, which no checkpoint covers")
 }
 
 func TestHooksJudgeObservedWritesFromTheirStateBeforeTheCall(t *testing.T) {
@@ -328,7 +330,7 @@ func TestAChangeBesideAJobIsUnclear(t *testing.T) {
 		asUser(t, w, edit)
 		result, err := s.Run(t.Context(), "true")
 		equal(t, "the reason", result.Reason, event.Unfinished)
-		ht.Contains(t, err.Error(), "go.mod", "undo --yes")
+		ht.Contains(t, err.Error(), "go.mod", "bridle undo "+s.ID()+" --yes")
 		equal(t, "status", status(t, w), " M go.mod\n?? notes\n")
 		ht.Contains(t, callTool(t, s, "job", "{}").Content, "stopped")
 
@@ -337,6 +339,17 @@ func TestAChangeBesideAJobIsUnclear(t *testing.T) {
 		command(t, s, "/undo --yes")
 		equal(t, "status", status(t, w), "")
 		equal(t, "turns that stand", len(s.Prompts()), 1)
+	})
+	t.Run("it lies over a command's", func(t *testing.T) {
+		w := project(t, "", nil)
+		s := w.Session(host.SessionOptions{})
+		turn(t, s, "job echo up; sleep 60\necho one > log")
+		asUser(t, w, "echo two >> log")
+		ht.Contains(t, command(t, s, "/undo").Text, "Left log as it is")
+		command(t, s, "/undo --yes")
+		equal(t, "status", status(t, w), "")
+		command(t, s, "/redo")
+		equal(t, "log", w.File("log"), "one\ntwo\n")
 	})
 	t.Run("the person keeps it", func(t *testing.T) {
 		w := project(t, frozenRecipe, nil)

@@ -122,7 +122,7 @@ func TestAJobsServerIsReachedByItsOwnSessionAlone(t *testing.T) {
 
 	id := own.start(fmt.Sprint("node server.js ", port), "listening")
 	own.can(getFrom(port), "from the job")
-	own.cannot(getFrom(another), "Connection refused", "this session's confined jobs")
+	own.cannot(getFrom(another), "Connection refused", "only this session's own jobs", fmt.Sprintf("http(localhost:%d)", another))
 	other.cannot(getFrom(port), "Connection refused")
 	other.start("echo up; sleep 600", "up")
 	other.cannot(getFrom(port), "Connection refused")

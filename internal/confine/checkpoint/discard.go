@@ -179,7 +179,7 @@ func (t *tracker) lookUp(ctx context.Context, paths []string, commits ...string)
 }
 
 // loses reports whether a change leaves nothing of what the person had done to a file.
-// An edit or a formatter leaves some of their lines.
+// An edit leaves some of their lines, and a formatter the words of those.
 func (t *tracker) loses(ctx context.Context, item Item, a *authorship) bool {
 	gone := !item.After.Exists() || item.After.IsDir()
 	switch {
@@ -221,17 +221,17 @@ func keepsMostWords(persons, committed, later string) bool {
 		}
 		return set
 	}
-	old, kept, balance := words(committed), words(later), 0
+	old, kept := words(committed), words(later)
+	var added, survived int
 	for word := range words(persons) {
-		switch {
-		case old[word]:
-		case kept[word]:
-			balance++
-		default:
-			balance--
+		if !old[word] {
+			added++
+		}
+		if !old[word] && kept[word] {
+			survived++
 		}
 	}
-	return balance > 0
+	return 2*survived > added || len(words(persons)) == 0
 }
 
 // lineSet holds a text's lines without their white space.

@@ -117,7 +117,7 @@ const gitSettingsHint = "[The OS sandbox protects git's configuration, so this d
 	"What else it does is done: a branch is made, renamed, deleted or pushed. Name the remote and branch when you pull or push. " +
 	"If the task needs the setting, make just that change with `unconfined: true`, which asks the user.]"
 
-var localPort = lazy.Regexp(`(?i)(?:localhost|127\.0\.0\.1|::1)\]?["')]*(?::|,? port[ =])(\d+)`)
+var localPort = lazy.Regexp(`(?i)(?:localhost|127\.0\.0\.1|::1)\]?["')]*(?:[:/]|,? port[ =])(\d+)`)
 
 var portTaken = lazy.Regexp(`(?i)address already in use|EADDRINUSE`)
 
