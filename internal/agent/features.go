@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -46,7 +45,7 @@ func (s *Session) buildFeatures() {
 	s.Ports = s.newPorts()
 	s.network = &network.Network{Shell: p.Recipe.Shell, Workspace: p.Workspace, NewGate: s.newGate, Expected: s.expectsCommands}
 	commands := shell.Options{
-		Network: s.network, Ports: s.Ports, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: filepath.Join(a.dirs.Cache, "commands"), Lasting: s.Changes.Lasting,
+		Network: s.network, Ports: s.Ports, Env: p.Recipe.Shell.Env, Withheld: secrets, CacheDir: a.dirs.Commands(), Lasting: s.Changes.Lasting,
 		Limits: process.Limits{Memory: int64(p.Recipe.Shell.Limits.Memory), Processes: p.Recipe.Shell.Limits.Processes},
 	}
 	s.Servers = &mcp.Servers{Recipe: p.Recipe, Options: mcp.Options{

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/bridle/bridle/internal/base/lazy"
 	"github.com/bridle/bridle/internal/base/wholefile"
 	"github.com/bridle/bridle/internal/workspace"
 )
@@ -128,7 +129,28 @@ func CacheFolder(dir string, w workspace.Workspace) (string, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
+	now := time.Now()
+	_ = os.Chtimes(dir, now, now) // so that it does not count as idle
 	return filepath.EvalSymlinks(dir)
+}
+
+var cacheFolderName = lazy.Regexp(`-[0-9a-f]{24}$`)
+
+// IdleCacheFolders returns what [CacheFolder] has made in dir, or in a folder of it, and no command has used since a time.
+func IdleCacheFolders(dir string, since time.Time) (idle []string) {
+	entries, _ := os.ReadDir(dir) // there may be none yet
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		switch info, err := entry.Info(); {
+		case err != nil || !entry.IsDir() || strings.HasSuffix(path, ".bridle"):
+		case !cacheFolderName().MatchString(path):
+			idle = append(idle, IdleCacheFolders(path, since)...)
+		case info.ModTime().Before(since):
+			// Bridle's own part goes first, or its markers would outlast what they describe.
+			idle = append(idle, path+".bridle", path)
+		}
+	}
+	return idle
 }
 
 // manifestNames holds the names of all manifests.

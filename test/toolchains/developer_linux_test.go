@@ -49,6 +49,7 @@ func newDeveloper(t *testing.T, programs ...string) *developer {
 		t.Setenv(name, cmp.Or(os.Getenv(name), filepath.Join(realHome, usual)))
 	}
 	for name := range strings.FieldsSeq(`XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME GOPATH GOMODCACHE GOCACHE GOPROXY GOFLAGS GOENV CARGO_HOME
+		CARGO_INCREMENTAL CARGO_PROFILE_DEV_DEBUG
 		CARGO_TARGET_DIR GRADLE_USER_HOME PNPM_HOME COREPACK_HOME GIT_CONFIG_GLOBAL NO_PROXY no_proxy ALL_PROXY all_proxy SSL_CERT_DIR CI`) {
 		t.Setenv(name, "")
 		noError(t, os.Unsetenv(name))

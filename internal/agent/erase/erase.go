@@ -14,6 +14,7 @@ import (
 
 	"github.com/bridle/bridle/internal/agent/stores"
 	"github.com/bridle/bridle/internal/base/dirs"
+	"github.com/bridle/bridle/internal/confine"
 	"github.com/bridle/bridle/internal/confine/checkpoint"
 	"github.com/bridle/bridle/internal/context/memory"
 	"github.com/bridle/bridle/internal/journal"
@@ -131,29 +132,29 @@ func Folder(places dirs.Dirs, id string) error {
 	if err := checkpoint.Erase(context.Background(), places, id); err != nil {
 		return fmt.Errorf("remove the checkpoints of session %s: %w", id, err)
 	}
-	return removeFolder(path, id)
+	if err := removeFolder(path); err != nil {
+		return fmt.Errorf("remove the folder of session %s: %w", id, err)
+	}
+	return nil
 }
 
-func removeFolder(path, id string) error {
+func removeFolder(path string) error {
 	err := os.RemoveAll(path)
 	if errors.Is(err, fs.ErrPermission) { // such as Go's module cache, whose folders are read-only
 		if above, opening := os.OpenRoot(filepath.Dir(path)); opening == nil {
-			makeWritable(above, id)
+			makeWritable(above, filepath.Base(path))
 			above.Close()
 		}
 		err = os.RemoveAll(path)
 	}
-	if err != nil {
-		return fmt.Errorf("remove the folder of session %s: %w", id, err)
-	}
-	return nil
+	return err
 }
 
 // idleTime is how long a session's folder is kept while nobody opens the session.
 const idleTime = 30 * 24 * time.Hour
 
 // Idle marks the folder of a session that is opening as in use. Once a day, it also
-// removes those that have been idle for long, as a system does with its own /tmp.
+// removes those that have been idle for long, and workspaces' idle caches, as a system does with its own /tmp.
 func Idle(places dirs.Dirs, opening string) {
 	now := time.Now()
 	_ = os.Chtimes(places.Session(opening), now, now) // most sessions have no folder
@@ -168,8 +169,11 @@ func Idle(places dirs.Dirs, opening string) {
 	}
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && now.Sub(info.ModTime()) > idleTime {
-			_ = removeFolder(places.Session(entry.Name()), entry.Name()) // tomorrow's sweep tries again
+			_ = removeFolder(places.Session(entry.Name())) // tomorrow's sweep tries again
 		}
+	}
+	for _, path := range confine.IdleCacheFolders(places.Commands(), now.Add(-idleTime)) {
+		_ = removeFolder(path)
 	}
 }
 

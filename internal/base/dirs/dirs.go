@@ -68,6 +68,9 @@ func base(xdg, windows, inHome string) string {
 	return filepath.Join(dir, "bridle")
 }
 
+// Commands returns the folder of the caches that confined commands and MCP servers have. It need not exist.
+func (d Dirs) Commands() string { return filepath.Join(d.Cache, "commands") }
+
 // Session returns the folder of what one session keeps outside the journal, such
 // as its /tmp. It need not exist.
 func (d Dirs) Session(id string) string { return filepath.Join(d.Cache, "sessions", id) }
