@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/bridle/bridle/internal/workspace/tree"
 )
 
 // large makes a file that is over the limit, and takes no room.
@@ -130,4 +132,22 @@ func TestWhatAShutFolderHeldIsNotTheCallsWork(t *testing.T) {
 	w.call("chmod 755 d d/e")
 	w.undo("")
 	equal(t, "the file", w.sh("chmod 755 d d/e; cat d/e/a"), "old")
+}
+
+// A scan can run in the middle of a command, for another session or in the background.
+func TestAFileThatGoesBetweenItsStatusAndItsReadingStaysCovered(t *testing.T) {
+	w := newWorld(t, "echo mine > a")
+	check(t, w.Checkpoint(t.Context(), nil))
+	w.sh("rm a")
+	check(t, w.with(t.Context(), func() error {
+		v := w.t.present["a"]
+		v.Settled = false
+		w.t.present["a"] = v
+		w.t.waiting["a"] = tree.Entry{Stat: tree.Stat{Mode: v.Mode, Size: v.Size, Modified: v.Modified, Changed: v.Changed, Inode: v.Inode}}
+		next, _, err := w.t.versions(t.Context(), nil)
+		if now, differs := next["a"]; differs && !now.Covered() {
+			t.Error("the file has lost its cover")
+		}
+		return err
+	}))
 }

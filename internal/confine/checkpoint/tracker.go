@@ -298,6 +298,10 @@ func (t *tracker) versions(ctx context.Context, wanted []string) (next state, re
 	t.leftOut.Add(c.missed)
 	for _, f := range read {
 		next[f.path] = f.Version
+		// A running command may have removed it since its status was read. The next scan will say so.
+		if !f.Covered() && f.ID == (id{}) && f.earlier.Exists() && f.same(f.earlier) {
+			next[f.path] = f.earlier
+		}
 	}
 	maps.DeleteFunc(next, func(name string, v Version) bool {
 		old := t.present[name]
