@@ -175,3 +175,22 @@ func TestWorkThatABranchHoldsIsNotDiscarded(t *testing.T) {
 	w.sh("echo again >> a")
 	equal(t, "after a forced switch", w.discarded("git switch -qf two"), "[a]")
 }
+
+func TestAnUndoLeavesNoLogOfCommitsThatHaveGone(t *testing.T) {
+	w := newWorld(t, "echo one > a"+commit)
+	w.call("echo two > a; git commit -qam second")
+	w.call("git reset -q --hard HEAD~; rm -rf .git/objects/??")
+	w.undo("")
+	equal(t, "git fsck", w.sh("git fsck"), "")
+}
+
+func TestAnUndoThatTheJournalMissedStillNamesWhatItLeft(t *testing.T) {
+	w := newWorld(t, "echo one > a")
+	w.call("echo two > a")
+	w.sh("echo three > a")
+	for range 2 {
+		done, err := w.Undo(t.Context(), Undo{Turn: 1, Known: map[int]int{1: 1}})
+		check(t, err)
+		equal(t, "the files that were left", fmt.Sprint(len(done.Left)), "1")
+	}
+}

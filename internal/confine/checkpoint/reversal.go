@@ -128,7 +128,7 @@ func (p *reversal) planRepository(ctx context.Context, dir string, names []strin
 		}
 		return
 	}
-	moves := p.moves(dir)
+	moves, logsHold := p.moves(dir), !p.steps[0].isUndo && !p.deletesObjects(dir)
 	for _, name := range names {
 		_, rest := t.splitGit(name)
 		first, now := p.history[name][0], t.present[name]
@@ -142,8 +142,8 @@ func (p *reversal) planRepository(ctx context.Context, dir string, names []strin
 			p.leave(name, errors.New("there have been commits since"))
 		case (top == "refs" || top == "packed-refs") && !p.steps[0].isUndo && !strings.HasSuffix(rest, ".lock") && (rest != top || now.Exists()):
 			// Refs go by their values, below.
-		case top == "logs" && rest != "logs/refs/stash" && first.Before.Size <= now.Size && now.Exists() && !p.steps[0].isUndo:
-			// A log that has only grown is true.
+		case top == "logs" && rest != "logs/refs/stash" && first.Before.Size <= now.Size && now.Exists() && logsHold:
+			// A log that has only grown is true, unless the commits that it names have gone.
 		default:
 			err := p.takeBack(ctx, name)
 			if err != nil && slices.Contains([]string{"HEAD", "index", "config", "hooks", "refs", "reftable"}, top) {
@@ -161,6 +161,15 @@ func (p *reversal) planRepository(ctx context.Context, dir string, names []strin
 		}
 	}
 	p.leavePruned(ctx, dir)
+}
+
+// deletesObjects reports whether a step removed objects of a repository, perhaps those that an earlier one made.
+func (p *reversal) deletesObjects(dir string) bool {
+	return slices.ContainsFunc(p.steps, func(one step) bool {
+		return slices.ContainsFunc(one.changes, func(c Change) bool {
+			return !c.After.Exists() && within(commonDir(dir), c.Path) && objectName(c.Path) != ""
+		})
+	})
 }
 
 // leavePruned leaves each ref or index that would name an object which git has since removed.

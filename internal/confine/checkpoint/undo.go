@@ -178,13 +178,13 @@ func (s *Session) Undo(ctx context.Context, u Undo) (done Undone, _ error) {
 			return err
 		}
 		counts := map[int]int{}
-		var chosen, passed []step
+		var chosen, passed, unreported []step
 		for _, one := range steps {
 			counts[one.turn]++
 			switch {
 			case one.undoneBy != 0:
 				if _, stands := u.Known[one.turn]; stands && !u.DryRun { // a crash came before the journal heard of that undo
-					done.Step = one.undoneBy
+					done.Step, unreported = one.undoneBy, append(unreported, one)
 				}
 			case one.unclear && !u.Unclear:
 				passed = append(passed, one)
@@ -207,6 +207,12 @@ func (s *Session) Undo(ctx context.Context, u Undo) (done Undone, _ error) {
 			done.Unclear = append(done.Unclear, textfile.EscapeName(name))
 		}
 		done.Unclear = slices.Compact(done.Unclear)
+		// What that undo had to leave is still to be told.
+		var earlier Undone
+		if err := s.reverse(ctx, &earlier, unreported, "", true, nil); err != nil {
+			return err
+		}
+		lost = append(lost, earlier.Left...)
 		buried, err := s.buried(u.Completes, chosen)
 		if err != nil {
 			return err
