@@ -14,9 +14,10 @@ install:
 demo:
 	@go run ./examples/demo
 
-# make lint vets. One package more than there are cores fills the time that tests spend waiting.
+# make lint vets. One package more than there are cores fills the time that tests spend waiting,
+# and the slowest packages start first so that none runs alone at the end.
 test:
-	GOGC=300 go test -vet=off -p $$(( $$(getconf _NPROCESSORS_ONLN) + 1 )) ./...
+	GOGC=300 go test -vet=off -p $$(( $$(getconf _NPROCESSORS_ONLN) + 1 )) ./test/host ./cmd/bridle ./test/faults ./test/limits ./test/terminal ./...
 
 # The long form of test/faults and of the test of undo, which need Linux and bwrap. Then the race detector, which needs a C compiler.
 test-faults:
