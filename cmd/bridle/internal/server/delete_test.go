@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/bridle/bridle/cmd/bridle/internal/server/api"
 	"github.com/bridle/bridle/cmd/bridle/internal/server/servertest"
@@ -99,7 +100,8 @@ func TestRequestsThatRaceADeletionLeaveNothingBehind(t *testing.T) {
 				})
 			}
 			racing.Wait()
-			for status := 409; status == 409; {
+			// A turn may wait a second for its session, and to ask without a pause would meet the rate limit.
+			for status, pause := 409, time.Tick(10*time.Millisecond); status == 409; <-pause {
 				status, _ = s.Try(s.At("DELETE "), "")
 			}
 			s.Must(404, s.At("GET "), "")
