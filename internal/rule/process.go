@@ -128,6 +128,13 @@ func HostOf(pattern string) string {
 	return p.host
 }
 
+// Granted reports whether one of some patterns covers a request, or all that a connection may carry.
+func Granted(patterns []string, e abi.Effect) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return Covers(pattern, e) && (e.Method != Connect || !HasMethodOrPath(pattern))
+	})
+}
+
 // Covers reports whether the pattern of an http rule covers a request, as it would in an allow rule for a guest.
 // A connection is covered if any request in it may be.
 func Covers(pattern string, e abi.Effect) bool {

@@ -121,10 +121,7 @@ func (s *Session) judgeConnection(ctx context.Context, call gate.Call) (gate.Dec
 	if granted := server.Grants.HTTP; granted != nil {
 		call.Grant = func(effects []abi.Effect) error {
 			for _, e := range effects {
-				covers := func(pattern string) bool {
-					return rule.Covers(pattern, e) && (e.Method != rule.Connect || !rule.HasMethodOrPath(pattern))
-				}
-				if !slices.ContainsFunc(granted, covers) {
+				if !rule.Granted(granted, e) {
 					return fmt.Errorf("the server's grants.http does not cover %s", rule.Describe(e))
 				}
 			}

@@ -185,19 +185,14 @@ func unopenedArguments(rules *rule.Set, args []string) (warnings []string) {
 // grantHosts holds a process to the patterns of grants.http.
 func grantHosts(p *network.Process, patterns []string) {
 	partial := slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return !rule.HasMethodOrPath(pattern) })
-	covered := func(e abi.Effect) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool {
-			return rule.Covers(pattern, e) && (e.Method != rule.Connect || !slices.Contains(partial, pattern))
-		})
-	}
 	p.Grant = func(effects []abi.Effect) error {
-		if slices.ContainsFunc(effects, func(e abi.Effect) bool { return !covered(e) }) {
+		if slices.ContainsFunc(effects, func(e abi.Effect) bool { return !rule.Granted(patterns, e) }) {
 			return errors.New("the server's grants do not cover it; the user can add that host to http = […] in the grants of its [[mcp]]")
 		}
 		return nil
 	}
 	p.LooksInsideToo = func(connection abi.Effect) bool {
-		return !covered(connection) && slices.ContainsFunc(partial, func(pattern string) bool { return rule.Covers(pattern, connection) })
+		return !rule.Granted(patterns, connection) && slices.ContainsFunc(partial, func(pattern string) bool { return rule.Covers(pattern, connection) })
 	}
 	for _, pattern := range partial {
 		p.HostsLookedInside = append(p.HostsLookedInside, rule.HostOf(pattern))
