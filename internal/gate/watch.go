@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -17,8 +18,8 @@ type Watcher interface {
 	// Checkpoint makes the workspace's present state durable. Its error says why
 	// a call with that plan could not be undone.
 	Checkpoint(context.Context, Plan) error
-	// Whole reports whether checkpoints cover all that matters in the workspace.
-	Whole(context.Context) bool
+	// Whole reports whether checkpoints cover all that matters in the workspace, or with onlyTracked all that git tracks.
+	Whole(ctx context.Context, onlyTracked bool) bool
 	// Around calls run, has what changed meanwhile judged, and journals that. It returns
 	// the event, which is empty if nothing changed. An error says that run was not called.
 	Around(ctx context.Context, g *Gate, d Decision, plan Plan, run func()) (event.WorkspaceChange, error)
@@ -31,12 +32,15 @@ func (p *pending) watches() bool {
 }
 
 // covered reports whether hooks may take it that the call can be undone. If it plainly
-// cannot, step 6 asks. But nothing can be said of a word that is not yet known.
+// cannot, step 6 asks. But a word that is not yet known may name any file, and git may
+// overwrite any that it tracks.
 func (p *pending) covered(ctx context.Context) bool {
 	if !p.plan.Opaque || p.Watcher == nil {
 		return false
 	}
-	return !slices.ContainsFunc(p.plan.Effects, func(e abi.Effect) bool { return len(e.Unknown) > 0 }) || p.Watcher.Whole(ctx)
+	unknown := slices.ContainsFunc(p.plan.Effects, func(e abi.Effect) bool { return len(e.Unknown) > 0 })
+	git := slices.ContainsFunc(p.plan.Effects, func(e abi.Effect) bool { return len(e.Argv) > 0 && path.Base(e.Argv[0]) == "git" })
+	return !unknown && !git || p.Watcher.Whole(ctx, !unknown)
 }
 
 func (p *pending) checkpoint(ctx context.Context) error {

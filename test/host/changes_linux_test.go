@@ -276,6 +276,9 @@ func TestDestroyingWhatIsNotCoveredAsks(t *testing.T) {
 	m.can("git reset --hard; git clean -fd -e .gitignore; rm -r node_modules")
 	asUser(t, w, "truncate -s 101M large")
 	m.cannot("git clean -f", "would destroy large, which no checkpoint covers")
+	m.can("git reset --hard")
+	asUser(t, w, "mv large a.txt")
+	m.cannot("git reset --hard", "git_discard")
 }
 
 func TestHooksJudgeObservedWritesFromTheirStateBeforeTheCall(t *testing.T) {

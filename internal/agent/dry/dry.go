@@ -108,7 +108,7 @@ func (s *Session) withStep(h hook.Hook) hook.Hook {
 type assumed struct{ gate.Watcher }
 
 func (assumed) Checkpoint(context.Context, gate.Plan) error { return nil }
-func (assumed) Whole(context.Context) bool                  { return true }
+func (assumed) Whole(context.Context, bool) bool            { return true }
 
 // Judge returns the gate's decision on a call. A tool that the agent lacks, such
 // as an MCP server's, takes any object and has no effects.

@@ -185,6 +185,21 @@ func (s *Session) Checkpoint(ctx context.Context, paths []string) error {
 	})
 }
 
+// CoversTracked reports whether the latest checkpoint covers every file that git tracks.
+func (s *Session) CoversTracked(ctx context.Context) (covers bool) {
+	t := s.t
+	_ = s.with(ctx, func() error { // if ctx has ended, the call does not run
+		large := slices.DeleteFunc(t.exposedUnder([]string{t.root}), t.cover.ignores)
+		if len(large) > 0 {
+			tracked := t.cover.trackedIn(ctx, ".")
+			large = slices.DeleteFunc(large, func(name string) bool { return !tracked[name] })
+		}
+		covers = len(large) == 0
+		return nil
+	})
+	return covers
+}
+
 // Exposed returns the files in or under some absolute paths that no checkpoint covers, but
 // for dependencies and built files. Under the cleaned paths, only those count that git
 // neither tracks nor ignores. It goes by the latest checkpoint.

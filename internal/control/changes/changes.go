@@ -109,8 +109,14 @@ func (w *Watcher) Checkpoint(ctx context.Context, plan gate.Plan) error {
 }
 
 // Whole implements [gate.Watcher].
-func (w *Watcher) Whole(ctx context.Context) bool {
-	return w.Checkpoints.Checkpoint(ctx, nil) == nil && len(w.Checkpoints.Exposed(ctx, []string{w.Workspace.Root}, nil)) == 0
+func (w *Watcher) Whole(ctx context.Context, onlyTracked bool) bool {
+	if w.Checkpoints.Checkpoint(ctx, nil) != nil {
+		return false
+	}
+	if onlyTracked {
+		return w.Checkpoints.CoversTracked(ctx)
+	}
+	return len(w.Checkpoints.Exposed(ctx, []string{w.Workspace.Root}, nil)) == 0
 }
 
 // Around implements [gate.Watcher].
