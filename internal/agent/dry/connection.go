@@ -34,9 +34,6 @@ type requestArgs struct {
 	URL    string `json:"url"`
 }
 
-// IsConnection reports whether a recorded call is a connection of a command or an MCP server.
-func IsConnection(call event.ToolCall) bool { return call.Tool == string(abi.OpHTTP) && call.Unmetered }
-
 // Call returns the call that a person describes. With a caller, which is "shell" or "mcp:NAME",
 // it is that process's connection, as the proxy would bring it to the gate.
 func (s *Session) Call(tool string, args []byte, caller string) (gate.Call, error) {

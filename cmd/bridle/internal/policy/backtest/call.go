@@ -43,7 +43,7 @@ func (s *session) judge(ctx context.Context, e event.Event, before event.GateDec
 	s.judging = c
 	// A process that outlives a change to full access is still judged, as it was at the time.
 	var command string
-	if dry.IsConnection(c.ToolCall) && cmdline.Intended(s.recordedRules(), false) == cmdline.Sandboxed {
+	if c.IsConnection() && cmdline.Intended(s.recordedRules(), false) == cmdline.Sandboxed {
 		command = c.Caller
 	}
 	// A call need not fit the schema of the candidate's tool of the same name.
@@ -109,7 +109,7 @@ func (s *session) plan(c *call, rules *rule.Set, args json.RawMessage) (gate.Pla
 		c.made = args
 	}
 	recorded := bytes.Equal(args, c.final(c.before))
-	if dry.IsConnection(c.ToolCall) && !bytes.Equal(args, c.made) {
+	if c.IsConnection() && !bytes.Equal(args, c.made) {
 		return gate.Plan{}, dry.ErrRewritten
 	}
 	var shell struct {
